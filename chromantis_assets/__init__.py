@@ -1,0 +1,1 @@
+"""The Chromantis platform: files, services and orchestration."""

@@ -1,0 +1,68 @@
+"""The one folder that holds everything Chromantis stores."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import tomlkit
+from pydantic import Field
+
+from chromantis_assets.files import write_text
+from chromantis_models.config import Config, read_toml
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
+
+FORMAT_VERSION = 1
+
+
+class Settings(Config):
+    format_version: int = FORMAT_VERSION
+    mirror: Path | None = None
+    team: str = Field("chromantis", pattern=r"^[A-Za-z0-9_]{1,16}$")
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def from_environment(cls) -> "Home":
+        path = Path(os.environ.get("CHROMANTIS_HOME") or "~/.chromantis").expanduser().resolve()
+        if path.exists() and not path.is_dir():
+            raise ChromantisError(f"The home, {path}, is a file. Set CHROMANTIS_HOME to a folder.")
+        return cls(path)
+
+    @property
+    def settings_file(self) -> Path:
+        return self.path / "chromantis.toml"
+
+    @property
+    def settings(self) -> Settings:
+        fields = read_toml(self.settings_file) if self.settings_file.exists() else {}
+        version = fields.get("format_version", FORMAT_VERSION)
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise ChromantisError(
+                f"{self.path} has format version {version}, and this Chromantis reads up to "
+                f"{FORMAT_VERSION}. Upgrade Chromantis, or set CHROMANTIS_HOME to another folder."
+            )
+        return Settings.from_fields(fields, str(self.settings_file))
+
+    def remember(self, **changes: str | bool | None) -> None:
+        """Change settings and keep the user's comments. None removes a setting."""
+        before = self.settings_file.read_text(encoding="utf-8-sig") if self.settings_file.exists() else ""
+        document = tomlkit.parse(before)
+        document.setdefault("format_version", FORMAT_VERSION)
+        for name, value in changes.items():
+            if value is None:
+                document.pop(name, None)
+            else:
+                document[name] = value
+        if document.as_string() != before:
+            write_text(self.settings_file, document.as_string())
+
+    @cached_property
+    def problem(self) -> Problem:
+        own = self.path / "problem.toml"
+        return Problem.from_file(own if own.exists() else BUILT_IN_PROBLEM)

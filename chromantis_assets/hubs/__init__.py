@@ -1,0 +1,1 @@
+"""The forecast hubs: their rounds, their configuration and their files."""

@@ -1,0 +1,1 @@
+"""One function for each asset. None of them knows Dagster."""

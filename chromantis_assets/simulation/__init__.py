@@ -1,0 +1,1 @@
+"""Simulated epidemics, published as hubs publish real ones."""

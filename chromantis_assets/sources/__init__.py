@@ -1,0 +1,1 @@
+"""Readers that turn what the CDC publishes into releases."""

@@ -1,0 +1,106 @@
+"""What one ingest of one source adds to the store."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from chromantis_assets.clock import EASTERN, spoken
+from chromantis_assets.files import digest
+from chromantis_assets.sources.releases import Release
+from chromantis_assets.warehouse.store import Store
+
+
+@dataclass
+class IngestSummary:
+    source: str
+    releases: int = 0
+    values: int = 0
+    forecast_files: int = 0
+    set_aside: list[str] = field(default_factory=list)
+
+
+class Batch:
+    def __init__(self, store: Store, source: str, priority: int) -> None:
+        self.store = store
+        self.source = source
+        self.priority = priority
+        self.summary = IngestSummary(source)
+        self._proportions = {s.name for s in store.home.problem.signals if s.unit == "proportion"}
+        self._tables: dict[str, list[pa.Table]] = defaultdict(list)
+        self._inputs: list[str] = []
+        self._earlier: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        with store.connect() as db:
+            read = db.execute("select input from stored.inputs_read where source = ?", [source]).fetchall()
+            stored = db.sql("from releases where source = ?", params=[source]).to_arrow_table()
+        self._already_read = {name for (name,) in read}
+        for entry in stored.to_pylist():
+            self._earlier[entry["signal"]].append(entry)
+
+    def is_new(self, input_name: str) -> bool:
+        return input_name not in self._already_read
+
+    def mark_read(self, input_name: str) -> None:
+        self._inputs.append(input_name)
+
+    def add_rows(self, table: str, rows: pd.DataFrame, **constants: object) -> None:
+        arrow = pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
+        for name, value in constants.items():
+            column = pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), pa.array([value]))
+            arrow = arrow.append_column(name, column)
+        if len(rows):
+            self._tables[table].append(arrow)
+
+    def add_entry(self, table: str, **entry: object) -> None:
+        self._tables[table].append(pa.Table.from_pylist([entry]))
+
+    def add_release(self, release: Release, released_at: datetime, refusal: str | None = None) -> None:
+        """Store a release unless it is stored already. A broken one is stored too, with its reason."""
+        earlier = self._earlier[release.signal]
+        edition = str(release.day or released_at.isoformat())
+        if any((e["edition"], e["content_hash"]) == (edition, release.content_hash) for e in earlier):
+            return
+        reason = refusal or self._conflict(earlier, released_at) or self._fault(release, earlier, released_at)
+        entry = {
+            "release": digest(self.source, release.signal, edition, release.content_hash),
+            "source": self.source,
+            "signal": release.signal,
+            "priority": self.priority,
+            "edition": edition,
+            "released_at": pd.Timestamp(released_at).tz_convert("UTC").to_pydatetime(),
+            "content_hash": release.content_hash,
+            "row_count": len(release.rows),
+            "set_aside_because": reason,
+        }
+        earlier.append(entry)
+        self.add_entry("releases", **entry)
+        self.add_rows("observations", release.rows, release=entry["release"])
+        self.summary.releases += 1
+        self.summary.values += int(release.rows["value"].count())
+        if reason:
+            self.summary.set_aside.append(f"{release.signal} of {spoken(released_at)}: {reason}")
+
+    @staticmethod
+    def _conflict(earlier: Iterable[dict[str, Any]], released_at: datetime) -> str | None:
+        if any(e["released_at"] == released_at and not e["set_aside_because"] for e in earlier):
+            return "it differs from the release already stored for that time, which is never overwritten"
+        return None
+
+    def _fault(self, release: Release, earlier: Iterable[dict[str, Any]], released_at: datetime) -> str | None:
+        # Set-aside releases count as predecessors, so a source that shrinks for good is refused only once.
+        before = [(e["released_at"], e["row_count"]) for e in earlier if e["released_at"] < released_at]
+        _, previous_row_count = max(before, default=(None, 0))
+        released_on = released_at.astimezone(EASTERN).date()
+        return release.fault(released_on, previous_row_count, release.signal in self._proportions)
+
+    def commit(self) -> IngestSummary:
+        name = f"{self.source}-{digest(*self._inputs)}"
+        for table, parts in self._tables.items():
+            self.store.append(table, name, pa.concat_tables(parts, promote_options="permissive"))
+        self.store.append("inputs_read", name, pa.table({"source": [self.source] * len(self._inputs), "input": self._inputs}))
+        return self.summary

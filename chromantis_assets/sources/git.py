@@ -1,0 +1,102 @@
+"""A hub's git history, from a URL or a bundle alike.
+
+The local copy is bare and blobless: it holds commits and trees, and only those files that are asked for.
+"""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from chromantis_assets.files import atomic
+from chromantis_models.exceptions import ChromantisError
+
+TIP = "refs/heads/published"
+CONTACT_SECONDS = 45
+FETCH_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class FileVersion:
+    path: str
+    blob: str
+    committed_at: datetime
+
+    @property
+    def identity(self) -> str:
+        """The same in a rewritten history, as long as the same content landed at the same time."""
+        return f"{self.path}@{self.committed_at.isoformat()}@{self.blob}"
+
+
+class GitFailure(ChromantisError):
+    pass
+
+
+def _git(*arguments: str | Path, stdin: bytes = b"", seconds: int = FETCH_SECONDS) -> bytes:
+    environment = os.environ | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    command = ["git", "-c", "gc.auto=0", "-c", "core.quotePath=false", *map(str, arguments)]
+    try:
+        done = subprocess.run(command, input=stdin, capture_output=True, env=environment, timeout=seconds)
+    except FileNotFoundError:
+        raise ChromantisError("Chromantis reads the hubs with git, which is not installed. Install it.") from None
+    except subprocess.TimeoutExpired:
+        raise GitFailure(f"no answer in {seconds} seconds") from None
+    if done.returncode:
+        raise GitFailure(done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: "))
+    return done.stdout
+
+
+def check_reachable(url: str) -> None:
+    _git("ls-remote", "--exit-code", "--", url, "HEAD", seconds=CONTACT_SECONDS)
+
+
+class Repository:
+    def __init__(self, url: str, folder: Path) -> None:
+        """Bring the copy in `folder` up to date."""
+        if folder.exists():
+            self._fetch(folder)
+        else:
+            with atomic(folder) as temporary:
+                _git("init", "--quiet", "--bare", temporary)
+                _git("--git-dir", temporary, "remote", "add", "--", "origin", url)
+                self._fetch(temporary)
+        self.folder = folder
+
+    @staticmethod
+    def _fetch(folder: Path) -> None:
+        _git("--git-dir", folder, "fetch", "--quiet", "--no-tags", "--filter=blob:none", "origin", f"+HEAD:{TIP}")
+
+    def versions(self, paths: Iterable[str]) -> list[FileVersion]:
+        """Each version of the files at or under `paths`, oldest first, timed by when it reached the branch."""
+        log = _git(
+            *("--git-dir", self.folder, "log", "--reverse", "--first-parent", "--diff-merges=first-parent"),
+            *("--raw", "--no-abbrev", "--no-renames", "--diff-filter=AM", "--format=%ct", TIP, "--", *paths),
+        )
+        versions: list[FileVersion] = []
+        landed: dict[str, datetime] = {}
+        committed_at = datetime.min.replace(tzinfo=UTC)
+        for line in filter(None, log.decode().splitlines()):
+            if not line.startswith(":"):
+                committed_at = datetime.fromtimestamp(int(line), UTC)
+                continue
+            change, path = line.split("\t", 1)
+            # A version follows the one before it, whatever the committer's clock said.
+            follows = landed[path] + timedelta(microseconds=1) if path in landed else committed_at
+            landed[path] = max(committed_at, follows)
+            versions.append(FileVersion(path, change.split()[3], landed[path]))
+        return versions
+
+    def prefetch(self, versions: Iterable[FileVersion]) -> None:
+        """Download in one request what `read` would download file by file."""
+        held = _git("--git-dir", self.folder, "cat-file", "--batch-all-objects", "--batch-check=%(objectname)")
+        if wanted := {version.blob.encode() for version in versions} - set(held.split()):
+            _git(
+                *("--git-dir", self.folder, "-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet"),
+                *("--no-tags", "--no-write-fetch-head", "--filter=blob:none", "--stdin", "origin"),
+                stdin=b"\n".join(sorted(wanted)),
+            )
+
+    def read(self, version: FileVersion) -> bytes:
+        return _git("--git-dir", self.folder, "cat-file", "blob", version.blob)

@@ -1,0 +1,93 @@
+"""Ingesting a hub: target releases, configuration, populations and reference models' forecasts."""
+
+from pathlib import PurePosixPath
+
+import pandas as pd
+
+from chromantis_assets.clock import eastern
+from chromantis_assets.files import digest
+from chromantis_assets.sources.batch import Batch
+from chromantis_assets.sources.declared import FileLayout, HubSource
+from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
+from chromantis_assets.sources.git import FileVersion, Repository
+from chromantis_assets.sources.locations import location_code
+from chromantis_assets.sources.releases import read_releases, unreadable_releases
+from chromantis_assets.sources.tables import Table, UnreadableTable
+
+DOCUMENTS = ("hub-config/tasks.json", "hub-config/admin.json", "hub-config/model-metadata-schema.json")
+POPULATIONS = "auxiliary-data/locations.csv"
+
+
+def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
+    layouts = {layout.path: layout for layout in hub.target_files}
+    history = repository.versions([*layouts, *DOCUMENTS, POPULATIONS])
+    submissions = repository.versions(f"model-output/{model}" for model in hub.model_roles)
+    latest_submissions = {version.path: version for version in submissions if version.path.endswith(SUFFIXES)}
+    first_versions = {version.path: version for version in reversed(history)}
+
+    new = [version for version in (*history, *latest_submissions.values()) if batch.is_new(version.identity)]
+    repository.prefetch(new)
+    for version in new:
+        content = repository.read(version)
+        if version.path in layouts:
+            _add_releases(batch, layouts[version.path], version, content, version in first_versions.values())
+        elif version.path in DOCUMENTS:
+            text = content.decode("utf-8-sig", errors="replace")
+            batch.add_entry(
+                "hub_documents", hub=hub.name, path=version.path, committed_at=version.committed_at, content=text
+            )
+        elif version.path == POPULATIONS:
+            _add_populations(batch, version, content)
+        else:
+            _add_submission(batch, hub, version, content)
+        batch.mark_read(version.identity)
+
+
+def _add_releases(batch: Batch, layout: FileLayout, version: FileVersion, content: bytes, is_first: bool) -> None:
+    try:
+        releases = read_releases(content, layout)
+    except UnreadableTable as error:
+        releases = unreadable_releases(layout, error)
+    newest = {release.signal: release for release in releases}
+    for release in releases:
+        if is_first and release.day:
+            # The history starts with these releases in the file, so their day is all that is known.
+            batch.add_release(release, min(eastern(release.day, 12), version.committed_at))
+        elif release is newest[release.signal]:
+            batch.add_release(release, version.committed_at)
+        else:
+            refusal = f"it adds or rewrites the release of {release.day}, which a later one had superseded"
+            batch.add_release(release, version.committed_at, refusal)
+
+
+def _add_populations(batch: Batch, version: FileVersion, content: bytes) -> None:
+    try:
+        table = Table(content, {"location": ("location",), "population": ("population",)}, is_parquet=False)
+        rows = pd.DataFrame(
+            {"location": table.required("location", location_code), "population": table.numbers("population")}
+        )
+    except UnreadableTable as error:
+        batch.summary.set_aside.append(f"{version.path} of {version.committed_at:%Y-%m-%d} {error}")
+        return
+    batch.add_rows("populations", rows[rows["population"] > 0], hub=batch.source, released_at=version.committed_at)
+
+
+def _add_submission(batch: Batch, hub: HubSource, version: FileVersion, content: bytes) -> None:
+    path = PurePosixPath(version.path)
+    file, model, reason = digest(hub.name, version.identity), path.parts[1], None
+    try:
+        batch.add_rows("forecast_rows", read_forecast(content, path), file=file)
+    except UnreadableTable as error:
+        reason = f"{path.name} {error}"
+        batch.summary.set_aside.append(reason)
+    batch.summary.forecast_files += 1
+    batch.add_entry(
+        "forecast_files",
+        file=file,
+        hub=hub.name,
+        model=model,
+        role=hub.model_roles[model],
+        path=version.path,
+        committed_at=version.committed_at,
+        set_aside_because=reason,
+    )

@@ -1,0 +1,1 @@
+"""Immutable Parquet, and the DuckDB queries over it."""

@@ -1,0 +1,95 @@
+"""The stored tables: append-only folders of Parquet files.
+
+Rows arrive in batches, one file per table. A batch's `inputs_read` file is written last, and the views show
+only batches that have one, so an ingest that dies midway leaves nothing to be seen.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from chromantis_assets.files import atomic, digest
+from chromantis_assets.home import Home
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+TABLES = {
+    "observations": "release varchar, location varchar, target_end_date date, value double",
+    "releases": """release varchar, source varchar, signal varchar, priority integer, edition varchar,
+        released_at timestamptz, content_hash varchar, row_count bigint, set_aside_because varchar""",
+    "forecast_rows": """file varchar, reference_date date, target varchar, horizon integer,
+        location varchar, output_type varchar, output_type_id varchar, value double""",
+    "forecast_files": """file varchar, hub varchar, model varchar, role varchar, path varchar,
+        committed_at timestamptz, set_aside_because varchar""",
+    "hub_documents": "hub varchar, path varchar, committed_at timestamptz, content varchar",
+    "populations": "hub varchar, released_at timestamptz, location varchar, population double",
+    "inputs_read": "source varchar, input varchar",
+}
+SQL_FOLDERS = (Path(__file__).parents[1] / "sql", Path(__file__).parents[2] / "sql")  # wheel, checkout
+
+
+def sql(name: str) -> str:
+    folder = next(folder for folder in SQL_FOLDERS if folder.is_dir())
+    return (folder / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def quoted(text: object) -> str:
+    """A SQL string literal, for the statements that take no parameters."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+class Store:
+    def __init__(self, home: Home) -> None:
+        _ = home.settings  # refuses a home in a newer format
+        self.home = home
+        self.folder = home.path / "warehouse"
+
+    def files(self, table: str) -> list[Path]:
+        return sorted((self.folder / table).glob("*.parquet"))
+
+    def append(self, table: str, batch: str, rows: pa.Table) -> None:
+        """Add one file. Writing a batch's name again replaces what an unfinished ingest left under it."""
+        if not rows.num_rows:
+            return
+        with duckdb.connect() as db, atomic(self.folder / table / f"{batch}.parquet") as temporary:
+            db.register("rows", rows)
+            casts = ", ".join(f"{name}::{kind} as {name}" for name, kind in _columns(table))
+            db.execute(f"copy (select {casts} from rows) to {quoted(temporary)} (format parquet, compression zstd)")
+
+    def connect(self, catalog: Path | None = None) -> duckdb.DuckDBPyConnection:
+        """A database of views over the batches that are complete now; private unless `catalog` is given."""
+        db = duckdb.connect(catalog or ":memory:")
+        db.execute("set timezone = 'UTC'; set enable_progress_bar = false; create schema stored")
+        batches = {file.name for file in self.files("inputs_read")}
+        for table in TABLES:
+            files = [quoted(literal_path(file)) for file in self.files(table) if file.name in batches]
+            nothing = ", ".join(f"null::{kind} as {name}" for name, kind in _columns(table))
+            rows = f"from read_parquet([{', '.join(files)}], hive_partitioning = false)"
+            db.execute(f"create view stored.{table} as {rows if files else f'select {nothing} where false'}")
+        db.execute("create table stored.batches as select unnest(?::varchar[]) as name", [sorted(batches)])
+        for views in ("catalog", "as_of"):
+            db.execute(sql(views))
+        return db
+
+    def publish_catalog(self) -> None:
+        """Replace `warehouse.duckdb`. Only users open it, so their connections never block a run."""
+        with atomic(self.home.path / "warehouse.duckdb") as temporary:
+            self.connect(temporary).close()
+
+
+def fingerprint(db: duckdb.DuckDBPyConnection) -> str:
+    """Names the state of the store that a connection sees."""
+    return digest(db.execute("from stored.batches order by name").fetchall(), sql("catalog"))
+
+
+def _columns(table: str) -> list[list[str]]:
+    return [column.split() for column in TABLES[table].split(",")]
+
+
+def literal_path(path: Path) -> str:
+    """DuckDB reads every path as a pattern."""
+    return "".join(f"[{character}]" if character in "*?[" else character for character in str(path))

@@ -1,0 +1,2 @@
+class ChromantisError(Exception):
+    """A failure that the user can remedy. The message names the cause and the remedy."""

@@ -1,0 +1,58 @@
+"""Published values that a model must not believe."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chromantis_models.panel import Array, Panel, trailing
+from chromantis_models.weeks import WEEK
+
+# A zero is false where this many cases were to be expected: chance alone almost never gives it.
+IMPLAUSIBLE_EXPECTED_CASES = 12
+
+
+def apply_masks(panel: Panel) -> Panel:
+    """Blank the problem's masked periods and the zeros that stand for missing reports."""
+    weeks = np.array(panel.weeks)
+    values = panel.values.copy()
+    for index, signal in enumerate(panel.problem.signals):
+        for period in signal.masked:
+            values[(weeks >= period.first) & (weeks <= period.last), index] = np.nan
+    values[false_zeros(replace(panel, values=values))] = np.nan
+
+    final = trailing(values, panel.reports.shape[-1])
+    zero_only_at_first = (panel.reports == 0) & (final > IMPLAUSIBLE_EXPECTED_CASES * _one_case(panel)[..., None])
+    unusable = np.isnan(final) | zero_only_at_first | _is_no_real_round(panel)[..., None, None]
+    return replace(panel, values=values, reports=np.where(unusable, np.nan, panel.reports))
+
+
+def _is_no_real_round(panel: Panel) -> Array:
+    """(origin, signal): the round's data was withdrawn, or it brought no new week."""
+    reported = ~np.isnan(panel.reports).all(axis=2)
+    newest_week = np.where(reported.any(-1), np.arange(len(reported))[:, None] - reported.argmax(-1), -np.inf)
+    nothing_new = newest_week <= np.concatenate([np.full_like(newest_week[:1], -np.inf), newest_week[:-1]])
+    withdrawn = np.array([week + WEEK in panel.problem.withdrawn_rounds for week in panel.weeks])
+    return nothing_new | withdrawn[:, None]
+
+
+def false_zeros(panel: Panel) -> Array:
+    """Zeros far below what the nation and the location's last positive week lead one to expect."""
+    problem = panel.problem
+    national = problem.national_index
+    nation = panel.values[..., national, None]
+    is_count = np.array([[signal.unit == "count"] for signal in problem.signals])
+    ratio_to_nation = np.where(is_count, panel.population / panel.population[national], 1.0)
+
+    expected = np.empty_like(panel.values)
+    for week, values in enumerate(panel.values):
+        expected[week] = ratio_to_nation * nation[week]
+        np.divide(values, nation[week], out=ratio_to_nation, where=(values > 0) & (nation[week] > 0))
+    return (panel.values == 0) & (expected > IMPLAUSIBLE_EXPECTED_CASES * _one_case(panel))
+
+
+def _one_case(panel: Panel) -> Array:
+    """(signal, location). One visit is a larger share in a small place, as its smallest value shows."""
+    smallest = np.where(panel.values > 0, panel.values, np.inf).min(axis=0)
+    is_share = np.array([[signal.unit == "proportion"] for signal in panel.problem.signals])
+    coarse = np.clip(smallest, panel.resolution, 10 * panel.resolution)
+    return np.where(is_share & np.isfinite(smallest), coarse, panel.resolution)

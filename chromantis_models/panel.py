@@ -1,0 +1,100 @@
+"""Everything that was known at one instant. Models receive a panel, never the archive."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from chromantis_models.problem import Problem
+from chromantis_models.weeks import WEEK, season_of
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Weekly values in their published units, in the problem's order of signals and locations.
+
+    NaN means unreported or masked, never zero. The *origin* of a round is the week before its
+    reference date, and a value's *age* is the number of weeks that it lies before the origin.
+    """
+
+    problem: Problem
+    last_week: date
+    population: Array  # (location,)
+    values: Array  # (week, signal, location): the newest value known
+    reports: Array  # (origin week, signal, location, age): the value known at that round's deadline
+
+    def __post_init__(self) -> None:
+        cells = (len(self.values), len(self.problem.signals), len(self.problem.locations))
+        if self.values.shape != cells or self.reports.shape[:3] != cells:
+            raise ValueError(f"values {self.values.shape} and reports {self.reports.shape} must fit {cells}")
+        if self.population.shape != cells[2:] or not (self.population > 0).all():
+            raise ValueError("every location needs a positive population")
+        if (self.values < 0).any() or np.isinf(self.values).any():
+            raise ValueError("values must be NaN, or finite and not negative")
+
+    @cached_property
+    def weeks(self) -> list[date]:
+        return [self.last_week - age * WEEK for age in reversed(range(len(self.values)))]
+
+    @property
+    def observed(self) -> Array:
+        return ~np.isnan(self.values)
+
+    @property
+    def resolution(self) -> Array:
+        """(signal, 1), so that it broadcasts over locations."""
+        return np.array([[signal.resolution] for signal in self.problem.signals], np.float32)
+
+    @cached_property
+    def seasons(self) -> Array:
+        """(week,) names."""
+        return np.array([season_of(week) for week in self.weeks])
+
+    def without(self, hidden_weeks: Array) -> "Panel":
+        """The panel with no trace of some weeks: neither their values, nor any report of or from them."""
+        values = np.where(hidden_weeks[:, None, None], np.nan, self.values)
+        of_hidden = trailing(hidden_weeks.astype(float), self.reports.shape[-1]) == 1
+        hidden = of_hidden | hidden_weeks[:, None]
+        return replace(self, values=values, reports=np.where(hidden[:, None, None], np.nan, self.reports))
+
+    def between(self, first_week: date, last_week: date) -> "Panel":
+        """The same data on another range of weeks, blank where it has none."""
+        rows = np.arange((first_week - self.weeks[0]) // WEEK, (last_week - self.weeks[0]) // WEEK + 1)
+        held = (rows >= 0) & (rows < len(self.values))
+        values, reports = (np.full((len(rows), *a.shape[1:]), np.nan, a.dtype) for a in (self.values, self.reports))
+        values[held], reports[held] = self.values[rows[held]], self.reports[rows[held]]
+        return replace(self, last_week=last_week, values=values, reports=reports)
+
+    @cached_property
+    def digest(self) -> str:
+        problem = self.problem.model_dump_json(exclude={"scoring", "evaluation"})
+        content = hashlib.sha256(f"{problem}{self.last_week}".encode())
+        for array in (self.population, self.values, self.reports):
+            content.update(np.nan_to_num(array, nan=-1).astype(np.float32).tobytes())
+        return content.hexdigest()
+
+
+def trailing(values: Array, weeks: int) -> Array:
+    """Each week's history on a new last axis, by age: the week itself comes first."""
+    before = np.full((weeks - 1, *values.shape[1:]), np.nan, values.dtype)
+    return sliding_window_view(np.concatenate([before, values]), weeks, axis=0)[..., ::-1]
+
+
+def leading(values: Array, horizons: tuple[int, ...]) -> Array:
+    """Each origin's labels on a new last axis. Horizon 0 is the week after the origin."""
+    weeks = np.arange(len(values))[:, None] + np.array(horizons) + 1
+    with_blank = np.concatenate([values, np.full_like(values[:1], np.nan)])
+    return np.moveaxis(with_blank[np.where((weeks >= 0) & (weeks < len(values)), weeks, -1)], 1, -1)
+
+
+def mean_observed(values: Array, axis: int | tuple[int, ...]) -> Array:
+    """The mean of what is not NaN, and NaN without a warning where nothing is."""
+    count = (~np.isnan(values)).sum(axis)
+    return np.where(count > 0, np.nansum(values, axis) / np.maximum(count, 1), np.nan).astype(values.dtype)

@@ -1,0 +1,89 @@
+"""A panel as tables on the device, from which batches are gathered."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from chromantis_models.panel import Array, Panel, leading, trailing
+from chromantis_models.recipe import Recipe
+from chromantis_models.reporting.revisions import recent_revisions
+from chromantis_models.tensors import constant
+from chromantis_models.training.batch import Batch
+from chromantis_models.training.layout import BLANK, build_layout
+from chromantis_models.weeks import days_from_christmas
+
+PEAK_MEMORY_WEEKS = 104
+PRELIMINARY_WEEKS = 2
+
+
+def label_horizons(recipe: Recipe, horizons: tuple[int, ...]) -> tuple[int, ...]:
+    """The reconstructed weeks come first, newest first: horizon -1 is the origin."""
+    reconstructs = recipe.reconstruction_labels or recipe.two_stage
+    return (*range(-1, -1 - reconstructs * recipe.reconstruction_weeks, -1), *horizons)
+
+
+class ExampleTables(nn.Module):
+    def __init__(self, panel: Panel, recipe: Recipe, scales: Array, label_weeks: Array | None = None) -> None:
+        """Only values in `label_weeks` serve as labels. By default, all do."""
+        super().__init__()
+        problem, weeks = panel.problem, panel.reports.shape[-1]
+        self.layout = build_layout(recipe, problem)
+        horizons = label_horizons(recipe, problem.horizons)
+        labelled = panel.values if label_weeks is None else np.where(label_weeks[:, None, None], panel.values, np.nan)
+        self.labels = constant(leading(labelled, horizons))
+        # The window's own weeks stay out: their final values are not known at the origin.
+        before_window = trailing(panel.values, PEAK_MEMORY_WEEKS)[..., weeks:]
+        self.peak = constant(np.fmax.reduce(before_window, axis=-1)[..., None])
+        self.revisions = constant(recent_revisions(panel))
+        self.known_final = constant(np.isnan(panel.reports) | (np.arange(weeks) >= PRELIMINARY_WEEKS))
+        self.days = constant([float(days_from_christmas(week)) for week in panel.weeks])
+        self.scales, self.population = constant(scales), constant(panel.population)
+        self.signals, self.is_blank = constant(self.layout.signals.clip(min=0)), constant(self.layout.signals == BLANK)
+        self.is_secondary = constant(self.layout.is_secondary)
+        self.one_hot = constant(np.eye(len(self.layout.signals)))
+        self.weights = constant(_loss_weights(panel, recipe, horizons))
+
+    def batch(self, origin: Tensor, group: Tensor, history: Tensor) -> Batch:
+        """`history` is (member, example, channel, location, age), for the signals of each example's group."""
+        signals, outputs = self.signals[group], self.layout.outputs
+        cell, blank = (origin[..., None], signals), self.is_blank[group][..., None, None]
+        labels = self.labels[origin[..., None], signals[..., :outputs]].masked_fill(blank[:, :, :outputs], math.nan)
+        by_channel = {
+            "history": history.masked_fill(blank, math.nan),
+            "known_final": self.known_final[cell].float(),
+            "peak": self.peak[cell],
+            "revisions": self.revisions[cell].masked_fill(blank, math.nan),
+            "scales": self.scales[signals],
+            "labels": labels,
+            "weights": self.weights[signals[..., :outputs]],
+        }
+        return Batch(
+            **{name: values.transpose(2, 3).contiguous() for name, values in by_channel.items()},
+            population=self.population.expand(*origin.shape, -1),
+            group=self.one_hot[group],
+            is_secondary=self.is_secondary[group][:, :, None, :, None],
+            days_from_christmas=self.days[origin],
+            season_clock=self.days[origin],
+        )
+
+    def is_usable(self, panel: Panel) -> Array:
+        """(origin, group): whether an output has both a recent value and a future label."""
+        future = self.labels[..., -len(panel.problem.horizons) :]
+        has_label = torch.isfinite(future).flatten(2).any(-1).cpu().numpy()
+        outputs = self.layout.signals[:, : self.layout.outputs]
+        return ((has_label & panel.observed.any(axis=2))[:, outputs] & (outputs != BLANK)).any(axis=-1)
+
+
+def _loss_weights(panel: Panel, recipe: Recipe, horizons: tuple[int, ...]) -> Array:
+    """(signal, location, horizon). An extra epidemic weighs what the target in its place would."""
+    problem = panel.problem
+    national = problem.scoring.national_weight if recipe.national_weight is None else recipe.national_weight
+    count = len(problem.locations)
+    by_location = np.full(count, (1 - national) * count / max(count - 1, 1))
+    by_location[problem.national_index] = national * count if count > 1 else 1
+    of_measure = {target.measure: target.weight for target in problem.targets}
+    by_signal = [t.weight for t in problem.targets] + [of_measure.get(s.measure, 0.0) for s in problem.auxiliary]
+    by_horizon = np.where(np.array(horizons) < 0, recipe.joint_weight, 1.0)
+    return np.einsum("s,l,h->slh", by_signal, by_location, by_horizon)

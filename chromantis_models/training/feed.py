@@ -1,0 +1,90 @@
+"""Random training batches for the members of one recipe and fold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.panel import Array, Panel
+from chromantis_models.recipe import Recipe
+from chromantis_models.streams import Streams
+from chromantis_models.tensors import constant
+from chromantis_models.training.augmentation import augmentations
+from chromantis_models.training.batch import Batch
+from chromantis_models.training.examples import ExampleTables
+from chromantis_models.training.features import newest_observed
+from chromantis_models.training.transforms import Scales
+
+MIN_TRAINING_WEEKS = 26
+SMALLEST_EMPHASIS = 0.01
+
+
+def member_names(seeds: Sequence[int], components: int) -> list[str]:
+    return [f"{seed}/{component}" for seed in seeds for component in range(components)]
+
+
+class Feed(nn.Module):
+    def __init__(
+        self, panel: Panel, recipe: Recipe, tables: ExampleTables, histories: nn.Module, seeds: Sequence[int], purpose: str
+    ) -> None:
+        super().__init__()
+        self.recipe, self.tables, self.histories = recipe, tables, histories
+        self.streams = Streams(member_names(seeds, tables.layout.components), purpose)
+        self.augmentations = augmentations(recipe)
+        chances = _chances(panel, recipe, tables)
+        origin, group = np.nonzero(chances)
+        self.origin, self.group = constant(origin), constant(group)
+        own = tables.layout.component[group] == np.arange(tables.layout.components)[:, None]
+        cumulative = (chances[origin, group] * own).cumsum(axis=1)
+        # A component with nothing to learn from draws the first example, whose labels it cannot use.
+        total = cumulative[:, -1:]
+        cumulative = np.divide(cumulative, total, out=np.ones_like(cumulative), where=total > 0)
+        self.cumulative = constant(np.tile(cumulative, (len(seeds), 1)))
+
+    def forward(self) -> Batch:
+        chosen = torch.searchsorted(self.cumulative, self.streams.uniform(self.recipe.batch_size))
+        batch = self.gather(self.origin[chosen], self.group[chosen])
+        for augment in self.augmentations:
+            batch = augment(batch, self.streams)
+        return batch
+
+    def gather(self, origin: Tensor, group: Tensor) -> Batch:
+        history = self.histories(origin, self.tables.signals[group], self.streams)
+        batch = self.tables.batch(origin, group, history)
+        return _emphasise_peaks(batch, self.recipe.peak_emphasis) if self.recipe.peak_emphasis else batch
+
+
+def _emphasise_peaks(batch: Batch, power: float) -> Batch:
+    """The weight depends on the inputs alone. One that looked at the label would bias the forecast."""
+    last = newest_observed(batch.history)[0].nan_to_num()
+    peak = torch.cat([batch.peak, batch.history], -1).nan_to_num().amax(-1, keepdim=True)
+    offset = Scales.of(batch.scales).offset
+    emphasis = ((last + offset) / (peak + offset)).clamp(min=SMALLEST_EMPHASIS) ** power
+    return replace(batch, weights=batch.weights * emphasis[..., : batch.weights.shape[3], :])
+
+
+def _chances(panel: Panel, recipe: Recipe, tables: ExampleTables) -> Array:
+    """(origin, group), up to a factor."""
+    chances, targets = tables.is_usable(panel).astype(float), tables.layout.target_groups
+    if recipe.equal_seasons:
+        for season in np.unique(panel.seasons):
+            weeks = panel.seasons == season
+            chances[weeks] /= np.maximum(chances[weeks].sum(axis=0), MIN_TRAINING_WEEKS)
+    own, extra = chances[:, :targets], chances[:, targets:]
+    if extra.any():
+        share = recipe.extra_epidemic_share
+        extra /= np.maximum(extra.sum(axis=0), MIN_TRAINING_WEEKS)
+        extra *= own.sum() * share / (1 - share) / extra.sum()
+    return chances
+
+
+def check_enough_history(panel: Panel, tables: ExampleTables) -> None:
+    weeks = int(tables.is_usable(panel)[:, : tables.layout.target_groups].any(axis=1).sum())
+    if weeks < MIN_TRAINING_WEEKS:
+        raise ChromantisError(
+            f"Only {weeks} weeks up to {panel.last_week} have target data to learn from, and a fit needs "
+            f"{MIN_TRAINING_WEEKS}. Ingest more history, or choose a later season or a longer training window."
+        )

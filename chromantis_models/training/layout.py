@@ -1,0 +1,63 @@
+"""Which signals each example reads and forecasts, and which network it goes to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chromantis_models.panel import Array
+from chromantis_models.problem import Problem
+from chromantis_models.recipe import Recipe
+
+BLANK = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """An example is one *group* of signals at one origin. A *component* is one of a seed's networks."""
+
+    signals: Array  # (group, channel) positions in the problem, or BLANK: outputs, other targets, covariates
+    outputs: int
+    covariates: int
+    pathogens: int  # among one group's outputs
+    component: Array  # (group,)
+    target_groups: int  # the groups after these are extra epidemics
+    is_secondary: Array  # (group, channel): a measure other than the problem's first
+
+    @property
+    def components(self) -> int:
+        return int(self.component.max()) + 1
+
+
+def build_layout(recipe: Recipe, problem: Problem) -> Layout:
+    measures = list(dict.fromkeys(target.measure for target in problem.targets))
+    position = {(signal.pathogen, signal.measure): index for index, signal in enumerate(problem.signals)}
+    pathogens = list(dict.fromkeys(target.pathogen for target in problem.targets))
+    targets = list(range(len(problem.targets)))
+
+    def of(pathogen: str) -> list[int]:
+        return [position.get((pathogen, measure), BLANK) for measure in measures]
+
+    outputs = {
+        "pooled": [of(pathogen) for pathogen in (*pathogens, *recipe.extra_epidemics)],
+        "all": [[signal for pathogen in pathogens for signal in of(pathogen)]],
+        "pathogen": [of(pathogen) for pathogen in pathogens],
+        "target": [[target] for target in targets],
+    }[recipe.fit_by]
+    pooled = recipe.fit_by == "pooled"
+    others = [[] if pooled else [target for target in targets if target not in own] for own in outputs]
+    covariates = [index for index, signal in enumerate(problem.signals) if signal.name in recipe.covariates]
+    longest = max(map(len, others))
+    signals = np.array(
+        [own + rest + [BLANK] * (longest - len(rest)) + covariates for own, rest in zip(outputs, others, strict=True)]
+    )
+    secondary = np.array([signal.measure in measures[1:] for signal in problem.signals])[signals]
+    secondary[:, signals.shape[1] - len(covariates) :] = False
+    return Layout(
+        signals=signals,
+        outputs=len(outputs[0]),
+        covariates=len(covariates),
+        pathogens=len(pathogens) if recipe.fit_by == "all" else 1,
+        component=np.zeros(len(outputs), int) if pooled else np.arange(len(outputs)),
+        target_groups=len(pathogens) if pooled else len(outputs),
+        is_secondary=secondary,
+    )

@@ -1,0 +1,66 @@
+"""The one training loop: any number of members, on a CPU or a GPU."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from chromantis_models.training.optimizer import Schedule, StackedAdamW
+
+EAGER_STEPS_BEFORE_CAPTURE = 3
+
+
+class Trainer:
+    """`loss` draws its own batch on the device and returns one value for each member.
+
+    A step never reads a value back from the device, so on a GPU it is captured once as a CUDA graph and replayed.
+    """
+
+    def __init__(
+        self,
+        network: nn.Module,
+        loss: Callable[[], Tensor],
+        schedules: Sequence[Schedule],
+        *,
+        bfloat16: bool | None = None,
+    ) -> None:
+        self.loss = loss
+        self.optimizer = StackedAdamW(network, schedules)
+        self.device = self.optimizer.weights.device
+        self.on_gpu = self.device.type == "cuda"
+        native_bfloat16 = self.on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        self.bfloat16 = native_bfloat16 if bfloat16 is None else bfloat16
+        self.steps_done = 0
+        self.losses = torch.zeros(self.optimizer.steps, len(schedules), device=self.device)
+        self._counter = torch.zeros(1, dtype=torch.long, device=self.device)
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def run(self, steps: int) -> None:
+        for _ in range(min(steps, self.optimizer.steps - self.steps_done)):
+            if self.on_gpu:
+                self._step_on_gpu()
+            else:
+                self.step()
+            self.steps_done += 1
+
+    def step(self) -> None:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False):
+            loss = self.loss()
+        self.optimizer.update(loss, self._counter)
+        self.losses.index_copy_(0, self._counter, loss.detach()[None])
+        self._counter += 1
+
+    def _step_on_gpu(self) -> None:
+        if self.steps_done < EAGER_STEPS_BEFORE_CAPTURE:
+            # Libraries set themselves up on first use, which a capture forbids; torch asks for a side stream.
+            side = torch.cuda.Stream()
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                self.step()
+            torch.cuda.current_stream().wait_stream(side)
+            return
+        if self._graph is None:
+            self._graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self._graph):
+                self.step()
+        self._graph.replay()
