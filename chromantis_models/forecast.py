@@ -36,7 +36,7 @@ class Forecast:
     @property
     def is_given(self) -> Array:
         """(target, location)."""
-        return ~np.isnan(self.quantiles).all(axis=(2, 3))
+        return np.asarray(~np.isnan(self.quantiles).all(axis=(2, 3)))
 
     @property
     def median(self) -> Array:

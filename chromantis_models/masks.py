@@ -28,7 +28,7 @@ def apply_masks(panel: Panel) -> Panel:
 
 def _is_no_real_round(panel: Panel) -> Array:
     """(origin, signal): the round's data was withdrawn, or it brought no new week."""
-    reported = ~np.isnan(panel.reports).all(axis=2)
+    reported = np.asarray(~np.isnan(panel.reports).all(axis=2))
     newest_week = np.where(reported.any(-1), np.arange(len(reported))[:, None] - reported.argmax(-1), -np.inf)
     nothing_new = newest_week <= np.concatenate([np.full_like(newest_week[:1], -np.inf), newest_week[:-1]])
     withdrawn = np.array([week + WEEK in panel.problem.withdrawn_rounds for week in panel.weeks])

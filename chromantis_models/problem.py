@@ -22,21 +22,25 @@ class Signal(Config):
     name: str
     pathogen: str
     measure: str
-    unit: Literal["count", "proportion"]
+    unit: Literal["count", "proportion", "rate"]
     masked: tuple[Period, ...] = ()
     lag: int = Field(0, ge=0)  # weeks by which a round's newest value is older than the origin
     national_only: bool = False
+    seasonal: bool = True  # false keeps the time of year from a pooled network
+    product_of: tuple[str, ...] = ()  # the signal is not published, but the product of these
+    resembles: str | None = None  # the target pathogen that an extra epidemic is an instance of
 
     @property
     def resolution(self) -> float:
         """The smallest step in which the signal is published."""
-        return 1.0 if self.unit == "count" else 1e-4
+        return {"count": 1.0, "proportion": 1e-4, "rate": 0.1}[self.unit]
 
 
 class Target(Signal):
     hub: str
     weight: float = Field(1.0, gt=0)
     unscored_locations: tuple[str, ...] = ()
+    baseline_from: date = date.min  # the first week that the hub's baseline learns from
 
 
 class Scoring(Config):
@@ -55,6 +59,7 @@ class Evaluation(Config):
     folds: Folds = "forward"
     inputs: Inputs = "as_published"
     draws: int = Field(3, ge=1, le=100)  # of prescribed inputs
+    reference_season: str | None = None  # whose errors prescribed inputs get; by default, the scored season's
 
 
 class Problem(Config):
@@ -86,11 +91,12 @@ class Problem(Config):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        for what, keys in {
+        unique: dict[str, list[object]] = {
             "signal name": [signal.name for signal in self.signals],
             "pathogen and measure": [(signal.pathogen, signal.measure) for signal in self.signals],
             "location": list(self.locations),
-        }.items():
+        }
+        for what, keys in unique.items():
             if len(set(keys)) < len(keys):
                 raise ValueError(f"each {what} may appear only once")
         if self.national not in self.locations:

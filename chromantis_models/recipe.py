@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from chromantis_models.config import Config
+from chromantis_models.config import Config, read_toml
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import Problem
 
@@ -43,6 +43,10 @@ class DataChoices(Part):
     """Learn from no earlier season."""
     training_window: int | None = Field(None, ge=1)
     """Learn from only this many of the newest permitted seasons."""
+    refit_weeks: int | None = Field(None, ge=1)
+    """In a forward backtest, fit again on all that is known each time this many weeks have passed."""
+    half_life_weeks: float | None = Field(None, ge=1)
+    """Draw a target's weeks half as often for each this many weeks of age."""
     equal_seasons: bool = False
     """Draw each season equally often, not each week."""
 
@@ -118,6 +122,8 @@ class CorrectionChoices(Part):
     """Correct proportions too, not only counts."""
     correction_strength: Size = 1
     """Multiplies the log corrections."""
+    correction_loss: Literal["absolute", "squared"] = "absolute"
+    """Aim at the median revision, which a few enormous ones cannot move, or at the mean."""
     correction_l2: float = Field(3, ge=0)
     """The trees' L2 penalty."""
     correction_noise: Size = 1
@@ -204,7 +210,13 @@ class ForecastChoices(Part):
 
 
 class Recipe(
-    ForecastChoices, TrainingChoices, NetworkChoices, CorrectionChoices, ErrorChoices, HistoryChoices, DataChoices
+    ForecastChoices,
+    TrainingChoices,
+    NetworkChoices,
+    CorrectionChoices,
+    ErrorChoices,
+    HistoryChoices,
+    DataChoices,
 ):
     def choices(self, *parts: type[Part]) -> dict[str, Any]:
         return self.model_dump(mode="json", include={name for part in parts for name in part.model_fields})
@@ -213,19 +225,31 @@ class Recipe(
     def needs_validation_fit(self) -> bool:
         return self.patience is not None or self.forecast_view == "calibrated"
 
+    @property
+    def stores_histories(self) -> bool:
+        return self.history_correction or self.corrector_examples != "real"
+
+    @property
+    def correction_depends_on_seed(self) -> bool:
+        return self.stores_histories or self.corrector_model == "mlp"
+
     def narrow(self, problem: Problem) -> Problem:
         """The problem with only the signals that this recipe reads."""
         signals = (*self.covariates, *filter(None, [self.pretraining_signal]))
+        own = [target.pathogen for target in problem.targets]
         for field, asked, known in (
-            ("pathogens", self.pathogens, [target.pathogen for target in problem.targets]),
+            ("pathogens", self.pathogens, own),
             ("covariates or pretraining_signal", signals, [signal.name for signal in problem.auxiliary]),
-            ("extra_epidemics", self.extra_epidemics, [signal.pathogen for signal in problem.auxiliary]),
+            (
+                "extra_epidemics",
+                self.extra_epidemics,
+                [s.pathogen for s in problem.auxiliary if s.pathogen not in own],
+            ),
         ):
             if unknown := [name for name in asked if name not in known]:
                 choices = ", ".join(dict.fromkeys(known)) or "none"
                 raise ChromantisError(
-                    f"The recipe's {field} names {unknown[0]!r}, which the problem does not declare. "
-                    f"It has: {choices}."
+                    f"The recipe's {field} names {unknown[0]!r}, which the problem does not declare. It has: {choices}."
                 )
         targets = [t for t in problem.targets if not self.pathogens or t.pathogen in self.pathogens]
         auxiliary = [s for s in problem.auxiliary if s.name in signals or s.pathogen in self.extra_epidemics]
@@ -265,8 +289,7 @@ class Recipe(
             ),
             (
                 self.patience is not None and self.schedule != "constant",
-                "early stopping picks an epoch count, which a decaying rate would distort; "
-                "set schedule = 'constant'",
+                "early stopping picks an epoch count, which a decaying rate would distort; set schedule = 'constant'",
             ),
         ):
             if is_broken:
@@ -284,3 +307,19 @@ class Mixture(Part):
     """Recipe names or files, with their weights. A recipe's seeds share its weight equally."""
     combine: Literal["mixture", "quantile_average"] = "mixture"
     """Pool the distributions, or average their quantiles."""
+
+
+class Baseline(Part):
+    """The hubs' flat baseline. It has nothing to fit."""
+
+    family: Literal["baseline"]
+
+
+def read_recipe(path: Path) -> Recipe | Mixture | Baseline:
+    return recipe_from_fields(read_toml(path), str(path))
+
+
+def recipe_from_fields(fields: dict[str, Any], origin: str) -> Recipe | Mixture | Baseline:
+    if "members" in fields:
+        return Mixture.from_fields(fields, origin)
+    return (Baseline if fields.get("family") == "baseline" else Recipe).from_fields(fields, origin)

@@ -1,5 +1,7 @@
 """Arrays that live on the training device."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,3 +21,25 @@ def constant(values: Any) -> Tensor:
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@contextmanager
+def one_thread_per_operation() -> Iterator[int]:
+    """Yields how many threads torch would have used.
+
+    These tensors are too small to share out: threads that split one operation spend their time waiting for
+    each other, and fifty times as long when another program takes a core. Callers run whole stacks side by side.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield threads
+    finally:
+        torch.set_num_threads(threads)

@@ -20,7 +20,6 @@ from chromantis_assets.warehouse.store import Store
 class IngestSummary:
     source: str
     releases: int = 0
-    values: int = 0
     forecast_files: int = 0
     set_aside: list[str] = field(default_factory=list)
 
@@ -81,7 +80,6 @@ class Batch:
         self.add_entry("releases", **entry)
         self.add_rows("observations", release.rows, release=entry["release"])
         self.summary.releases += 1
-        self.summary.values += int(release.rows["value"].count())
         if reason:
             self.summary.set_aside.append(f"{release.signal} of {spoken(released_at)}: {reason}")
 
@@ -102,5 +100,9 @@ class Batch:
         name = f"{self.source}-{digest(*self._inputs)}"
         for table, parts in self._tables.items():
             self.store.append(table, name, pa.concat_tables(parts, promote_options="permissive"))
-        self.store.append("inputs_read", name, pa.table({"source": [self.source] * len(self._inputs), "input": self._inputs}))
+        self.store.append(
+            "inputs_read",
+            name,
+            pa.table({"source": [self.source] * len(self._inputs), "input": self._inputs}),
+        )
         return self.summary

@@ -35,6 +35,10 @@ class FileLayout(Config):
     week: tuple[str, ...] = ("target_end_date", "date")
     mmwr: MmwrColumns | None = None
     location: str = "location"
+    is_national: bool = False  # the file has the nation only, and needs no location column
+    national_name: str | None = None  # how the location column spells the nation, if not in a usual way
+    where: dict[str, str] = Field(default_factory=dict)  # read only the rows with these entries
+    has_footer: bool = False
     other_places: str | None = None  # a pattern for rows that are no state or nation
     values: dict[str, str] = Field(default_factory=dict)  # column -> signal
     long: LongValues | None = None
@@ -62,7 +66,10 @@ class HubSource(Config):
 
     @property
     def model_roles(self) -> dict[str, str]:
-        return dict.fromkeys(self.other_models, "model") | {self.ensemble: "ensemble", self.baseline: "baseline"}
+        return dict.fromkeys(self.other_models, "model") | {
+            self.ensemble: "ensemble",
+            self.baseline: "baseline",
+        }
 
     def bundle(self, mirror: Path) -> Path:
         return mirror / "hubs" / f"{self.name}.bundle"

@@ -66,7 +66,16 @@ class Repository:
 
     @staticmethod
     def _fetch(folder: Path) -> None:
-        _git("--git-dir", folder, "fetch", "--quiet", "--no-tags", "--filter=blob:none", "origin", f"+HEAD:{TIP}")
+        _git(
+            "--git-dir",
+            folder,
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--filter=blob:none",
+            "origin",
+            f"+HEAD:{TIP}",
+        )
 
     def versions(self, paths: Iterable[str]) -> list[FileVersion]:
         """Each version of the files at or under `paths`, oldest first, timed by when it reached the branch."""

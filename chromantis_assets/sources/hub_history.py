@@ -34,7 +34,11 @@ def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
         elif version.path in DOCUMENTS:
             text = content.decode("utf-8-sig", errors="replace")
             batch.add_entry(
-                "hub_documents", hub=hub.name, path=version.path, committed_at=version.committed_at, content=text
+                "hub_documents",
+                hub=hub.name,
+                path=version.path,
+                committed_at=version.committed_at,
+                content=text,
             )
         elif version.path == POPULATIONS:
             _add_populations(batch, version, content)

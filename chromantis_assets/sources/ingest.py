@@ -81,6 +81,8 @@ def ingest(home: Home, plan: IngestPlan) -> list[IngestSummary]:
     store = Store(home)
     store.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(store.folder / "ingest.lock"):
+        for notice in plan.notices:
+            log.info("%s", notice)
         batches = []
         for hub, url in plan.hubs:
             log.info("Reading the %s hub", hub.name)
@@ -89,12 +91,25 @@ def ingest(home: Home, plan: IngestPlan) -> list[IngestSummary]:
                 ingest_hub(hub, Repository(url, home.path / "cache" / "git" / digest(url)), batches[-1])
             except GitFailure as error:
                 raise _unreadable(hub, url, error) from None
+        if plan.tables:
+            log.info("Reading %d tables", len(plan.tables))
         for table in plan.tables:
             assert plan.mirror is not None
-            log.info("Reading %s", table.path)
             batches.append(Batch(store, table.name, priority=1 + declared_sources().tables.index(table)))
             ingest_table(table, plan.mirror, batches[-1])
         summaries = [batch.commit() for batch in batches]
         store.publish_catalog()
         home.remember(mirror=str(plan.mirror) if plan.mirror else None)
+    _log_news(summaries)
     return summaries
+
+
+def _log_news(summaries: list[IngestSummary]) -> None:
+    news = [summary for summary in summaries if summary.releases or summary.forecast_files]
+    for summary in news:
+        files = f", {summary.forecast_files} forecast files" if summary.forecast_files else ""
+        log.info("%s: %d new releases of a signal%s", summary.source, summary.releases, files)
+        for reason in summary.set_aside:
+            log.warning("  Set aside %s", reason)
+    if not news:
+        log.info("No new release.")

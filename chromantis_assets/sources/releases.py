@@ -68,7 +68,9 @@ def unreadable_releases(layout: FileLayout, error: UnreadableTable) -> list[Rele
 
 def read_releases(content: bytes, layout: FileLayout) -> list[Release]:
     """The file's releases, by signal and then by day."""
-    table = Table(content, _columns(layout), is_parquet=layout.path.endswith(".parquet"))
+    table = Table(content, _columns(layout), is_parquet=layout.path.endswith(".parquet"), has_footer=layout.has_footer)
+    for column, entry in layout.where.items():
+        table.keep(table.parsed(column, str.casefold) == entry.casefold())
     keys = pd.DataFrame({"target_end_date": _weeks(table, layout), "location": _locations(table, layout)})
     keys["day"] = table.required("release day", parse_day) if layout.release_day else 0
     releases = []
@@ -77,21 +79,20 @@ def read_releases(content: bytes, layout: FileLayout) -> list[Release]:
         if layout.percent:
             rows["value"] = (rows["value"] / 100).round(12)
         for day, release in rows.groupby("day", observed=True):
-            day = day if isinstance(day, date) else None
-            releases.append(Release(signal, day, release[[*KEY, "value"]]))
+            releases.append(Release(signal, day if isinstance(day, date) else None, release[[*KEY, "value"]]))
     if not releases:
         raise UnreadableTable(f"has no rows for {' or '.join(layout.signals)}")
     return releases
 
 
 def _columns(layout: FileLayout) -> dict[str, tuple[str, ...]]:
-    columns: dict[str, tuple[str, ...]] = {"location": (layout.location,)}
+    columns: dict[str, tuple[str, ...]] = {} if layout.is_national else {"location": (layout.location,)}
     columns |= {"year": (layout.mmwr.year,), "week": (layout.mmwr.week,)} if layout.mmwr else {"week": layout.week}
     if layout.release_day:
         columns["release day"] = (layout.release_day,)
     if layout.long:
         columns |= {"signal": (layout.long.key,), "value": (layout.long.value,)}
-    return columns | {column: (column,) for column in layout.values}
+    return columns | {column: (column,) for column in (*layout.values, *layout.where)}
 
 
 def _weeks(table: Table, layout: FileLayout) -> pd.Index:
@@ -110,11 +111,11 @@ def _locations(table: Table, layout: FileLayout) -> "pd.Categorical[str]":
         if layout.other_places and re.fullmatch(layout.other_places, spelling, re.IGNORECASE):
             return OTHER_PLACE
         try:
-            return location_code(spelling)
+            return location_code("US" if spelling == layout.national_name else spelling)
         except ValueError:
             return f"?{spelling}"  # condemns its own release, not the others in the file
 
-    return table.parsed("location", code)
+    return pd.Categorical(["US"] * len(table)) if layout.is_national else table.parsed("location", code)
 
 
 def _signals(table: Table, layout: FileLayout, keys: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -17,9 +17,9 @@ import pyarrow.parquet as parquet
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import SATURDAY
 
-MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "x"])
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "x"}
 SEPARATORS = ",;\t|"
-HEADER_WITHIN_LINES = 20
+HEADER_WITHIN_LINES, HEADER_WITHIN_BYTES = 20, 1 << 16
 DATE_FORMATS = (
     *("%Y-%m-%d", "%Y%m%d", "%m-%d-%Y", "%d-%m-%Y", "%m-%d-%y", "%d-%m-%y"),
     *("%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"),
@@ -35,7 +35,8 @@ class UnreadableTable(ChromantisError):
 class Table:
     """The wanted columns of a file, with a parser for each kind of cell."""
 
-    def __init__(self, content: bytes, columns: Columns, *, is_parquet: bool) -> None:
+    def __init__(self, content: bytes, columns: Columns, *, is_parquet: bool, has_footer: bool = False) -> None:
+        self._has_footer = has_footer
         self._decimal_comma = False
         try:
             cells = _read_parquet(content, columns) if is_parquet else self._read_csv(content, columns)
@@ -53,11 +54,10 @@ class Table:
         """Parse each distinct spelling once. Missing cells stay missing."""
         encoded = self.cells[column].combine_chunks().dictionary_encode()
         spellings = [text.strip() for text in encoded.dictionary.cast(pa.string()).to_pylist()]
-        missing = set(MISSING.to_pylist())
         values = []
         for spelling in spellings:
             try:
-                values.append(None if spelling.casefold() in missing else parse(spelling))
+                values.append(None if spelling.casefold() in MISSING else parse(spelling))
             except ValueError as error:
                 raise UnreadableTable(f"has the {column} {spelling!r}, which {error}") from None
         codes, categories = pd.factorize(np.array([*values, None], dtype=object), sort=True)
@@ -78,8 +78,12 @@ class Table:
         comma = self._decimal_comma and any("," in spelling for spelling in spellings)
         return np.asarray(self.parsed(column, lambda text: _number(text, comma)), dtype=float)
 
+    def _on_ragged_row(self, row: Any) -> str:
+        is_blank = not row.text.strip(SEPARATORS + ' "\x1a')
+        return "skip" if is_blank or (self._has_footer and row.actual_columns < row.expected_columns) else "error"
+
     def _read_csv(self, content: bytes, columns: Columns) -> pa.Table:
-        lines = content.splitlines(keepends=True) if len(content) < 1 << 16 else content[: 1 << 16].splitlines(True)
+        lines = content[:HEADER_WITHIN_BYTES].splitlines(keepends=True)
         candidates = [
             (next(csv.reader([line.decode("utf-8-sig")], delimiter=separator), []), number, separator)
             for number, line in enumerate(lines[:HEADER_WITHIN_LINES])
@@ -98,7 +102,7 @@ class Table:
             arrow_csv.ReadOptions(column_names=names),
             arrow_csv.ParseOptions(
                 delimiter=separator,
-                invalid_row_handler=lambda row: "error" if row.text.strip(SEPARATORS + ' "\x1a') else "skip",
+                invalid_row_handler=self._on_ragged_row,
             ),
             arrow_csv.ConvertOptions(
                 include_columns=wanted,
@@ -115,9 +119,7 @@ def _read_parquet(content: bytes, columns: Columns) -> pa.Table:
     header = file.schema_arrow.names
     positions = _positions(header, columns)
     cells = file.read([header[position] for position in positions.values()])
-    plain = [
-        cell.cast(cell.type.value_type) if pa.types.is_dictionary(cell.type) else cell for cell in cells.columns
-    ]
+    plain = [cell.cast(cell.type.value_type) if pa.types.is_dictionary(cell.type) else cell for cell in cells.columns]
     return pa.table(plain, names=list(positions))
 
 
@@ -126,6 +128,8 @@ def _find(header: list[str], columns: Columns) -> dict[str, int]:
         return re.sub(r"[\s_]+", "_", name.strip().casefold())
 
     found = [plain(name) for name in header]
+    # The second of two columns named YEAR is YEAR.1.
+    found = [f"{name}.{repeats}" if (repeats := found[:i].count(name)) else name for i, name in enumerate(found)]
     matches = {
         column: [found.index(plain(name)) for name in names if plain(name) in found]
         for column, names in columns.items()

@@ -6,6 +6,8 @@ only batches that have one, so an ingest that dies midway leaves nothing to be s
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,11 +68,13 @@ class Store:
         db.execute("set timezone = 'UTC'; set enable_progress_bar = false; create schema stored")
         batches = {file.name for file in self.files("inputs_read")}
         for table in TABLES:
-            files = [quoted(literal_path(file)) for file in self.files(table) if file.name in batches]
+            files = [file for file in self.files(table) if file.name in batches]
             nothing = ", ".join(f"null::{kind} as {name}" for name, kind in _columns(table))
-            rows = f"from read_parquet([{', '.join(files)}], hive_partitioning = false)"
-            db.execute(f"create view stored.{table} as {rows if files else f'select {nothing} where false'}")
-        db.execute("create table stored.batches as select unnest(?::varchar[]) as name", [sorted(batches)])
+            rows = read_parquet(files) if files else f"select {nothing} where false"
+            db.execute(f"create view stored.{table} as {rows}")
+        db.execute(
+            f"create table stored.batches as select unnest([{', '.join(map(quoted, batches))}]::varchar[]) as name"
+        )
         for views in ("catalog", "as_of"):
             db.execute(sql(views))
         return db
@@ -90,6 +94,7 @@ def _columns(table: str) -> list[list[str]]:
     return [column.split() for column in TABLES[table].split(",")]
 
 
-def literal_path(path: Path) -> str:
-    """DuckDB reads every path as a pattern."""
-    return "".join(f"[{character}]" if character in "*?[" else character for character in str(path))
+def read_parquet(files: Iterable[Path]) -> str:
+    """A query over just these files. DuckDB takes every path for a pattern, so wildcards are escaped."""
+    paths = (quoted(re.sub(r"[*?[]", r"[\g<0>]", str(file))) for file in files)
+    return f"from read_parquet([{', '.join(paths)}], hive_partitioning = false)"

@@ -1,4 +1,4 @@
-"""How locations hear of each other. Each exchange adds a message to tokens (member, token, example, location, width)."""
+"""How locations hear of each other. Each adds a message to tokens (member, token, example, location, width)."""
 
 import numpy as np
 import torch

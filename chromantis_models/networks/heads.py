@@ -1,5 +1,6 @@
 """Heads: from tokens to (member, token, example, location, output, level or sample)."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,9 +8,11 @@ from torch.nn import functional
 from chromantis_models.networks.layers import MLP, StackedLinear, normalized
 from chromantis_models.recipe import NetworkChoices
 from chromantis_models.streams import Streams
+from chromantis_models.tensors import constant
 
 GLOBAL_NOISE, LOCAL_NOISE = 16, 4
 GAP_SCALE = 0.05
+OUTPUT_SD = 0.01
 
 Noise = tuple[Tensor, ...]
 
@@ -24,20 +27,19 @@ class Modulation(nn.Module):
     def forward(self, hidden: Tensor, noise: Noise) -> Tensor:
         for mapping, draws in zip(self.maps, noise, strict=True):
             scale, shift = mapping(draws).chunk(2, -1)
-            hidden = torch.addcmul(shift, hidden, 1 + scale)
+            hidden = torch.addcmul(shift, hidden.to(shift.dtype), 1 + scale)
         return hidden
 
 
 class Decoder(nn.Module):
     """A plain MLP, or pre-norm residual blocks that each have their own modulation."""
 
-    def __init__(self, choices: NetworkChoices, outputs: int, noise: tuple[int, ...], groups: int, streams: Streams) -> None:
+    def __init__(self, choices: NetworkChoices, noise: tuple[int, ...], groups: int, streams: Streams) -> None:
         super().__init__()
         width, self.residual = choices.width, choices.head_blocks > 0
         blocks = range(max(choices.head_blocks, 1))
         self.modulations = nn.ModuleList(Modulation(noise, width, groups, streams) for _ in blocks)
         self.blocks = nn.ModuleList(MLP(width, width, 1 + self.residual, streams, groups) for _ in blocks)
-        self.output = StackedLinear(width, outputs, streams, 0.01, groups)
 
     def forward(self, hidden: Tensor, noise: Noise = ()) -> Tensor:
         for modulate, block in zip(self.modulations, self.blocks, strict=True):
@@ -45,7 +47,7 @@ class Decoder(nn.Module):
                 hidden = hidden + block(modulate(normalized(hidden), noise))
             else:
                 hidden = functional.silu(block(modulate(hidden, noise)))
-        return self.output(hidden).float()
+        return hidden
 
 
 class QuantileHead(nn.Module):
@@ -53,15 +55,19 @@ class QuantileHead(nn.Module):
 
     def __init__(self, choices: NetworkChoices, outputs: int, levels: int, groups: int, streams: Streams) -> None:
         super().__init__()
-        self.levels = levels
-        self.decoder = Decoder(choices, outputs * levels, (), groups, streams)
+        self.decoder = Decoder(choices, (), groups, streams)
+        self.median = StackedLinear(choices.width, outputs, streams, OUTPUT_SD, groups)
+        self.gaps = StackedLinear(choices.width, outputs * (levels - 1), streams, OUTPUT_SD, groups)
+        # Row k adds up the gaps between the median and level k.
+        gaps_below = np.tri(levels, levels - 1, -1)
+        self.sums = constant(GAP_SCALE * (gaps_below - gaps_below[levels // 2]))
 
     def forward(self, tokens: Tensor, streams: Streams, samples: int) -> Tensor:
-        raw = self.decoder(tokens).unflatten(-1, (-1, self.levels))
-        # The first gap moves every level alike and so cancels; its raw value serves as the median.
-        rising = functional.softplus(raw).cumsum(-1)
-        median, middle = raw[..., :1], rising[..., self.levels // 2, None]
-        return torch.add(median - GAP_SCALE * middle, rising, alpha=GAP_SCALE)
+        hidden = self.decoder(tokens)
+        median, gaps = self.median(hidden).float(), functional.softplus(self.gaps(hidden))
+        # Levels lie outermost in memory, so that the loss runs over long rows and not over 23 at a time.
+        offsets = torch.bmm(self.sums.expand(len(gaps), -1, -1), gaps.reshape(len(gaps), -1, self.sums.shape[1]).mT)
+        return (offsets.unflatten(2, median.shape[1:]) + median[:, None]).movedim(1, -1)
 
 
 class SampledHead(nn.Module):
@@ -71,7 +77,8 @@ class SampledHead(nn.Module):
         super().__init__()
         self.local = choices.noise == "local"
         sizes = (GLOBAL_NOISE, LOCAL_NOISE) if self.local else (GLOBAL_NOISE,)
-        self.decoder = Decoder(choices, outputs, sizes, groups, streams)
+        self.decoder = Decoder(choices, sizes, groups, streams)
+        self.output = StackedLinear(choices.width, outputs, streams, OUTPUT_SD, groups)
 
     def forward(self, tokens: Tensor, streams: Streams, samples: int) -> Tensor:
         _, count, examples, locations, _ = tokens.shape
@@ -79,4 +86,4 @@ class SampledHead(nn.Module):
         if self.local:
             noise.append(streams.normal(1, examples, locations, samples, LOCAL_NOISE))
         for_each_token = tuple(draws.expand(-1, count, -1, -1, -1, -1) for draws in noise)
-        return self.decoder(tokens[..., None, :], for_each_token).transpose(-1, -2)
+        return self.output(self.decoder(tokens[..., None, :], for_each_token)).float().transpose(-1, -2)

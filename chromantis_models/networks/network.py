@@ -48,4 +48,4 @@ class Network(nn.Module):
         to (member, example, location, output, horizon, level or sample)."""
         tokens = self.exchange(self.encoder(self.reader(series), context))
         outputs = self.head(tokens, streams, samples).movedim(1, 3)
-        return outputs.reshape(*outputs.shape[:3], -1, self.horizons, outputs.shape[-1])
+        return outputs.unflatten(4, (-1, self.horizons)).flatten(3, 4)

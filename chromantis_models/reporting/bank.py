@@ -81,7 +81,7 @@ def build_bank(panel: Panel, choices: ErrorChoices, reference: Panel | None = No
 
 def _season_weights(source: Panel, errors: Array, choices: ErrorChoices) -> Array:
     """(origin, signal): 0 for a week that is no donor."""
-    archived = ~np.isnan(errors[..., :DONOR_HAS_REPORT_WITHIN_WEEKS]).all(axis=(2, 3))
+    archived = (~np.isnan(errors[..., :DONOR_HAS_REPORT_WITHIN_WEEKS])).sum(axis=(2, 3)) > 0
     if choices.error_reference:
         archived &= (source.seasons == choices.error_reference)[:, None]
     weights = np.zeros(archived.shape, np.float32)
@@ -119,6 +119,9 @@ def _borrow_for_unarchived(errors: Array, national: int) -> Array:
     """A gap takes the same location's error from the nearest donor week that has one, then the nation's."""
     filled = errors.copy()
     for distance in range(1, len(errors)):
-        for gaps, donors in ((filled[distance:], errors[:-distance]), (filled[:-distance], errors[distance:])):
+        for gaps, donors in (
+            (filled[distance:], errors[:-distance]),
+            (filled[:-distance], errors[distance:]),
+        ):
             np.copyto(gaps, donors, where=np.isnan(gaps))
     return np.where(np.isnan(filled), filled[:, :, national, None], filled)

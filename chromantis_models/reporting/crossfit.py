@@ -64,7 +64,9 @@ class CrossFit:
         reports = mature_reports(self.panel, self.recipe.error_maturity_weeks)
         origins = np.flatnonzero(~np.isnan(reports).all(axis=(1, 2, 3)))
         archived = reports[origins]
-        real = Reports.at(self.panel, origins, np.where(np.isnan(archived), final_windows(self.panel)[origins], archived))
+        real = Reports.at(
+            self.panel, origins, np.where(np.isnan(archived), final_windows(self.panel)[origins], archived)
+        )
         return real, np.where(np.isnan(archived[..., : self.recipe.correction_weeks]), np.nan, self._labels(real))
 
     def _labels(self, reports: Reports) -> Array:
@@ -76,8 +78,8 @@ class CrossFit:
         usable = [examples for stage in stages if (examples := self._examples(signal, *stage))]
         if not usable:
             return
-        trees = self.recipe.corrector_model == "tree"
-        fitted = fit_trees(usable[0], self.recipe.correction_l2) if trees else fit_mlps(usable, seed)
+        trees, loss = self.recipe.corrector_model == "tree", self.recipe.correction_loss
+        fitted = fit_trees(usable[0], self.recipe.correction_l2, loss) if trees else fit_mlps(usable, seed, loss)
         for regressors, regressor in zip(self.regressors, fitted, strict=True):
             if regressor:
                 regressors[signal] = regressor
@@ -100,7 +102,10 @@ class CrossFit:
         for block in np.unique(block_of(reports.origins)):
             rows = block_of(reports.origins) == block
             part = replace(
-                reports, origins=reports.origins[rows], windows=reports.windows[rows], revisions=reports.revisions[rows]
+                reports,
+                origins=reports.origins[rows],
+                windows=reports.windows[rows],
+                revisions=reports.revisions[rows],
             )
             corrections[rows] = predict_corrections(self.regressors[block], part, weeks)
         return self.recipe.correction_strength * corrections

@@ -12,7 +12,7 @@ from chromantis_models.panel import Array, Panel, trailing
 from chromantis_models.recipe import Recipe
 from chromantis_models.reporting.bank import ErrorBank
 from chromantis_models.streams import Streams
-from chromantis_models.tensors import constant
+from chromantis_models.tensors import constant, one_thread_per_operation
 
 
 def final_windows(panel: Panel) -> Array:
@@ -75,21 +75,21 @@ class WithReports(nn.Module):
 
 
 class Stored(nn.Module):
-    """Picks one of each member's stored draws. They cover the targets from the panel's `first_origin` on."""
+    """Picks one of each seed's stored draws. They cover the targets from the panel's `first_origin` on."""
 
-    def __init__(self, source: nn.Module, draws: Array, owners: Array, first_origin: int, skip_share: float) -> None:
+    def __init__(self, source: nn.Module, draws: Array, first_origin: int, skip_share: float) -> None:
         super().__init__()
         self.source = source
-        self.draws = constant(draws)  # (owner, draw, origin, target, location, age)
-        self.owners = constant(owners[:, None, None])  # of each member
+        self.draws = constant(draws)  # (seed, draw, origin, target, location, age)
         self.first_origin = first_origin
         self.skip_share = skip_share
 
     def forward(self, origin: Tensor, signals: Tensor, streams: Streams) -> Tensor:
-        _, draws, _, targets, *_ = self.draws.shape
+        seeds, draws, _, targets, *_ = self.draws.shape
+        seed = torch.arange(len(origin), device=origin.device)[:, None, None] // (len(origin) // seeds)
         row = origin[..., None] - self.first_origin
         draw = streams.integers(draws, origin.shape[1], 1)
-        stored = self.draws[self.owners, draw, row.clamp(min=0), signals.clamp(max=targets - 1)]
+        stored = self.draws[seed, draw, row.clamp(min=0), signals.clamp(max=targets - 1)]
         is_stored = (row >= 0) & (signals < targets) & (streams.uniform(origin.shape[1], 1) >= self.skip_share)
         return torch.where(is_stored[..., None, None], stored, self.source(origin, signals, streams))
 
@@ -121,6 +121,7 @@ def first_target_week(panel: Panel) -> int:
     return int(panel.observed[:, : len(panel.problem.targets)].any(axis=(1, 2)).argmax())
 
 
+@one_thread_per_operation()
 def draw_histories(histories: nn.Module, panel: Panel, origins: Array, streams: Streams) -> Array:
     """(stream, origin, signal, location, age)."""
     origin = torch.from_numpy(origins).expand(len(streams), -1)

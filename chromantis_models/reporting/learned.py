@@ -31,14 +31,20 @@ def generator_rmse(source: Panel, errors: Array) -> dict[str, dict[str, float]]:
     import lightgbm  # takes a second to import
 
     scores = {}
-    for signal in np.flatnonzero((~np.isnan(errors[..., 0])).any(axis=2).sum(axis=0) >= VALIDATION_BLOCKS):
+    for signal in np.flatnonzero((~np.isnan(errors[..., 0])).any(axis=2).sum(axis=0) >= VALIDATION_BLOCKS).tolist():
         paired = ~np.isnan(errors[:, signal, :, 0])
         x, y = _predictors(source, signal, 0)[paired], errors[:, signal, :, 0][paired]
         week = np.unique(np.nonzero(paired)[0], return_inverse=True)[1]
         block = week * VALIDATION_BLOCKS // (week.max() + 1)
         predicted = {name: np.empty_like(y) for name in ("shared mean", "ridge", "boosting")}
         for held in (block == number for number in range(VALIDATION_BLOCKS)):
-            settings = {"num_leaves": 7, "learning_rate": 0.05, "verbose": -1, "deterministic": True}
+            settings = {
+                "num_leaves": 7,
+                "learning_rate": 0.05,
+                "verbose": -1,
+                "deterministic": True,
+                "num_threads": 1,
+            }
             trees = lightgbm.train(settings | {"force_col_wise": True}, lightgbm.Dataset(x[~held], y[~held]), 100)
             predicted["shared mean"][held] = y[~held].mean()
             predicted["ridge"][held] = _ridge(x[~held], y[~held], x[held])[0]

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from chromantis_models.networks.layers import ResidualMLP, StackedLinear
 from chromantis_models.panel import Array
 from chromantis_models.streams import Streams
-from chromantis_models.tensors import as_tensor
+from chromantis_models.tensors import as_tensor, one_thread_per_operation
 from chromantis_models.training.optimizer import Schedule
 from chromantis_models.training.trainer import Trainer
 
@@ -48,8 +48,8 @@ class Trees:
         stem.with_suffix(".txt").write_text(self.booster.model_to_string(), encoding="utf-8")
 
 
-def fit_trees(examples: Examples, l2: float) -> list[Regressor | None]:
-    settings = TREE_SETTINGS | REPEATABLE | {"lambda_l2": l2}
+def fit_trees(examples: Examples, l2: float, loss: str) -> list[Regressor | None]:
+    settings = TREE_SETTINGS | REPEATABLE | {"lambda_l2": l2, "objective": {"squared": "l2", "absolute": "l1"}[loss]}
     return [
         Trees(lightgbm.train(settings, lightgbm.Dataset(examples.features[rows], examples.labels[rows]), TREES))
         if rows.any()
@@ -74,20 +74,21 @@ class Mlp(nn.Module):
         return mlp
 
     def predict(self, features: Array) -> Array:
-        with torch.no_grad():
+        with torch.no_grad(), one_thread_per_operation():
             return self(as_tensor(features)[None])[0].numpy()
 
     def save(self, stem: Path) -> None:
         stem.with_suffix(".safetensors").write_bytes(safetensors.torch.save(self.state_dict()))
 
 
-def fit_mlps(stages: Sequence[Examples], seed: int) -> list[Regressor | None]:
+@one_thread_per_operation()
+def fit_mlps(stages: Sequence[Examples], seed: int, loss: str) -> list[Regressor | None]:
     """Train on each stage's examples in turn."""
     subsets = len(stages[0].subsets)
     streams = Streams([f"{seed}/{subset}" for subset in range(subsets)], "corrector")
     stack = Mlp(stages[0].features.shape[1], streams)
     for examples in stages:
-        _train_stage(stack, examples, streams)
+        _train_stage(stack, examples, streams, power=2 if loss == "squared" else 1)
     has_rows = np.any([examples.subsets.any(axis=1) for examples in stages], axis=0)
     weights = stack.state_dict()
     return [
@@ -96,14 +97,14 @@ def fit_mlps(stages: Sequence[Examples], seed: int) -> list[Regressor | None]:
     ]
 
 
-def _train_stage(stack: Mlp, examples: Examples, streams: Streams) -> None:
+def _train_stage(stack: Mlp, examples: Examples, streams: Streams, power: int) -> None:
     features, labels = as_tensor(examples.features), as_tensor(examples.labels)
     counts = examples.subsets.sum(axis=1)
     cumulative = as_tensor(examples.subsets.cumsum(axis=1) / np.maximum(counts, 1)[:, None])
 
     def loss() -> Tensor:
         rows = torch.searchsorted(cumulative, streams.uniform(MLP_BATCH)).clamp(max=len(labels) - 1)
-        return (stack(features[rows]) - labels[rows]).square().mean(1)
+        return (stack(features[rows]) - labels[rows]).abs().pow(power).mean(1)
 
     schedules = [Schedule(MLP_STEPS if count else 0, MLP_RATE, decays=True) for count in counts]
     Trainer(stack, loss, schedules).run(MLP_STEPS)

@@ -20,7 +20,7 @@ class Batch:
     revisions: Tensor  # (..., location, channel, summary)
     scales: Tensor  # (..., location, channel, constant): see transforms.Scales
     population: Tensor  # (..., location)
-    group: Tensor  # (..., group) one-hot
+    group: Tensor  # (..., group) flags
     is_secondary: Tensor  # (..., 1, channel, 1)
     days_from_christmas: Tensor  # (...)
     season_clock: Tensor  # (...): the same, but augmentation may shift it

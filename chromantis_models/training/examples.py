@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from chromantis_models.panel import Array, Panel, leading, trailing
 from chromantis_models.recipe import Recipe
 from chromantis_models.reporting.revisions import recent_revisions
-from chromantis_models.tensors import constant
+from chromantis_models.tensors import as_tensor, constant
 from chromantis_models.training.batch import Batch
 from chromantis_models.training.layout import BLANK, build_layout
 from chromantis_models.weeks import days_from_christmas
@@ -40,9 +40,12 @@ class ExampleTables(nn.Module):
         self.known_final = constant(np.isnan(panel.reports) | (np.arange(weeks) >= PRELIMINARY_WEEKS))
         self.days = constant([float(days_from_christmas(week)) for week in panel.weeks])
         self.scales, self.population = constant(scales), constant(panel.population)
-        self.signals, self.is_blank = constant(self.layout.signals.clip(min=0)), constant(self.layout.signals == BLANK)
+        self.signals, self.is_blank = (
+            constant(self.layout.signals.clip(min=0)),
+            constant(self.layout.signals == BLANK),
+        )
         self.is_secondary = constant(self.layout.is_secondary)
-        self.one_hot = constant(np.eye(len(self.layout.signals)))
+        self.identity, self.is_seasonal = constant(self.layout.identity), constant(self.layout.is_seasonal)
         self.weights = constant(_loss_weights(panel, recipe, horizons))
 
     def batch(self, origin: Tensor, group: Tensor, history: Tensor) -> Batch:
@@ -62,11 +65,21 @@ class ExampleTables(nn.Module):
         return Batch(
             **{name: values.transpose(2, 3).contiguous() for name, values in by_channel.items()},
             population=self.population.expand(*origin.shape, -1),
-            group=self.one_hot[group],
+            group=self.identity[group],
             is_secondary=self.is_secondary[group][:, :, None, :, None],
             days_from_christmas=self.days[origin],
-            season_clock=self.days[origin],
+            season_clock=torch.where(self.is_seasonal[group], self.days[origin], math.nan),
         )
+
+    def given(self, origins: Array, windows: Array) -> Batch:
+        """Every target's example at each origin, from each seed's windows (seed, origin, signal, location, age)."""
+        layout, seeds = self.layout, len(windows)
+        seed, component, row, own_group = np.indices(
+            (seeds, layout.components, len(origins), layout.target_groups // layout.components)
+        ).reshape(4, seeds * layout.components, -1)
+        group = component + own_group
+        history = windows[seed[..., None], row[..., None], layout.signals[group]]
+        return self.batch(as_tensor(origins[row]), as_tensor(group), as_tensor(history))
 
     def is_usable(self, panel: Panel) -> Array:
         """(origin, group): whether an output has both a recent value and a future label."""

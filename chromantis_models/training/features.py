@@ -17,9 +17,10 @@ MULTISCALE_WEEKS = (3, 6, 12)
 
 def newest_observed(values: Tensor) -> tuple[Tensor, Tensor]:
     """The newest value along the age axis, or NaN, and how old it is as a share of the window."""
-    ages = torch.arange(values.shape[-1], device=values.device)
-    age = torch.where(values.isnan(), len(ages), ages).amin(-1, keepdim=True)
-    return values.gather(-1, age.clamp(max=len(ages) - 1)), age / len(ages)
+    weeks = values.shape[-1]
+    # The minimum of floats is several times faster than that of integers.
+    age = (values.isnan() * float(weeks) + torch.arange(weeks, device=values.device)).amin(-1, keepdim=True)
+    return values.gather(-1, age.clamp(max=weeks - 1).long()), age / weeks
 
 
 class Inputs:

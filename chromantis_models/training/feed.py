@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.panel import Array, Panel
@@ -28,7 +28,13 @@ def member_names(seeds: Sequence[int], components: int) -> list[str]:
 
 class Feed(nn.Module):
     def __init__(
-        self, panel: Panel, recipe: Recipe, tables: ExampleTables, histories: nn.Module, seeds: Sequence[int], purpose: str
+        self,
+        panel: Panel,
+        recipe: Recipe,
+        tables: ExampleTables,
+        histories: nn.Module,
+        seeds: Sequence[int],
+        purpose: str,
     ) -> None:
         super().__init__()
         self.recipe, self.tables, self.histories = recipe, tables, histories
@@ -46,15 +52,20 @@ class Feed(nn.Module):
 
     def forward(self) -> Batch:
         chosen = torch.searchsorted(self.cumulative, self.streams.uniform(self.recipe.batch_size))
-        batch = self.gather(self.origin[chosen], self.group[chosen])
+        origin, group = self.origin[chosen], self.group[chosen]
+        batch = self.tables.batch(origin, group, self.histories(origin, self.tables.signals[group], self.streams))
+        if self.recipe.peak_emphasis:
+            batch = _emphasise_peaks(batch, self.recipe.peak_emphasis)
         for augment in self.augmentations:
             batch = augment(batch, self.streams)
         return batch
 
-    def gather(self, origin: Tensor, group: Tensor) -> Batch:
-        history = self.histories(origin, self.tables.signals[group], self.streams)
-        batch = self.tables.batch(origin, group, history)
-        return _emphasise_peaks(batch, self.recipe.peak_emphasis) if self.recipe.peak_emphasis else batch
+    def example(self) -> Batch:
+        """A batch of the right shapes, which uses up no random numbers."""
+        first = torch.zeros(1, 1, dtype=torch.long)
+        return self.tables.batch(
+            first, first, self.tables.known_final[first[..., None], self.tables.signals[first]].float()
+        )
 
 
 def _emphasise_peaks(batch: Batch, power: float) -> Batch:
@@ -74,6 +85,8 @@ def _chances(panel: Panel, recipe: Recipe, tables: ExampleTables) -> Array:
             weeks = panel.seasons == season
             chances[weeks] /= np.maximum(chances[weeks].sum(axis=0), MIN_TRAINING_WEEKS)
     own, extra = chances[:, :targets], chances[:, targets:]
+    if recipe.half_life_weeks:
+        own *= 0.5 ** (np.arange(len(own))[::-1, None] / recipe.half_life_weeks)
     if extra.any():
         share = recipe.extra_epidemic_share
         extra /= np.maximum(extra.sum(axis=0), MIN_TRAINING_WEEKS)
@@ -81,10 +94,15 @@ def _chances(panel: Panel, recipe: Recipe, tables: ExampleTables) -> Array:
     return chances
 
 
-def check_enough_history(panel: Panel, tables: ExampleTables) -> None:
-    weeks = int(tables.is_usable(panel)[:, : tables.layout.target_groups].any(axis=1).sum())
-    if weeks < MIN_TRAINING_WEEKS:
+def check_enough_history(panel: Panel, recipe: Recipe) -> None:
+    has_targets = panel.observed[:, : len(panel.problem.targets)].any(axis=(1, 2))
+    if (weeks := int(has_targets.sum())) < MIN_TRAINING_WEEKS:
         raise ChromantisError(
             f"Only {weeks} weeks up to {panel.last_week} have target data to learn from, and a fit needs "
             f"{MIN_TRAINING_WEEKS}. Ingest more history, or choose a later season or a longer training window."
+        )
+    if recipe.pretraining_signal and panel.observed[: has_targets.argmax()].any(axis=(1, 2)).sum() < MIN_TRAINING_WEEKS:
+        raise ChromantisError(
+            f"Pretraining needs {MIN_TRAINING_WEEKS} weeks of {recipe.pretraining_signal!r} from before the targets' "
+            "history. Ingest that signal, or take pretraining_signal out of the recipe."
         )

@@ -21,11 +21,27 @@ class Layout:
     pathogens: int  # among one group's outputs
     component: Array  # (group,)
     target_groups: int  # the groups after these are extra epidemics
+    identity: Array  # (group, group): one-hot, and an extra epidemic also flags the pathogen it resembles
+    is_seasonal: Array  # (group,)
     is_secondary: Array  # (group, channel): a measure other than the problem's first
 
     @property
     def components(self) -> int:
         return int(self.component.max()) + 1
+
+    @property
+    def places_of_targets(self) -> list[tuple[int, int]]:
+        """For each target, the group and the channel that forecast it."""
+        outputs = self.signals[: self.target_groups, : self.outputs]
+        return [tuple(np.argwhere(outputs == target)[0].tolist()) for target in range(outputs.max() + 1)]
+
+    def by_target(self, values: Array, seeds: int) -> Array:
+        """(member, example, location, output, ...), with examples as `ExampleTables.given` orders them,
+        to (seed, origin, target, location, ...)."""
+        own_groups = self.target_groups // self.components
+        parts = values.reshape(seeds, self.components, -1, own_groups, *values.shape[2:])
+        places = self.places_of_targets
+        return np.stack([parts[:, g // own_groups, :, g % own_groups, :, channel] for g, channel in places], 2)
 
 
 def build_layout(recipe: Recipe, problem: Problem) -> Layout:
@@ -52,7 +68,15 @@ def build_layout(recipe: Recipe, problem: Problem) -> Layout:
     )
     secondary = np.array([signal.measure in measures[1:] for signal in problem.signals])[signals]
     secondary[:, signals.shape[1] - len(covariates) :] = False
+    identity, is_seasonal = np.eye(len(outputs)), np.ones(len(outputs), bool)
+    for group, own in enumerate(outputs if pooled else []):
+        first = problem.signals[max(own)]
+        is_seasonal[group] = first.seasonal
+        if first.resembles in pathogens:
+            identity[group, pathogens.index(first.resembles)] = 1
     return Layout(
+        identity=identity,
+        is_seasonal=is_seasonal,
         signals=signals,
         outputs=len(outputs[0]),
         covariates=len(covariates),

@@ -1,15 +1,30 @@
 """Proper scores. Predictions have a last axis of levels or samples that the labels lack."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 
+class _TwicePinball(torch.autograd.Function):
+    """These are a step's largest tensors, and the slope that the score needs is its gradient too."""
+
+    @staticmethod
+    def forward(context: Any, quantiles: Tensor, labels: Tensor, levels: Tensor) -> Tensor:
+        excess = quantiles - labels[..., None]
+        slope = excess.sign().add_(1 - 2 * levels)
+        context.save_for_backward(slope)
+        return excess.mul_(slope).mean(-1)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        (slope,) = context.saved_tensors
+        return slope * (gradient / slope.shape[-1])[..., None], None, None
+
+
 def twice_pinball(quantiles: Tensor, labels: Tensor, levels: Tensor) -> Tensor:
     """The weighted interval score."""
-    excess = quantiles - labels[..., None]
-    # The slope is constant on each side, so leaving it out of the graph costs nothing and saves passes.
-    slope = (excess.detach().sign() + (1 - 2 * levels)).div_(len(levels))
-    return (excess * slope).sum(-1)
+    return _TwicePinball.apply(quantiles, labels, levels)
 
 
 def fair_crps(samples: Tensor, labels: Tensor) -> Tensor:

@@ -59,6 +59,17 @@ class Model(nn.Module):
     def native(self, prediction: Prediction, batch: Batch) -> Tensor:
         return self.transform.inverse(prediction.transformed, Scales.of(self._output_scales(batch)[..., None, :]))
 
+    def quantiles(self, native: Tensor) -> Tensor:
+        """The head's own, or those of its samples."""
+        if self.recipe.head == "quantile":
+            return native.cummax(-1).values  # rounding in the transform can undo a tie
+        ordered = native.sort(-1).values
+        position = self.levels * (native.shape[-1] + 1) - 1
+        below = position.floor().clamp(0, native.shape[-1] - 2).long()
+        return (
+            torch.lerp(ordered[..., below], ordered[..., below + 1], (position - below).clamp(0, 1)).cummax(-1).values
+        )
+
     def loss(self, batch: Batch, streams: Streams, samples: int) -> tuple[Tensor, Tensor]:
         """For each member, the weighted sum of scores and the sum of the weights."""
         prediction = self(batch, streams, samples)
@@ -70,7 +81,9 @@ class Model(nn.Module):
         else:
             scores = self._score(prediction.transformed, self.transform.forward(labels, scales))
         if self.recipe.log_loss_weight:
-            scores = scores + self.recipe.log_loss_weight * scales.is_count * self._score(native.log1p(), labels.log1p())
+            scores = scores + self.recipe.log_loss_weight * scales.is_count * self._score(
+                native.log1p(), labels.log1p()
+            )
         weights = batch.weights * (batch.labels.isfinite() & prediction.is_anchored)
         return (scores * weights).flatten(1).sum(1), weights.flatten(1).sum(1)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from chromantis_models.tensors import has_native_bfloat16
 from chromantis_models.training.optimizer import Schedule, StackedAdamW
 
 EAGER_STEPS_BEFORE_CAPTURE = 3
@@ -28,8 +29,7 @@ class Trainer:
         self.optimizer = StackedAdamW(network, schedules)
         self.device = self.optimizer.weights.device
         self.on_gpu = self.device.type == "cuda"
-        native_bfloat16 = self.on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        self.bfloat16 = native_bfloat16 if bfloat16 is None else bfloat16
+        self.bfloat16 = has_native_bfloat16(self.device) if bfloat16 is None else bfloat16
         self.steps_done = 0
         self.losses = torch.zeros(self.optimizer.steps, len(schedules), device=self.device)
         self._counter = torch.zeros(1, dtype=torch.long, device=self.device)

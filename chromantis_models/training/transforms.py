@@ -10,8 +10,8 @@ from torch.nn import functional
 from chromantis_models.panel import Array, Panel, mean_observed
 
 COUNT_OFFSET_PER_MILLION = 0.5
-PROPORTION_OFFSET = 3e-4
-SMALLEST_TYPICAL = {"count": 1.0, "proportion": 1e-3}
+PROPORTION_OFFSET, RATE_OFFSET = 3e-4, 0.1
+SMALLEST_TYPICAL = {"count": 1.0, "proportion": 1e-3, "rate": 0.1}
 WEEKS_FOR_OWN_TYPICAL = 26
 LOGIT_MARGIN = 1e-4
 
@@ -35,8 +35,10 @@ def fit_scales(panel: Panel) -> Array:
     """(signal, location, constant), packed in the order of `Scales`."""
     problem, values = panel.problem, panel.values
     is_count = np.array([[signal.unit == "count"] for signal in problem.signals])
-    unit = np.where(is_count, panel.population / 1e5, 0.01)
-    offset = np.where(is_count, 1 + COUNT_OFFSET_PER_MILLION * panel.population / 1e6, PROPORTION_OFFSET)
+    is_rate = np.array([[signal.unit == "rate"] for signal in problem.signals])
+    unit = np.select([is_count, is_rate], [panel.population / 1e5, 1.0], 0.01)
+    count_offset = 1 + COUNT_OFFSET_PER_MILLION * panel.population / 1e6
+    offset = np.select([is_count, is_rate], [count_offset, RATE_OFFSET], PROPORTION_OFFSET)
 
     # A location with a short history leans on the others'.
     rates = values / unit
@@ -108,4 +110,8 @@ class Root:
         return torch.where(scales.is_count > 0, functional.softplus(before_softplus + residual), anchor + residual)
 
 
-TRANSFORMS: dict[str, Transform] = {"relative_log": RelativeLog(), "square_root": Root(2), "fourth_root": Root(4)}
+TRANSFORMS: dict[str, Transform] = {
+    "relative_log": RelativeLog(),
+    "square_root": Root(2),
+    "fourth_root": Root(4),
+}

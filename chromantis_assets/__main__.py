@@ -1,0 +1,3 @@
+from chromantis_assets.cli import main
+
+main()

@@ -1,0 +1,99 @@
+"""Commands that load and read data."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chromantis_assets.cli import options
+from chromantis_models.exceptions import ChromantisError
+
+
+def ingest(
+    mirror: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Read from this folder, now and from now on.")
+    ] = None,
+    public: Annotated[bool, typer.Option("--public", help="Read the public sources again, not a mirror.")] = False,
+) -> None:
+    """Load new releases."""
+    from chromantis_assets.home import Home
+    from chromantis_assets.sources.ingest import plan_ingest
+
+    if mirror and public:
+        raise ChromantisError("--mirror and --public name different sources. Give one of them.")
+    home = Home.from_environment()
+    remembered = home.settings.mirror
+    plan = plan_ingest(mirror.expanduser().resolve() if mirror else None if public else remembered)
+
+    from chromantis_assets.definitions.runner import Runner, open_instance
+
+    with open_instance(home) as instance:
+        Runner(home, instance).ingest(plan.mirror)
+    print(f"The warehouse is up to date: {home.path / 'warehouse.duckdb'}")
+
+
+def as_of(
+    target: Annotated[str, typer.Argument(help='A hub\'s name for it, such as "wk inc flu hosp".')],
+    round_: Annotated[str, typer.Option("--round", metavar="DATE", help="The round's reference date.")],
+) -> None:
+    """Print a target as published by a round's deadline."""
+    from chromantis_assets.clock import spoken
+    from chromantis_assets.home import Home
+    from chromantis_assets.hubs.rounds import Calendar
+    from chromantis_assets.warehouse.archive import Archive
+    from chromantis_models.weeks import WEEK
+
+    home, day = Home.from_environment(), options.reference_date(round_)
+    targets = {known.name: known for known in home.problem.targets}
+    if target not in targets:
+        raise ChromantisError(f"There is no target {target!r}. Choose one of: {', '.join(targets)}.")
+    archive = Archive(home)
+    calendar = Calendar(archive)
+    deadline = calendar.deadlines.deadline(targets[target].hub, day)
+    newest = archive.newest_week(target, deadline)
+    if not calendar.brought_news(targets[target], day):
+        known = f"its newest week was still {newest}" if newest else "the archive has nothing of it"
+        raise ChromantisError(
+            f"For {target}, no release was published for the round {day}: by {spoken(deadline)}, {known}. "
+            "Choose another round, or run `chromantis ingest` if it is a recent one."
+        )
+    if newest and newest < day - WEEK:
+        print(f"Note: the newest week is {newest}, not {day - WEEK}.", file=sys.stderr)
+    rows = (row for row in archive.as_of(target, deadline) if row[0] in home.problem.locations)
+    print(
+        "location,target_end_date,value",
+        *(f"{place},{week},{value:.12g}" for place, week, value in rows),
+        sep="\n",
+    )
+
+
+def score(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Searched for hub files, CSV or Parquet.")],
+    season: Annotated[str | None, typer.Option(help="Score this season only.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+) -> None:
+    """Score any model's hub files."""
+    import json
+
+    from chromantis_assets.home import Home
+    from chromantis_assets.pipeline.folder_scores import score_folder
+    from chromantis_assets.reports.score_text import describe_scores
+    from chromantis_assets.warehouse.archive import Archive
+
+    scores = score_folder(Archive(Home.from_environment()), folder, season)
+    if as_json:
+        tables = {name: getattr(scores, name) for name in ("targets", "composites", "pairwise")}
+        print(
+            json.dumps(
+                {
+                    name: json.loads(table.to_json(orient="records", double_precision=15))
+                    for name, table in tables.items()
+                }
+            )
+        )
+    else:
+        print(describe_scores(scores))
+
+
+COMMANDS = (ingest, as_of, score)

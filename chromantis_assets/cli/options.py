@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+import os
+from datetime import date
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chromantis_models.exceptions import ChromantisError
+
+MOST_SEEDS = 1000
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
+Season = Annotated[str, typer.Option(help="Such as 2025-26.")]
+RecipeName = Annotated[str, typer.Option("--recipe", metavar="NAME_OR_FILE", help="A named recipe, or a TOML file.")]
+SeedCount = Annotated[
+    int | None, typer.Option("--seeds", min=1, max=MOST_SEEDS, help="How many. [default: the recipe's]")
+]
+FirstSeed = Annotated[int, typer.Option(min=0, max=MOST_SEEDS, help="The number of the first seed.")]
+
+
+def reference_date(text: str) -> date:
+    from chromantis_models.weeks import SATURDAY, saturday_of
+
+    try:
+        day = date.fromisoformat(text)
+    except ValueError:
+        raise ChromantisError(f"--round {text} is not a date. Write the round's Saturday as YYYY-MM-DD.") from None
+    if day.weekday() != SATURDAY:
+        raise ChromantisError(
+            f"A round is named by a Saturday, and {day} is a {day:%A}. Did you mean {saturday_of(day)}?"
+        )
+    return day
+
+
+def writable_folder(path: Path) -> Path:
+    """Checked before the work starts, and created only when there is something to write."""
+    path = path.expanduser().resolve()
+    nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ChromantisError(f"Cannot write to {path}: {nearest} is not a writable folder. Choose another --out.")
+    return path

@@ -1,0 +1,64 @@
+"""What the commands that train have in common: check everything, then materialize, then print."""
+
+from pathlib import Path
+
+from chromantis_assets.cli.options import writable_folder
+from chromantis_assets.home import Home
+from chromantis_assets.pipeline.ensembles import Seeds
+from chromantis_assets.pipeline.keys import FoldKey
+from chromantis_assets.pipeline.recipes import RecipeBook
+from chromantis_assets.pipeline.results import Backtest, omitted_series
+from chromantis_assets.pipeline.scoring import Scorer
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.reports.score_text import describe_method, describe_scores
+from chromantis_assets.sources.locations import location_name
+from chromantis_models.weeks import season_weeks
+
+
+def run_fold(
+    home: Home,
+    recipe: str,
+    period: str,
+    count: int | None,
+    first: int,
+    out: Path | None,
+    **choices: str | None,
+) -> Backtest:
+    book, seeds = RecipeBook(home), Seeds(count, first)
+    key = FoldKey.from_fields({"recipe": book.resolve(recipe), "period": period, **choices}, "The command's choice")
+    folder = out and writable_folder(out)
+    Workspace.open(home).rounds(key)
+
+    from chromantis_assets.definitions.runner import Runner, open_instance
+
+    book.save()
+    with open_instance(home) as instance:
+        runner = Runner(home, instance)
+        runner.forecast_seeds([key], seeds)
+        runner.pool_and_score([key], seeds, folder)
+    backtest = Backtest.load(home, key)
+    print(*describe_method(backtest.method), sep="\n")
+    for target, locations in omitted_series(backtest.forecasts).items():
+        print(f"Omitted from {target} for lack of history: {', '.join(map(location_name, locations))}.")
+    return backtest
+
+
+def run_backtest(
+    home: Home,
+    recipe: str,
+    season: str,
+    count: int | None,
+    first: int,
+    out: Path | None,
+    **choices: str | None,
+) -> Backtest:
+    season_weeks(season)
+    backtest = run_fold(home, recipe, season, count, first, out, **choices)
+    workspace, tasks = Workspace.open(home), backtest.tasks
+    if skipped := workspace.calendar.rounds_without_release(season):
+        print(f"No release, skipped: {', '.join(map(str, skipped))}.")
+    scores = describe_scores(Scorer(workspace.archive).compare(tasks)) if len(tasks) else "No outcome is published yet."
+    print(f"\n{scores}")
+    if out:
+        print(f"\nHub files: {out}")
+    return backtest

@@ -1,0 +1,45 @@
+"""Partitions by season, fold and seed."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from chromantis_assets.home import Home
+from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.pipeline.keys import FoldKey
+from chromantis_assets.pipeline.recipes import RecipeBook
+from chromantis_assets.warehouse.archive import Archive, archive_seasons
+from chromantis_assets.warehouse.store import Store
+
+SEEDS_AT_FIRST = 10
+
+seasons = dg.StaticPartitionsDefinition(archive_seasons(datetime.now(UTC).date()))
+folds = dg.DynamicPartitionsDefinition(name="fold")
+seeds = dg.DynamicPartitionsDefinition(name="seed")
+fold_by_seed = dg.MultiPartitionsDefinition({"fold": folds, "seed": seeds})
+
+
+def seeds_by_fold(context: dg.AssetExecutionContext) -> dict[FoldKey, list[int]]:
+    selected: dict[FoldKey, list[int]] = {}
+    for key in context.partition_keys:
+        fold, seed = key.split("|")
+        selected.setdefault(FoldKey.parse(fold), []).append(int(seed))
+    return {fold: sorted(numbers) for fold, numbers in selected.items()}
+
+
+def partition_key(fold: FoldKey, seed: int) -> dg.MultiPartitionKey:
+    return dg.MultiPartitionKey({"fold": str(fold), "seed": str(seed)})
+
+
+def named_recipes_keys(home: Home) -> list[FoldKey]:
+    """Every named recipe in every season with rounds; before any ingest, in the seasons that the problem names."""
+    has_data = Store(home).files("inputs_read")
+    periods = Calendar(Archive(home)).seasons if has_data else sorted(home.problem.scoring.truth_dates)
+    return [FoldKey(recipe=name, period=period) for name in RecipeBook(home).names for period in periods]
+
+
+def register(instance: dg.DagsterInstance, keys: Iterable[FoldKey], seed_count: int = SEEDS_AT_FIRST) -> None:
+    """Seeds are always added in order, so that a range of keys is a range of numbers."""
+    instance.add_dynamic_partitions("fold", list(dict.fromkeys(map(str, keys))))
+    instance.add_dynamic_partitions("seed", [str(seed) for seed in range(max(seed_count, SEEDS_AT_FIRST))])

@@ -1,0 +1,103 @@
+"""Materializing assets in this process, into the instance that the web UI shows."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from filelock import FileLock
+
+from chromantis_assets.definitions import data, defs, models, partitions, results
+from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.files import write_text
+from chromantis_assets.home import Home
+from chromantis_assets.pipeline.ensembles import Seeds
+from chromantis_assets.pipeline.keys import FoldKey
+from chromantis_assets.pipeline.recipes import RecipeBook
+
+FITTING = (models.histories, models.correction_models, models.forecasters)
+
+
+def dagster_home(home: Home) -> Path:
+    folder = home.path / "dagster"
+    if not (folder / "dagster.yaml").exists():
+        write_text(folder / "dagster.yaml", Path(__file__).with_name("dagster.yaml").read_text(encoding="utf-8"))
+    return folder
+
+
+def open_instance(home: Home) -> dg.DagsterInstance:
+    folder = dagster_home(home)
+    # The terminal shows this process's output, and capturing it too would start helper processes for each step.
+    no_capture = {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
+    with FileLock(folder / "setup.lock"):  # two first commands at once would both create the tables
+        instance = dg.DagsterInstance.local_temp(str(folder), overrides={"compute_logs": no_capture})
+        partitions.register(instance, [])
+    return instance
+
+
+class Runner:
+    def __init__(self, home: Home, instance: dg.DagsterInstance) -> None:
+        self.home, self.instance = home, instance
+
+    def materialize(
+        self,
+        assets: Sequence[dg.AssetsDefinition],
+        keys: tuple[str, str] | None = None,
+        **configs: dict[str, Any],
+    ) -> dg.ExecuteInProcessResult:
+        """`keys` are the first and last partition of a range. `configs` are by asset name."""
+        ends = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
+        return dg.materialize(
+            list(defs.resolve_asset_graph().assets_defs),
+            selection=assets,
+            instance=self.instance,
+            resources={"home": HomeResource(path=str(self.home.path))},
+            tags=dict(zip(ends, keys, strict=True)) if keys else {},
+            run_config={
+                "ops": {name: {"config": config} for name, config in configs.items()},
+                "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+            },
+        )
+
+    def ingest(self, mirror: Path | None) -> None:
+        self.materialize(
+            [data.source_releases], source_releases={"mirror": str(mirror)} if mirror else {"public": True}
+        )
+        seasons = partitions.seasons.get_partition_keys()
+        self.materialize([data.archive, data.final_panel, data.hub_scores], (seasons[0], seasons[-1]))
+
+    def forecast_seeds(self, keys: Sequence[FoldKey], seeds: Seeds) -> None:
+        """Fit what is missing, unless a key is a replay, and forecast. Neighbouring keys share a step."""
+        book = RecipeBook(self.home)
+        work = {
+            key.for_recipe(name): seeds.of(recipe) for key in keys for name, recipe in book.members(key.recipe).items()
+        }
+        partitions.register(self.instance, [*work, *keys], max((own.stop for own in work.values()), default=0))
+        for own, is_replay in dict.fromkeys((own, key.is_replay) for key, own in work.items()):
+            alike = [key for key in work if (work[key], key.is_replay) == (own, is_replay)]
+            assets = [*(() if is_replay else FITTING), models.backtest_forecasts]
+            for first, last in self._ranges(alike):
+                self.materialize(assets, (f"{first}|{own[0]}", f"{last}|{own[-1]}"))
+
+    def pool_and_score(self, keys: Sequence[FoldKey], seeds: Seeds, out: Path | None = None) -> None:
+        assets = [results.ensemble_forecasts, results.scores]
+        configs: dict[str, dict[str, Any]] = {"ensemble_forecasts": {"seeds": seeds.count, "first_seed": seeds.first}}
+        if out:
+            assets.append(results.hub_files)
+            configs["hub_files"] = {"folder": str(out)}
+        for ends in self._ranges(keys):
+            self.materialize(assets, ends, **configs)
+
+    def _ranges(self, keys: Sequence[FoldKey]) -> list[tuple[str, str]]:
+        """The keys as runs of consecutive partitions."""
+        wanted = set(map(str, keys))
+        runs = [
+            list(run)
+            for selected, run in groupby(self.instance.get_dynamic_partitions("fold"), wanted.__contains__)
+            if selected
+        ]
+        return [(run[0], run[-1]) for run in runs]

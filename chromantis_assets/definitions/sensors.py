@@ -1,0 +1,11 @@
+import dagster as dg
+
+from chromantis_assets.definitions import partitions
+from chromantis_assets.definitions.resources import HomeResource
+
+
+@dg.sensor(minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.RUNNING)
+def recipe_partitions(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SkipReason:
+    """Gives every built-in recipe, and every file in the home's recipes/ folder, its fold keys."""
+    partitions.register(context.instance, partitions.named_recipes_keys(home.locate()))
+    return dg.SkipReason("This sensor only adds partitions.")

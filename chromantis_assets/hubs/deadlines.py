@@ -1,0 +1,38 @@
+"""When a round closes."""
+
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+from chromantis_assets.clock import eastern
+from chromantis_assets.home import Home
+from chromantis_models.config import Config, read_toml
+from chromantis_models.weeks import WEEK, saturday_of
+
+USUAL_DAYS_BEFORE = 3
+CLOSING_HOUR = 23
+
+
+class Deadlines(Config):
+    shifted: dict[str, dict[date, date]]  # hub -> reference date -> closing day
+
+    @classmethod
+    def of(cls, home: Home) -> "Deadlines":
+        """The known shifts, and over them the user's own."""
+        shifted: dict[str, dict[date, date]] = {}
+        built_in = [] if home.settings.simulated else [Path(__file__).with_suffix(".toml")]
+        for path in (*built_in, home.path / "deadlines.toml"):
+            if path.exists():
+                for hub, days in cls.from_fields({"shifted": read_toml(path)}, str(path)).shifted.items():
+                    shifted.setdefault(hub, {}).update(days)
+        return cls(shifted=shifted)
+
+    def deadline(self, hub: str, reference_date: date) -> datetime:
+        usual = reference_date - timedelta(days=USUAL_DAYS_BEFORE)
+        return eastern(self.shifted.get(hub, {}).get(reference_date, usual), CLOSING_HOUR)
+
+    def open_round(self, hubs: tuple[str, ...], now: datetime) -> date:
+        """The next round to close. In holiday weeks its reference date may have passed."""
+        reference_date = saturday_of(now.date()) - 2 * WEEK
+        while all(self.deadline(hub, reference_date) < now for hub in hubs):
+            reference_date += WEEK
+        return reference_date

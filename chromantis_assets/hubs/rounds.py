@@ -1,0 +1,90 @@
+"""The round calendar: which hub asked for what, by when, and whether there was data to answer with."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+
+from chromantis_assets.hubs.config import HubConfig, ModelTask
+from chromantis_assets.hubs.deadlines import Deadlines
+from chromantis_assets.warehouse.archive import Archive
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.problem import Target
+from chromantis_models.weeks import WEEK, season_of, season_weeks
+
+
+@dataclass(frozen=True)
+class Round:
+    hub: str
+    reference_date: date
+    deadline: datetime
+    tasks: tuple[ModelTask, ...]  # as the hub's configuration stood at the deadline
+
+    @property
+    def origin(self) -> date:
+        return self.reference_date - WEEK
+
+
+class Calendar:
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+        self.problem = archive.home.problem
+        self.deadlines = Deadlines.of(archive.home)
+
+    @cached_property
+    def _configs(self) -> dict[str, list[tuple[datetime, HubConfig]]]:
+        configs: dict[str, list[tuple[datetime, HubConfig]]] = {hub: [] for hub in self.problem.hubs}
+        for hub, versions in configs.items():
+            for committed_at, text in self.archive.documents(hub, "hub-config/tasks.json"):
+                with suppress(ValueError):  # a broken version leaves the one before it in force
+                    versions.append((committed_at, HubConfig.parse(text)))
+        return configs
+
+    def round(self, hub: str, reference_date: date) -> Round | None:
+        """None unless the hub listed the round by its deadline."""
+        deadline = self.deadlines.deadline(hub, reference_date)
+        in_force = [config for committed_at, config in self._configs[hub] if committed_at <= deadline]
+        tasks = in_force[-1].tasks_of(reference_date) if in_force else []
+        return Round(hub, reference_date, deadline, tuple(tasks)) if tasks else None
+
+    def listed(self, reference_date: date) -> list[Round]:
+        return [found for hub in self.problem.hubs if (found := self.round(hub, reference_date))]
+
+    def is_fresh(self, round_: Round) -> bool:
+        """Whether one of the hub's targets had the round's origin week by the deadline."""
+        targets = (target for target in self.problem.targets if target.hub == round_.hub)
+        weeks = (self.archive.newest_week(target.name, round_.deadline) for target in targets)
+        return any(week and week >= round_.origin for week in weeks)
+
+    def brought_news(self, target: Target, reference_date: date) -> bool:
+        """Whether the round had a week of the target that the round before it lacked, late as it may be."""
+        now, before = (
+            self.archive.newest_week(target.name, self.deadlines.deadline(target.hub, day))
+            for day in (reference_date, reference_date - WEEK)
+        )
+        return now is not None and (now != before or now >= reference_date - WEEK)
+
+    def scored_rounds(self, season: str) -> list[Round]:
+        """Those that a backtest replays."""
+        listed = (found for day in season_weeks(season) if self.problem.is_scored(day) for found in self.listed(day))
+        return [found for found in listed if self.is_fresh(found)]
+
+    def rounds_without_release(self, season: str) -> list[date]:
+        """Listed rounds up to the season's last replayed one, for which no hub had data."""
+        replayed = {found.reference_date for found in self.scored_rounds(season)}
+        days = (day for day in season_weeks(season) if self.problem.is_scored(day) and self.listed(day))
+        return [day for day in days if day not in replayed and day < max(replayed, default=date.min)]
+
+    @cached_property
+    def seasons(self) -> list[str]:
+        """Those with rounds to replay."""
+        days = {day for versions in self._configs.values() for _, config in versions for day in config.reference_dates}
+        return [season for season in sorted({season_of(day) for day in days}) if self.scored_rounds(season)]
+
+    def require_season(self, season: str) -> list[Round]:
+        if rounds := self.scored_rounds(season):
+            return rounds
+        remedy = f"Choose one of {', '.join(self.seasons)}, or" if self.seasons else "Add a hub:"
+        raise ChromantisError(
+            f"The ingested hubs have no round with data in the season {season}. {remedy} run `chromantis ingest`."
+        )

@@ -1,0 +1,133 @@
+"""Pooling saved forecasts: a recipe's seeds, and a mixture's recipes. Nothing is fitted here."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from chromantis_assets.files import digest, write_text
+from chromantis_assets.pipeline.forecast_store import StoredForecasts
+from chromantis_assets.pipeline.keys import FoldKey
+from chromantis_assets.pipeline.panels import Panels
+from chromantis_assets.pipeline.plans import FoldPlan, distinct_rounds, evaluation_of, method_digest
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_models.baseline import baseline_forecast
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.forecast import Forecast
+from chromantis_models.mixtures import average_quantiles, mix
+from chromantis_models.recipe import Mixture, Recipe
+
+KEPT_PATHS = 200
+BASELINE_WEEKS = 260
+
+
+@dataclass(frozen=True)
+class Seeds:
+    count: int | None = None  # by default, as many as each recipe asks for
+    first: int = 0
+
+    def of(self, recipe: Recipe) -> range:
+        return range(self.first, self.first + (self.count or recipe.seeds))
+
+
+def pool(workspace: Workspace, key: FoldKey, seeds: Seeds) -> StoredForecasts:
+    """Pool the key's forecasts, and remember which seeds that was for the steps that follow."""
+    stored = ensemble(workspace, key, seeds)
+    write_text(_seeds_file(workspace, key), json.dumps(asdict(seeds)))
+    return stored
+
+
+def current_ensemble(workspace: Workspace, key: FoldKey) -> StoredForecasts:
+    """Looked up afresh from the remembered seeds, so it is never that of an older recipe or release."""
+    file = _seeds_file(workspace, key)
+    return ensemble(workspace, key, Seeds(**json.loads(file.read_text())) if file.exists() else Seeds())
+
+
+def _seeds_file(workspace: Workspace, key: FoldKey) -> Path:
+    return workspace.home.path / "ensembles" / f"{key}.json"
+
+
+def ensemble(workspace: Workspace, key: FoldKey, seeds: Seeds) -> StoredForecasts:
+    """Its `about` says how the forecasts came to be."""
+    recipe = workspace.recipes[key.recipe]
+    if isinstance(recipe, Recipe):
+        return _pool_seeds(FoldPlan(workspace, key, recipe), seeds)
+    if isinstance(recipe, Mixture):
+        members = [ensemble(workspace, key.for_recipe(name), seeds) for name in recipe.members]
+        return _combine(workspace, recipe, members)
+    return _baseline(workspace, key)
+
+
+def _stored(workspace: Workspace, *inputs: object) -> StoredForecasts:
+    return StoredForecasts(workspace.home.path / "forecasts" / f"{digest(method_digest(), *inputs)}.safetensors")
+
+
+def _with_few_paths(forecast: Forecast) -> Forecast:
+    return forecast if forecast.paths is None else replace(forecast, paths=forecast.paths[..., :KEPT_PATHS])
+
+
+def _by_round(members: list[StoredForecasts], workspace: Workspace, combine: Any) -> list[list[Forecast]]:
+    draws = max(member.about["draws"] for member in members)
+    return [
+        [
+            _with_few_paths(
+                combine([m.forecast(number, draw % m.about["draws"]).widened_to(workspace.problem) for m in members])
+            )
+            for number in range(len(members[0].about["reference_dates"]))
+        ]
+        for draw in range(draws)
+    ]
+
+
+def _pool_seeds(plan: FoldPlan, seeds: Seeds) -> StoredForecasts:
+    asked = seeds.of(plan.recipe)
+    files = {seed: file for seed in asked if (file := plan.forecasts_file(seed)).exists()}
+    if not files:
+        raise ChromantisError(
+            f"No seed of {plan.key} has forecasts for the current recipe and data. Materialize backtest_forecasts "
+            "first; if every fit diverged, lower the recipe's learning_rate."
+        )
+    stored = _stored(plan.workspace, plan.key.recipe, asked, plan.notes, *(file.name for file in files.values()))
+    if not stored.path.exists():
+        members = [StoredForecasts(file) for file in files.values()]
+        absent = ", ".join(str(seed) for seed in asked if seed not in files)
+        notes = plan.notes + [f"Pooled without the seeds {absent}: diverged or not fitted."] * bool(absent)
+        first = next(iter(files))
+        member = {
+            "recipe": plan.key.recipe,
+            "seeds": list(files),
+            "view": plan.view,
+            "notes": notes,
+            "fits": [_provenance(fit.fit_folder(first)) for fit in plan.fits],
+            **{name: members[0].about[name] for name in ("filled_cells", "newest_cells")},
+        }
+        stored.write(_by_round(members, plan.workspace, mix), members=[member])
+    return stored
+
+
+def _provenance(fit_folder: Path) -> dict[str, Any]:
+    return json.loads((fit_folder / "fit.json").read_text(encoding="utf-8"))["provenance"]
+
+
+def _combine(workspace: Workspace, mixture: Mixture, members: list[StoredForecasts]) -> StoredForecasts:
+    stored = _stored(workspace, mixture, *(member.path.name for member in members))
+    if not stored.path.exists():
+        method, weights = (
+            mix if mixture.combine == "mixture" else average_quantiles,
+            list(mixture.members.values()),
+        )
+        forecasts = _by_round(members, workspace, lambda parts: method(parts, weights))
+        stored.write(forecasts, members=[leaf for member in members for leaf in member.about["members"]])
+    return stored
+
+
+def _baseline(workspace: Workspace, key: FoldKey) -> StoredForecasts:
+    if (key.replay or evaluation_of(workspace, key).inputs) != "as_published":
+        raise ChromantisError("The baseline forecasts from as_published inputs only. Leave out --inputs.")
+    stored = _stored(workspace, "baseline", key.period, workspace.state)
+    if not stored.path.exists():
+        panels = Panels(workspace.calendar, workspace.problem.model_copy(update={"auxiliary": ()}), history_weeks=1)
+        rounds = distinct_rounds(workspace.rounds(key))
+        forecasts = [baseline_forecast(panels.published(r.deadline, r.origin, BASELINE_WEEKS)) for r in rounds]
+        stored.write([[forecast.widened_to(workspace.problem) for forecast in forecasts]], members=[])
+    return stored

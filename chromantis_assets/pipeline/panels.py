@@ -1,0 +1,103 @@
+"""From the archive to panels. This is the only door through which data reaches a model."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import numpy as np
+import pyarrow as pa
+
+from chromantis_assets.clock import spoken
+from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.warehouse.store import sql
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.masks import apply_masks
+from chromantis_models.panel import Array, Panel
+from chromantis_models.problem import Problem, Target
+from chromantis_models.weeks import WEEK
+
+BORROWED_WEEKS_ARE_OLDER_THAN = 12 * WEEK
+FORECAST_WEEKS = 104
+FORECAST_REPORT_WEEKS = 12
+
+
+@dataclass(frozen=True)
+class TrainingPanel:
+    panel: Panel
+    borrowed_cells: int
+
+
+class Panels:
+    def __init__(self, calendar: Calendar, problem: Problem, history_weeks: int) -> None:
+        self.calendar, self.archive = calendar, calendar.archive
+        self.problem, self.history_weeks = problem, history_weeks
+        self.archive.hold_revisions_in_memory()
+
+    def published(self, deadline: datetime, origin: date, weeks: int = FORECAST_WEEKS) -> Panel:
+        """What a round's forecast may read."""
+        first_week = origin - (weeks - 1) * WEEK
+        return self._panel(deadline, first_week, origin, FORECAST_REPORT_WEEKS, borrow_until=None).panel
+
+    def training(self, cutoff: datetime, last_week: date) -> TrainingPanel:
+        """All history published by the cutoff, with old weeks on loan from sources that had no release by then."""
+        return self._panel(cutoff, date.min, last_week, None, cutoff.date() - BORROWED_WEEKS_ARE_OLDER_THAN)
+
+    def _panel(
+        self,
+        deadline: datetime,
+        first_week: date,
+        last_week: date,
+        report_weeks: int | None,
+        borrow_until: date | None,
+    ) -> TrainingPanel:
+        factors = [name for signal in self.problem.signals for name in signal.product_of]
+        names = list(dict.fromkeys([signal.name for signal in self.problem.signals] + factors))
+        axes = {
+            "deadline": deadline,
+            "last_week": last_week,
+            "signals": names,
+            "locations": list(self.problem.locations),
+        }
+        cells = self.archive.query(sql("panel_values"), first_week=first_week, borrow_until=borrow_until, **axes)
+        cells = cells.fetchnumpy()
+        weeks = (last_week - first_week) // WEEK + 1 if report_weeks else int(cells["weeks_back"].max(initial=0)) + 1
+        shape = (weeks, len(self.problem.signals), len(self.problem.locations))
+        with_factors = _scatter(cells, (weeks, len(names), shape[2]), ("signal", "location"))
+        factors_of = [[names.index(name) for name in s.product_of or [s.name]] for s in self.problem.signals]
+        values = np.stack([with_factors[:, own].prod(axis=1) for own in factors_of], axis=1)
+
+        self.archive.db.register("past_rounds", self._past_rounds(last_week, report_weeks or weeks))
+        seen = self.archive.query(sql("panel_reports"), ages=self.history_weeks, **axes).fetchnumpy()
+        reports = _scatter(seen, (*shape, self.history_weeks), ("signal", "location", "age"))
+        for index, signal in enumerate(self.problem.signals):
+            if signal.national_only:
+                values[:, index] = values[:, index, self.problem.national_index, None]
+                reports[:, index] = reports[:, index, self.problem.national_index, None]
+        panel = apply_masks(Panel(self.problem, last_week, self._populations(deadline), values, reports))
+        return TrainingPanel(panel, int(cells["borrowed"].sum()))
+
+    def _past_rounds(self, last_week: date, weeks: int) -> pa.Table:
+        deadlines, origins = self.calendar.deadlines, [last_week - back * WEEK for back in range(weeks)]
+        hubs = {s.name: s.hub if isinstance(s, Target) else self.problem.hubs[0] for s in self.problem.signals}
+        return pa.Table.from_pylist(
+            [
+                {"signal": signal, "origin": origin, "deadline": deadlines.deadline(hub, origin + WEEK)}
+                for signal, hub in hubs.items()
+                for origin in origins
+            ]
+        )
+
+    def _populations(self, deadline: datetime) -> Array:
+        hubs = list(self.calendar.problem.hubs)
+        known = dict(self.archive.db.execute(sql("populations"), {"deadline": deadline, "hubs": hubs}).fetchall())
+        if lacking := [location for location in self.problem.locations if location not in known]:
+            raise ChromantisError(
+                f"No hub had published a population for location {lacking[0]} by {spoken(deadline)}. "
+                "Ingest a hub whose auxiliary-data/locations.csv lists it, or take it out of the problem."
+            )
+        return np.array([known[location] for location in self.problem.locations], np.float32)
+
+
+def _scatter(cells: dict[str, Array], shape: tuple[int, ...], axes: tuple[str, ...]) -> Array:
+    array = np.full(shape, np.nan, np.float32)
+    array[(-1 - cells["weeks_back"], *(cells[axis] for axis in axes))] = cells["value"]
+    return array

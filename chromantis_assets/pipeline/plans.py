@@ -1,0 +1,182 @@
+"""What a fold key stands for: which fits it needs, what each may learn from, and which rounds each serves."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import chromantis_models
+from chromantis_assets.files import digest
+from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.pipeline.keys import FoldKey
+from chromantis_assets.pipeline.scoring import END_OF_TIME
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_models.problem import Evaluation, Problem
+from chromantis_models.recipe import CorrectionChoices, ErrorChoices, ForecastChoices, Recipe
+from chromantis_models.training.folds import Fold
+from chromantis_models.weeks import WEEK
+
+COVARIATE_MAY_BE_LATE_BY = 4 * WEEK
+
+
+@cache
+def method_digest() -> str:
+    """Part of every stored result's name, so that changed model code is never served an old result."""
+    files = sorted(Path(chromantis_models.__file__).parent.rglob("*.py"))
+    return digest(*(file.read_text(encoding="utf-8") for file in files))
+
+
+def evaluation_of(workspace: Workspace, key: FoldKey) -> Evaluation:
+    """Production is always forward, on what was published."""
+    if key.reference_date:
+        return Evaluation()
+    return workspace.problem.evaluation.model_copy(
+        update=key.model_dump(include={"folds", "inputs"}, exclude_none=True)
+    )
+
+
+def distinct_rounds(rounds: list[Round]) -> list[Round]:
+    """One for each forecast to make: hubs with the same deadline share theirs."""
+    return list({(found.reference_date, found.deadline): found for found in rounds}.values())
+
+
+@dataclass(frozen=True, eq=False)
+class FitPlan:
+    """One cutoff of a fold."""
+
+    workspace: Workspace
+    key: FoldKey
+    recipe: Recipe
+    rounds: list[Round]
+    held_out: str | None
+
+    @property
+    def problem(self) -> Problem:
+        return self.recipe.narrow(self.workspace.problem)
+
+    @property
+    def cutoff(self) -> datetime:
+        return self.rounds[0].deadline
+
+    @property
+    def fold(self) -> Fold:
+        """Not kept: a study has thousands of plans."""
+        workspace, recipe = self.workspace, self.recipe
+        weeks, season = recipe.history_weeks, self.key.season
+        if self.held_out:
+            panel = workspace.final(self.problem, weeks, season)
+        else:
+            panel = workspace.training(self.problem, weeks, self.cutoff, self.rounds[0].origin).panel
+        reference = workspace.final(self.problem, weeks, recipe.error_reference) if recipe.error_reference else None
+        return Fold.of(panel, recipe, self.held_out, reference)
+
+    @cached_property
+    def data_digest(self) -> str:
+        return self.fold.digest
+
+    def folder(self, stage: str, *inputs: object) -> Path:
+        return self.workspace.home.path / "models" / stage / digest(method_digest(), self.data_digest, *inputs)
+
+    @property
+    def bank_folder(self) -> Path:
+        return self.folder("error_banks", self.recipe.choices(ErrorChoices))
+
+    def draws_folder(self, seed: int) -> Path:
+        return self.folder("histories", self.bank_folder.name, self.recipe.history_draws, seed)
+
+    def correction_folder(self, seed: int) -> Path:
+        recipe = self.recipe
+        randomness = self.draws_folder(seed).name if recipe.correction_depends_on_seed else None
+        return self.folder(
+            "corrections",
+            recipe.choices(CorrectionChoices),
+            recipe.history_correction,
+            self.bank_folder.name,
+            randomness,
+        )
+
+    def fit_folder(self, seed: int) -> Path:
+        return self.folder("fits", self.recipe_digest, seed)
+
+    @property
+    def recipe_digest(self) -> str:
+        """Of what training depends on, so that recipes which differ only in their view share fits."""
+        unused = {*ForecastChoices.model_fields, "refit_weeks"}
+        return digest(self.recipe.model_dump_json(exclude=unused), self.recipe.needs_validation_fit)
+
+    def provenance(self) -> dict[str, Any]:
+        training = (
+            None
+            if self.held_out
+            else self.workspace.training(self.problem, self.recipe.history_weeks, self.cutoff, self.rounds[0].origin)
+        )
+        return {
+            "recipe_hash": self.recipe_digest,
+            "data_hash": self.data_digest,
+            "method_hash": method_digest(),
+            "cutoff": None if self.held_out else self.cutoff.isoformat(),
+            "held_out_season": self.held_out,
+            "training_seasons": self.fold.training_seasons,
+            "borrowed_cells": training.borrowed_cells if training else 0,
+        }
+
+
+class FoldPlan:
+    """For a key whose recipe is fitted, unlike a mixture or the baseline."""
+
+    def __init__(self, workspace: Workspace, key: FoldKey, recipe: Recipe) -> None:
+        self.workspace, self.key = workspace, key
+        self.evaluation = evaluation_of(workspace, key)
+        self.rounds = distinct_rounds(workspace.rounds(key))
+        self.notes: list[str] = []
+        self.recipe = self._with_available_signals(recipe)
+        self.inputs = key.replay or self.evaluation.inputs
+        self.view = key.view or recipe.forecast_view
+        held_out = key.season if self.evaluation.folds == "leave_one_season_out" else None
+        served: list[list[Round]] = []
+        for found in self.rounds:
+            every = None if held_out else recipe.refit_weeks
+            if not served or (every and found.reference_date >= served[-1][0].reference_date + every * WEEK):
+                served.append([])
+            served[-1].append(found)
+        self.fits = [FitPlan(workspace, key, self.recipe, rounds, held_out) for rounds in served]
+        if recipe.error_reference and recipe.error_reference >= key.season:
+            self.notes.append(
+                f"Hindsight: error_reference takes reporting errors from {recipe.error_reference}, "
+                "which this fold could not have known."
+            )
+
+    @classmethod
+    def of_members(cls, workspace: Workspace, key: FoldKey) -> list["FoldPlan"]:
+        members = workspace.recipes.members(key.recipe)
+        return [cls(workspace, key.for_recipe(name), recipe) for name, recipe in members.items()]
+
+    def forecasts_file(self, seed: int) -> Path:
+        fits = [(plan.fit_folder(seed).name, [found.deadline for found in plan.rounds]) for plan in self.fits]
+        use = (self.inputs, self.view, self.recipe.evaluation_members)
+        return self.workspace.home.path / "forecasts" / f"{digest(fits, use, self.workspace.state)}.safetensors"
+
+    def _with_available_signals(self, recipe: Recipe) -> Recipe:
+        """Drop what the fold could not see at forecast time, and say so."""
+        archive, first = self.workspace.archive, self.rounds[0]
+        seen_by = first.deadline if self.evaluation.inputs == "as_published" else END_OF_TIME
+        covariates, epidemics = [], set()
+        for signal in recipe.narrow(self.workspace.problem).auxiliary:
+            names = signal.product_of or [signal.name]
+            if any(archive.has_signal(name) for name in names):
+                epidemics.add(signal.pathogen)
+            newest = [archive.newest_week(name, seen_by) for name in names]
+            if all(week and week >= first.origin - signal.lag * WEEK - COVARIATE_MAY_BE_LATE_BY for week in newest):
+                covariates.append(signal.name)
+        kept = {
+            "covariates": tuple(name for name in recipe.covariates if name in covariates),
+            "extra_epidemics": tuple(name for name in recipe.extra_epidemics if name in epidemics),
+        }
+        if dropped := [name for name in recipe.covariates if name not in covariates]:
+            self.notes.append(f"Fitted without the covariates {', '.join(dropped)}: not available at forecast time.")
+        if dropped := [name for name in recipe.extra_epidemics if name not in epidemics]:
+            self.notes.append(
+                f"Fitted without the extra epidemics {', '.join(dropped)}: no source of them is ingested."
+            )
+        return recipe.model_copy(update=kept)

@@ -1,0 +1,18 @@
+"""A line of progress every few seconds, for a terminal and a run's log alike."""
+
+import logging
+import time
+
+log = logging.getLogger(__name__)
+SECONDS_BETWEEN_LINES = 5
+
+
+class ProgressLog:
+    def __init__(self, context: str = "") -> None:
+        self.context = context
+        self._last_line = time.monotonic()
+
+    def __call__(self, phase: str, done: int, total: int) -> None:
+        if time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            log.info("  %s%s %d%%", self.context, phase, 100 * done // total)

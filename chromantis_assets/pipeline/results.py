@@ -1,0 +1,115 @@
+"""A fold's end products: hub files and scores."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from chromantis_assets.files import atomic, digest, write_text
+from chromantis_assets.home import Home
+from chromantis_assets.hubs.export import model_id, rows_for, write_hub_file
+from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.pipeline.forecast_store import StoredForecasts
+from chromantis_assets.pipeline.keys import FoldKey
+from chromantis_assets.pipeline.plans import distinct_rounds, evaluation_of
+from chromantis_assets.pipeline.recipes import label_of
+from chromantis_assets.pipeline.scoring import Scorer
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_models.exceptions import ChromantisError
+
+TASK_KEYS = ["season", "model", "target", "reference_date", "horizon", "location"]
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """The newest scored run of one fold key."""
+
+    key: FoldKey
+    model: str
+    method: dict[str, Any]  # folds, inputs, and each member's seeds, view, fits, filled cells and notes
+    forecasts: StoredForecasts
+    tasks_file: Path
+
+    @property
+    def tasks(self) -> pd.DataFrame:
+        return pd.read_parquet(self.tasks_file)
+
+    @classmethod
+    def load(cls, home: Home, key: FoldKey) -> "Backtest":
+        fields = json.loads(_record(home, key).read_text(encoding="utf-8"))
+        forecasts = StoredForecasts(home.path / fields["forecasts"])
+        return cls(key, fields["model"], fields["method"], forecasts, home.path / fields["tasks"])
+
+    @classmethod
+    def all(cls, home: Home) -> list["Backtest"]:
+        return [cls.load(home, FoldKey.parse(file.stem)) for file in sorted((home.path / "backtests").glob("*.json"))]
+
+
+def _record(home: Home, key: FoldKey) -> Path:
+    return home.path / "backtests" / f"{key}.json"
+
+
+def model_name(workspace: Workspace, key: FoldKey) -> str:
+    return model_id(workspace.home.settings.team, label_of(key.recipe))
+
+
+def _hub_rows(
+    workspace: Workspace, key: FoldKey, stored: StoredForecasts, draw: int = 0
+) -> Iterator[tuple[Round, pa.Table]]:
+    rounds = workspace.rounds(key)
+    numbers = {found.deadline: number for number, found in enumerate(distinct_rounds(rounds))}
+    for found in rounds:
+        if rows := rows_for(found, stored.forecast(numbers[found.deadline], draw)):
+            yield found, rows
+
+
+def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts, folder: Path) -> list[Path]:
+    model = model_name(workspace, key)
+    return [write_hub_file(rows, found, model, folder) for found, rows in _hub_rows(workspace, key, stored)]
+
+
+def omitted_series(stored: StoredForecasts) -> dict[str, list[str]]:
+    """For each target that is forecast at all, the locations left out of the first round for want of history."""
+    problem, given = stored.problem, stored.forecast(0).is_given
+    return {
+        target.name: [location for location, has in zip(problem.locations, own, strict=True) if not has]
+        for target, own in zip(problem.targets, given, strict=True)
+        if own.any() and not own.all()
+    }
+
+
+def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Path:
+    """Scores of exactly what the hub files hold. Draws of prescribed inputs are scored apart and averaged."""
+    model = model_name(workspace, key)
+    path = workspace.home.path / "scores" / f"{digest(stored.path.name, model, workspace.state)}.parquet"
+    if not path.exists():
+        scorer, draws = Scorer(workspace.archive), []
+        for draw in range(stored.about["draws"]):
+            parts = [rows for _, rows in _hub_rows(workspace, key, stored, draw)]
+            if not parts:
+                raise ChromantisError(f"No hub asked for any target of {key}. Choose another season or recipe.")
+            rows = pa.concat_tables(parts)
+            draws.append(scorer.task_scores(rows.append_column("model", pa.repeat(model, len(rows))), [key.season]))
+        with atomic(path) as temporary:
+            pd.concat(draws).groupby(TASK_KEYS, as_index=False).mean().to_parquet(temporary)
+    return path
+
+
+def record_backtest(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Backtest:
+    home, evaluation = workspace.home, evaluation_of(workspace, key)
+    fields = {
+        "model": model_name(workspace, key),
+        "method": {
+            "folds": evaluation.folds,
+            "inputs": key.replay or evaluation.inputs,
+            "members": stored.about["members"],
+        },
+        "forecasts": stored.path.relative_to(home.path).as_posix(),
+        "tasks": task_scores_file(workspace, key, stored).relative_to(home.path).as_posix(),
+    }
+    write_text(_record(home, key), json.dumps(fields, indent=1))
+    return Backtest.load(home, key)

@@ -1,0 +1,152 @@
+"""The stored stages of a fit. Each is made once for its inputs' hash and reused ever after."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import safetensors.numpy
+from lightgbm.basic import LightGBMError
+
+from chromantis_assets.files import atomic
+from chromantis_assets.pipeline.plans import FitPlan
+from chromantis_assets.pipeline.progress import ProgressLog
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.fit import Fit
+from chromantis_models.panel import Array
+from chromantis_models.reporting.bank import ErrorBank, build_bank
+from chromantis_models.reporting.corrector import Corrector
+from chromantis_models.training.feed import check_enough_history
+from chromantis_models.training.fitting import fit_jobs
+from chromantis_models.training.stages import Correction, Job, draw_stored_histories, fit_correction
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+JOB_BYTES_IN_MEMORY = 256 << 20
+
+
+def _ensure(folder: Path, write: Callable[[Path], None]) -> Path:
+    if not folder.exists():
+        with atomic(folder) as temporary:
+            temporary.mkdir()
+            write(temporary)
+    return folder
+
+
+def read_stored(path: Path, read: Callable[[Path], T]) -> T:
+    try:
+        return read(path)
+    except (safetensors.SafetensorError, json.JSONDecodeError, LightGBMError, FileNotFoundError) as error:
+        raise ChromantisError(f"{path} is damaged ({error}). Delete it, and the next run makes it again.") from None
+
+
+def _save_arrays(folder: Path, **arrays: Array) -> None:
+    contiguous = {name: np.ascontiguousarray(values) for name, values in arrays.items()}
+    (folder / "arrays.safetensors").write_bytes(safetensors.numpy.save(contiguous))
+
+
+def _arrays(folder: Path) -> dict[str, Array]:
+    return read_stored(folder, lambda path: safetensors.numpy.load_file(path / "arrays.safetensors"))
+
+
+def error_bank(plan: FitPlan) -> ErrorBank:
+    def write(folder: Path) -> None:
+        fold = plan.fold
+        check_enough_history(fold.panel, plan.recipe)
+        _save_arrays(folder, **vars(build_bank(fold.panel, plan.recipe, fold.reference)))
+
+    return ErrorBank(**_arrays(_ensure(plan.bank_folder, write)))
+
+
+def stored_histories(plan: FitPlan, seed: int) -> Array | None:
+    """None for a recipe that only ever draws afresh."""
+    if not plan.recipe.stores_histories:
+        return None
+
+    def write(folder: Path) -> None:
+        _save_arrays(folder, histories=draw_stored_histories(plan.recipe, plan.fold, error_bank(plan), seed))
+
+    return _arrays(_ensure(plan.draws_folder(seed), write))["histories"]
+
+
+def corrector(plan: FitPlan, seed: int) -> Corrector:
+    def write(folder: Path) -> None:
+        correction = fit_correction(plan.recipe, plan.fold, stored_histories(plan, seed), seed)
+        correction.corrector.save(folder)
+        if correction.histories is not None:
+            _save_arrays(folder, histories=correction.histories)
+
+    return read_stored(_ensure(plan.correction_folder(seed), write), Corrector.load)
+
+
+def correctors(plan: FitPlan, seeds: Sequence[int]) -> list[Corrector]:
+    """Seeds that share a correction model get the same object."""
+    owners = {plan.correction_folder(seed): seed for seed in seeds}
+    loaded = {folder: corrector(plan, seed) for folder, seed in owners.items()}
+    return [loaded[plan.correction_folder(seed)] for seed in seeds]
+
+
+def load_fit(plan: FitPlan, seed: int) -> Fit:
+    if not plan.fit_folder(seed).exists():
+        raise ChromantisError(
+            f"Seed {seed} of {plan.key} has no fit for the current recipe and data. "
+            "Run its backtest, or materialize forecasters, first."
+        )
+    return replace(read_stored(plan.fit_folder(seed), Fit.load), recipe=plan.recipe)
+
+
+def train(wanted: Sequence[tuple[FitPlan, Sequence[int]]]) -> set[Path]:
+    """Fit what is not stored yet, stacking whatever shares a shape. Returns the folders of the new fits."""
+    new: set[Path] = set()
+    missing = []
+    for plan, seeds in wanted:
+        seeds = [seed for seed in seeds if not (folder := plan.fit_folder(seed)).exists() and folder not in new]
+        new.update(map(plan.fit_folder, seeds))
+        missing += [(plan, seeds)] * bool(seeds)
+    if new:
+        log.info("Training %d fits", len(new))
+    progress, done = ProgressLog(), 0
+    for plans, jobs in _jobs_that_fit_in_memory(missing):
+        provenance = [
+            plan.provenance() | {"error_donors": donors(plan, job.bank)} for plan, job in zip(plans, jobs, strict=True)
+        ]
+        progress.context = f"{done} of {len(new)} fits done; "
+        for number, fit in fit_jobs(jobs, progress):
+            plan, done = plans[number], done + 1
+            correction = {"correction": plan.correction_folder(fit.seed).name}
+            _ensure(plan.fit_folder(fit.seed), replace(fit, provenance=provenance[number] | correction).save)
+            progress.context = f"{done} of {len(new)} fits done; "
+    return new
+
+
+def donors(plan: FitPlan, bank: ErrorBank) -> dict[str, int]:
+    """How many weeks of real reports lend their errors to each target."""
+    return dict(zip((target.name for target in plan.problem.targets), bank.donor_counts(), strict=False))
+
+
+def _jobs_that_fit_in_memory(
+    missing: Sequence[tuple[FitPlan, list[int]]],
+) -> Iterator[tuple[list[FitPlan], list[Job]]]:
+    plans: list[FitPlan] = []
+    jobs: list[Job] = []
+    held = 0
+    for plan, seeds in missing:
+        fold, bank = plan.fold, error_bank(plan)
+        corrections: list[Correction] = []
+        held += 4 * fold.panel.reports.nbytes
+        for place, (seed, own) in enumerate(zip(seeds, correctors(plan, seeds), strict=True), 1):
+            histories = _arrays(plan.correction_folder(seed))["histories"] if plan.recipe.history_correction else None
+            corrections.append(Correction(own, histories))
+            held += 0 if histories is None else histories.nbytes
+            if place == len(seeds) or (histories is not None and held > JOB_BYTES_IN_MEMORY):
+                plans.append(plan)
+                jobs.append(Job(plan.recipe, fold, seeds[place - len(corrections) : place], bank, corrections))
+                corrections = []
+                if held > JOB_BYTES_IN_MEMORY:
+                    yield plans, jobs
+                    plans, jobs, held = [], [], 0
+    if jobs:
+        yield plans, jobs

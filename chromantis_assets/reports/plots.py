@@ -1,0 +1,72 @@
+"""Static plots."""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib import dates
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from chromantis_assets.sources.locations import location_name
+from chromantis_models.forecast import Forecast
+from chromantis_models.weeks import WEEK
+
+BLUE, BLACK = "#0072b2", "#222222"
+BANDS = ((0.025, 0.975, 0.18, "95% interval"), (0.25, 0.75, 0.35, "50% interval"))
+
+
+def fan_plot(forecasts: Sequence[Forecast], truth: pd.DataFrame, title: str) -> Figure:
+    """The nation's forecasts of every few rounds, over the final values."""
+    problem = forecasts[0].problem
+    nation, levels = problem.national_index, problem.quantile_levels
+    shown = forecasts[:: len(problem.horizons)]
+    targets = [i for i in range(len(problem.targets)) if any(f.is_given[i, nation] for f in shown)]
+    columns = max(min(3, len(targets)), 1)
+    rows = max(-(-len(targets) // columns), 1)
+    figure = Figure(figsize=(max(4.2 * columns, 7), 3 * rows + 0.8), layout="constrained")
+    for place, index in enumerate(targets, 1):
+        axes, target = figure.add_subplot(rows, columns, place), problem.targets[index]
+        final = truth[(truth["target"] == target.name) & (truth["location"] == problem.national)]
+        weeks = pd.to_datetime(final["target_end_date"]).dt.date
+        final = final[weeks.between(forecasts[0].reference_date - 4 * WEEK, forecasts[-1].reference_date + 4 * WEEK)]
+        axes.plot(final["target_end_date"], final["observed"], ".-", color=BLACK, linewidth=1, label="final value")
+        for forecast in shown:
+            days = dates.date2num([forecast.reference_date + horizon * WEEK for horizon in problem.horizons])
+            quantiles = forecast.quantiles[index, nation]
+            for low, high, alpha, label in BANDS:
+                if low in levels:
+                    edges = quantiles[:, levels.index(low)], quantiles[:, levels.index(high)]
+                    axes.fill_between(days, *edges, color=BLUE, alpha=alpha, linewidth=0, label=label)
+            axes.plot(days, forecast.median[index, nation], color=BLUE, label="median")
+        axes.set_title(target.name, fontsize=10, parse_math=False)
+        axes.set_ylim(bottom=0)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), show_offset=False))
+        axes.yaxis.set_major_formatter(PercentFormatter(1) if target.unit == "proportion" else "{x:,.0f}")
+        axes.spines[["top", "right"]].set_visible(False)
+    entries = {
+        label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
+    figure.suptitle(f"{title}: {location_name(problem.national)}", parse_math=False)
+    return figure
+
+
+def loss_plot(losses: Sequence[Sequence[float]]) -> Figure:
+    figure = Figure(figsize=(4.5, 2.6), layout="constrained")
+    axes = figure.add_subplot(xlabel="epoch", ylabel="training loss")
+    for curve in losses:
+        axes.plot(range(1, len(curve) + 1), curve, linewidth=1)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def png(figure: Figure, dpi: int = 100) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi)
+    return buffer.getvalue()
+
+
+def markdown_image(figure: Figure, description: str) -> str:
+    return f"![{description}](data:image/png;base64,{base64.b64encode(png(figure, 70)).decode()})"

@@ -1,0 +1,84 @@
+"""Scores as text, for a terminal and for Dagster's metadata."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from tabulate import tabulate
+
+from chromantis_assets.pipeline.recipes import label_of
+from chromantis_assets.pipeline.scoring import Scores
+
+RELATIVE = {
+    "season": "season", "target": "target", "tasks": "tasks", "missing": "missing",
+    "relative": "relative", "log_relative": "log", "coverage_50": "50%", "coverage_95": "95%",
+}  # fmt: skip
+COMPONENTS = {
+    "season": "season", "target": "target",
+    "wis": "WIS", "dispersion": "spread", "overprediction": "over", "underprediction": "under",
+    "log_wis": "log WIS", "log_dispersion": "spread", "log_overprediction": "over", "log_underprediction": "under",
+}  # fmt: skip
+PAIRWISE = {
+    "season": "season", "target": "target", "model": "model", "tasks": "tasks",
+    "pairwise": "natural", "log_pairwise": "log",
+}  # fmt: skip
+
+
+def table(frame: pd.DataFrame, columns: dict[str, str], digits: str = ".4f", style: str = "simple") -> str:
+    rows = frame[list(columns)].astype(object).where(frame[list(columns)].notna(), None).to_numpy().tolist()
+    return tabulate(rows, list(columns.values()), style, floatfmt=digits, missingval="-")
+
+
+def describe_scores(scores: Scores) -> str:
+    blocks = []
+    for model, own in scores.targets.groupby("model"):
+        blocks.append(f"{model}: WIS relative to the {scores.reference}, on matched tasks\n{table(own, RELATIVE)}")
+        blocks.append("\n".join(_composites(scores.composites[scores.composites["model"] == model])))
+        blocks.append(
+            f"Mean WIS of the states' tasks, and its parts\n{table(own[own['wis'].notna()], COMPONENTS, '.4g')}"
+        )
+    if not scores.pairwise.empty:
+        title = "Pairwise relative WIS of the states' tasks, with the baseline at 1 (- is not comparable)"
+        blocks.append(f"{title}\n{table(scores.pairwise, PAIRWISE)}")
+    return "\n\n".join(blocks) or "Not comparable: no task is shared with a hub's ensemble or baseline."
+
+
+def _composites(composites: pd.DataFrame) -> Iterator[str]:
+    for row in composites.to_dict("records"):
+        incomplete = f"incomplete ({row['missing']} of {row['tasks']} tasks missing)"
+        yield f"composite {row['season']}: {incomplete if pd.isna(row['composite']) else f'''{row['composite']:.4f}'''}"
+
+
+def describe_method(method: dict[str, Any]) -> list[str]:
+    """How a backtest's scores were obtained, with every use of hindsight named."""
+    folds = "Forward folds" if method["folds"] == "forward" else "Retrospective (leave-one-season-out) folds"
+    lines = [f"{folds}, {method['inputs']} inputs."]
+    for member in method["members"]:
+        first, *refits = member["fits"]
+        cutoff = f"cutoff {first['cutoff'][:10]}" if first["cutoff"] else f"{first['held_out_season']} held out"
+        donors = ", ".join(f"{name} {count}" for name, count in first["error_donors"].items() if count) or "none"
+        lines.append(
+            f"{label_of(member['recipe'])}: {len(member['seeds'])} seeds, {member['view']} view, {cutoff}"
+            + (f" and {len(refits)} refits" if refits else "")
+            + f"; seasons {', '.join(first['training_seasons'])}; error donor weeks: {donors}."
+        )
+        if first["borrowed_cells"]:
+            lines.append(
+                f"  {first['borrowed_cells']:,} training cells, 12 weeks old or more, are from later releases."
+            )
+        if method["inputs"] != "as_published":
+            share = member["filled_cells"] / max(member["newest_cells"], 1)
+            lines.append(
+                f"  Hindsight: {member['filled_cells']:,} of {member['newest_cells']:,} newest input cells ({share:.0%}) "
+                "were filled from final values."
+            )
+        lines += [f"  {note}" for note in member["notes"]]
+    return lines
+
+
+def describe_correction(skill: list[dict[str, Any]], style: str = "simple") -> str:
+    """The mean absolute log error of real reports, as published and as corrected out of fold."""
+    if not skill:
+        return "No real report could be corrected: without pairs, the correction is the identity."
+    frame = pd.DataFrame(skill).assign(reduction=lambda rows: 1 - rows["corrected_error"] / rows["raw_error"])
+    return table(frame, {name: name.replace("_", " ") for name in frame.columns}, ".3f", style)

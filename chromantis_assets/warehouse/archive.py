@@ -1,0 +1,113 @@
+"""Reading the warehouse: what was published, and when."""
+
+import shutil
+import time
+from datetime import UTC, date, datetime
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from chromantis_assets.files import atomic, digest
+from chromantis_assets.home import Home
+from chromantis_assets.warehouse.store import Store, fingerprint, quoted, read_parquet, sql
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.weeks import season_of, season_starting, season_weeks
+
+OUTDATED_FILES_KEPT_SECONDS = 7 * 24 * 3600  # for runs that began before the last ingest
+FIRST_SEASON_YEAR = 2020
+
+
+def archive_seasons(newest_day: date) -> list[str]:
+    """The seasons into which the archive is cut. The first also holds every earlier week."""
+    last_year = int(season_of(max(newest_day, date(FIRST_SEASON_YEAR, 12, 31)))[:4])
+    return [season_starting(year) for year in range(FIRST_SEASON_YEAR, last_year + 1)]
+
+
+class Archive:
+    """The store as it was when this was opened. A later ingest does not change its answers."""
+
+    def __init__(self, home: Home) -> None:
+        store = Store(home)
+        if not store.files("inputs_read"):
+            raise ChromantisError(f"There is no data in {home.path} yet. Run `chromantis ingest` first.")
+        self.home = home
+        self.db = store.connect()
+        self.fingerprint = fingerprint(self.db)
+        self.derived = store.folder / "derived" / self.fingerprint
+        self._has_revisions = False
+
+    @cached_property
+    def seasons(self) -> list[str]:
+        (newest,) = self.db.execute("select max(released_at)::date from releases").fetchall()[0]
+        return archive_seasons(newest or date.min)
+
+    def revisions_file(self, season: str) -> Path:
+        """The season's part of the `revisions` view, which is too slow to work out for every query."""
+        weeks = season_weeks(season)
+        first_week = date.min if season == self.seasons[0] else weeks[0]
+        query = "from revisions_between($first_week, $last_week) order by signal, target_end_date, location"
+        return self.derive(f"revisions/{season}", query, first_week=first_week, last_week=weeks[-1])
+
+    def derive(self, name: str, query: str, **parameters: object) -> Path:
+        """A query's result as a Parquet file, written once for each state of the store."""
+        path = self.derived / f"{name}-{digest(query, parameters)}.parquet"
+        if not path.exists():
+            with atomic(path) as temporary:
+                self.db.execute(
+                    f"copy ({query.rstrip().removesuffix(';')}\n) to {quoted(temporary)} (format parquet)",
+                    parameters,
+                )
+        return path
+
+    def query(self, statement: str, **parameters: object) -> Any:
+        """Run SQL that reads `revisions` or `as_of`."""
+        if not self._has_revisions:
+            self.db.execute(
+                f"create or replace view revisions as {read_parquet(map(self.revisions_file, self.seasons))}"
+            )
+            self._has_revisions = True
+        return self.db.execute(statement, parameters)
+
+    def count(self, query: str) -> int:
+        return self.db.execute(f"select count(*) from ({query})").fetchall()[0][0]
+
+    def hold_revisions_in_memory(self) -> None:
+        """Worth it before many queries."""
+        self.query("create table if not exists held_revisions as from revisions")
+        self.query("create or replace view revisions as from held_revisions")
+
+    def as_of(self, signal: str, deadline: datetime) -> list[tuple[str, date, float]]:
+        """(location, target_end_date, value) as published by the deadline."""
+        if deadline.tzinfo is None:
+            raise ValueError("a deadline needs a time zone")
+        statement = "select location, target_end_date, value from as_of($deadline) where signal = $signal order by all"
+        return self.query(statement, deadline=deadline, signal=signal).fetchall()
+
+    @cached_property
+    def _first_appearances(self) -> dict[str, list[tuple[date, float]]]:
+        appearances: dict[str, list[tuple[date, float]]] = {}
+        for signal, week, seconds in self.query(sql("newest_weeks")).fetchall():
+            appearances.setdefault(signal, []).append((week, seconds))
+        return appearances
+
+    def has_signal(self, signal: str) -> bool:
+        return signal in self._first_appearances
+
+    def newest_week(self, signal: str, deadline: datetime) -> date | None:
+        cutoff = deadline.timestamp()
+        return max((week for week, at in self._first_appearances.get(signal, []) if at <= cutoff), default=None)
+
+    def documents(self, hub: str, path: str) -> list[tuple[datetime, str]]:
+        """Every version of one of a hub's configuration files, oldest first."""
+        statement = "select epoch(committed_at), content from hub_documents where hub = ? and path = ? order by 1"
+        return [
+            (datetime.fromtimestamp(at, UTC), text) for at, text in self.db.execute(statement, [hub, path]).fetchall()
+        ]
+
+    def remove_outdated_files(self) -> None:
+        """Derived files can always be made again."""
+        folders = sorted(self.derived.parent.glob("*"), key=lambda folder: folder.stat().st_mtime)
+        for folder, successor in pairwise(folders):
+            if folder != self.derived and time.time() - successor.stat().st_mtime > OUTDATED_FILES_KEPT_SECONDS:
+                shutil.rmtree(folder, ignore_errors=True)

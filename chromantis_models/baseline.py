@@ -1,0 +1,35 @@
+"""The hubs' flat baseline: the last value, plus a random walk on past weekly changes and their negatives."""
+
+import numpy as np
+
+from chromantis_models.forecast import Forecast
+from chromantis_models.panel import Panel
+from chromantis_models.weeks import WEEK
+
+WALKS = 5000
+KEPT_PATHS = 200
+
+
+def baseline_forecast(panel: Panel) -> Forecast:
+    problem = panel.problem
+    tasks = (len(problem.targets), len(problem.locations), len(problem.horizons))
+    quantiles = np.full((*tasks, len(problem.quantile_levels)), np.nan, np.float32)
+    paths = np.full((*tasks, KEPT_PATHS), np.nan, np.float32)
+    generator = np.random.default_rng(panel.last_week.toordinal())
+    longest_walk = max(problem.horizons) + 1 + len(panel.values)
+    shuffles = generator.permuted(np.tile(np.linspace(0, 1, WALKS), (longest_walk, 1)), axis=1)
+    weeks = np.array(panel.weeks)
+    for target, location in np.argwhere(panel.observed[:, : len(problem.targets)].any(axis=0)):
+        values = panel.values[:, target, location]
+        newest = np.flatnonzero(~np.isnan(values))[-1]
+        changes = np.diff(values[weeks >= problem.targets[target].baseline_from])
+        changes = changes[~np.isnan(changes)]
+        pool = np.sort(np.concatenate([changes, -changes])) if len(changes) else np.zeros(1)
+        steps = np.array(problem.horizons) + len(values) - newest  # a late series walks the weeks it lacks too
+        walks = np.interp(shuffles[: steps.max()] * (len(pool) - 1), np.arange(len(pool)), pool).cumsum(axis=0)
+        walks = walks[steps - 1]
+        ordered = np.sort(walks)
+        shift = values[newest] - np.median(ordered, axis=1, keepdims=True)
+        quantiles[target, location] = np.quantile(ordered + shift, problem.quantile_levels, axis=1).T
+        paths[target, location] = walks[:, :KEPT_PATHS] + shift
+    return Forecast(problem, panel.last_week + WEEK, np.maximum(quantiles, 0), np.maximum(paths, 0))

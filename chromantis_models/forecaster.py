@@ -1,0 +1,95 @@
+"""Forecasting with fitted networks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from chromantis_models.calibration import with_spread
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.fit import Fit
+from chromantis_models.forecast import Forecast
+from chromantis_models.mixtures import mix
+from chromantis_models.panel import Array, Panel
+from chromantis_models.recipe import View
+from chromantis_models.reporting.corrector import Corrector, Reports
+from chromantis_models.reporting.histories import final_windows
+from chromantis_models.streams import Streams
+from chromantis_models.tensors import as_tensor, best_device, one_thread_per_operation
+from chromantis_models.training.batch import Batch
+from chromantis_models.training.examples import PEAK_MEMORY_WEEKS, ExampleTables
+from chromantis_models.training.feed import member_names
+from chromantis_models.training.model import Model
+from chromantis_models.views import VIEWS
+from chromantis_models.weeks import WEEK
+
+KEPT_PATHS = 50  # of each fit
+
+
+class Forecaster:
+    """Seeds of one recipe and fold, each with its correction model."""
+
+    def __init__(self, fits: Sequence[Fit], correctors: Sequence[Corrector]) -> None:
+        self.fits, self.correctors = fits, correctors
+        self.recipe = fits[0].recipe
+        self.device = best_device()
+        self._model: Model | None = None
+
+    @torch.no_grad()
+    @one_thread_per_operation()
+    def forecast(self, panel: Panel, view: View | None = None, paths: int = KEPT_PATHS) -> list[Forecast]:
+        """Each seed's forecast for the round that follows the panel's last week."""
+        view = view or self.recipe.forecast_view
+        if view == "calibrated" and self.fits[0].spread is None:
+            raise ChromantisError(
+                "The calibrated view needs a validation fit. Set patience, or forecast_view = 'calibrated'."
+            )
+        panel = panel.between(panel.last_week - (PEAK_MEMORY_WEEKS - 1) * WEEK, panel.last_week)
+        origin = np.array([len(panel.values) - 1])
+        reports = Reports.at(panel, origin, final_windows(panel)[origin])
+        pairs = zip(self.fits, self.correctors, strict=True)
+        windows = np.stack([VIEWS[view](reports, corrector, self.recipe, fit.seed) for fit, corrector in pairs])
+        variants = windows.shape[1]
+        tables = ExampleTables(panel, self.recipe, self.fits[0].scales)
+        quantiles, samples = self._predict(panel, tables, tables.given(origin.repeat(variants), windows), paths)
+
+        forecasts = []
+        for seed, fit in enumerate(self.fits):
+            parts = [
+                Forecast(
+                    panel.problem,
+                    panel.last_week + WEEK,
+                    quantiles[seed, variant],
+                    None if samples is None else samples[seed, variant, ..., : -(-paths // variants)],
+                )
+                for variant in range(variants)
+            ]
+            forecasts.append(
+                with_spread(mix(parts), fit.spread) if view == "calibrated" and fit.spread is not None else mix(parts)
+            )
+        return forecasts
+
+    def _predict(self, panel: Panel, tables: ExampleTables, batch: Batch, paths: int) -> tuple[Array, Array | None]:
+        """Quantiles and sample paths, each (seed, variant, target, location, horizon, level or sample)."""
+        problem, layout = panel.problem, tables.layout
+        members = member_names([fit.seed for fit in self.fits], layout.components)
+        if self._model is None:
+            model = Model(self.recipe, problem, batch, members)
+            names = self.fits[0].weights
+            model.load_state_dict({n: as_tensor(np.concatenate([fit.weights[n] for fit in self.fits])) for n in names})
+            self._model = model.to(self.device)
+        batch = batch.map(lambda values: values.to(self.device))
+        variants = batch.history.shape[1] * layout.components // layout.target_groups
+        count = -(-max(self.recipe.evaluation_members, paths) // variants)
+        prediction = self._model(batch, Streams(members, panel.last_week).to(self.device), count)
+        native = self._model.native(prediction, batch)[..., -len(problem.horizons) :, :]
+        has_history = panel.observed.sum(axis=0)[: len(problem.targets), :, None, None] > 0
+        largest = np.array([1 if target.unit == "proportion" else np.inf for target in problem.targets], np.float32)
+
+        def by_target(values: torch.Tensor) -> Array:
+            anchored = values.masked_fill(~prediction.is_anchored[..., None], torch.nan)
+            arranged = layout.by_target(anchored.cpu().numpy(), len(self.fits))
+            return np.where(has_history, np.minimum(arranged, largest[:, None, None, None]), np.nan)
+
+        samples = by_target(native[..., :paths]) if self.recipe.head == "sampled" else None
+        return by_target(self._model.quantiles(native)), samples

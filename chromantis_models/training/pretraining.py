@@ -1,0 +1,35 @@
+"""Pretraining on a long auxiliary series, rescaled to stand in for every target."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from chromantis_models.panel import Array
+from chromantis_models.reporting.histories import Finalized, first_target_week
+from chromantis_models.training.examples import ExampleTables
+from chromantis_models.training.feed import Feed
+from chromantis_models.training.stack import Progress, Stack
+from chromantis_models.training.stages import Job
+from chromantis_models.training.transforms import Scales
+
+
+def pretrain(stack: Stack, progress: Progress) -> None:
+    if stack.recipe.pretraining_signal is None:
+        return
+    feeds = [_feed(job, scales) for job, scales in zip(stack.jobs, stack.scales, strict=True)]
+    stack.train([recipe.pretraining_epochs for recipe in stack.recipes], "pretraining", progress, feeds)
+
+
+def _feed(job: Job, scales: Array) -> Feed:
+    """The weeks before the targets' own history, scaled by the ratio of 95th percentiles."""
+    panel = job.fold.panel
+    targets = len(panel.problem.targets)
+    source = [signal.name for signal in panel.problem.signals].index(job.recipe.pretraining_signal or "")
+    typical = Scales.of(torch.from_numpy(scales)).typical.numpy()[..., 0]
+    values = np.full_like(panel.values, np.nan)
+    earlier = slice(first_target_week(panel))
+    values[earlier, :targets] = panel.values[earlier, source, None] * typical[:targets] / typical[source]
+    standing_in = replace(panel, values=values, reports=np.full_like(panel.reports, np.nan))
+    tables = ExampleTables(standing_in, job.recipe, scales)
+    return Feed(standing_in, job.recipe, tables, Finalized(standing_in), job.seeds, "pretraining")

@@ -1,0 +1,75 @@
+"""What precedes a network's training: the error bank, stored histories and the correction model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import nn
+
+from chromantis_models.panel import Array
+from chromantis_models.recipe import Recipe
+from chromantis_models.reporting.bank import ErrorBank, build_bank
+from chromantis_models.reporting.corrector import Corrector
+from chromantis_models.reporting.crossfit import CrossFit
+from chromantis_models.reporting.histories import (
+    Stored,
+    artificial_histories,
+    draw_histories,
+    first_target_week,
+    fresh_histories,
+)
+from chromantis_models.streams import Streams
+from chromantis_models.training.folds import Fold
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    corrector: Corrector
+    histories: Array | None  # (draw, origin, target, location, age) corrected out of fold, if the recipe wants them
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Some seeds of one recipe on one fold, ready to train."""
+
+    recipe: Recipe
+    fold: Fold
+    seeds: Sequence[int]
+    bank: ErrorBank
+    corrections: Sequence[Correction]  # one for each seed
+
+    def histories(self) -> nn.Module:
+        """The source of training histories, for a stack with each seed's components in a row."""
+        fresh = fresh_histories(self.fold.panel, self.bank, self.recipe)
+        if not self.recipe.history_correction:
+            return fresh
+        draws = np.stack([c.histories for c in self.corrections if c.histories is not None])
+        return Stored(fresh, draws, first_target_week(self.fold.panel), self.recipe.uncorrected_share)
+
+
+def draw_stored_histories(recipe: Recipe, fold: Fold, bank: ErrorBank, seed: int) -> Array:
+    """(draw, origin, signal, location, age), from the first week with target data."""
+    origins = np.arange(first_target_week(fold.panel), len(fold.panel.values))
+    streams = Streams([f"{seed}/{draw}" for draw in range(recipe.history_draws)], "stored histories")
+    return draw_histories(artificial_histories(fold.panel, bank, recipe), fold.panel, origins, streams)
+
+
+def fit_correction(recipe: Recipe, fold: Fold, draws: Array | None, seed: int) -> Correction:
+    cross_fit = CrossFit(fold.panel, recipe, draws, seed)
+    if not recipe.history_correction:
+        return Correction(cross_fit.corrector(), None)
+    assert draws is not None
+    return Correction(cross_fit.corrector(), cross_fit.corrected(draws)[:, :, : len(fold.panel.problem.targets)].copy())
+
+
+def prepare(recipe: Recipe, fold: Fold, seeds: Sequence[int]) -> Job:
+    """All the stages in memory, with nothing stored."""
+    bank = build_bank(fold.panel, recipe, fold.reference)
+    corrections: list[Correction] = []
+    for seed in seeds:
+        if corrections and not recipe.correction_depends_on_seed:
+            corrections.append(corrections[0])
+        else:
+            draws = draw_stored_histories(recipe, fold, bank, seed) if recipe.stores_histories else None
+            corrections.append(fit_correction(recipe, fold, draws, seed))
+    return Job(recipe, fold, seeds, bank, corrections)

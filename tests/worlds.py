@@ -1,0 +1,71 @@
+"""Small simulated inputs for the tests."""
+
+from datetime import date
+from functools import cache
+
+import numpy as np
+import tomlkit
+
+from chromantis_assets.simulation.demo import simulated_problem
+from chromantis_assets.simulation.epidemics import SimulatedWorld
+from chromantis_models.config import read_toml
+from chromantis_models.panel import Panel, trailing
+from chromantis_models.problem import Signal
+from chromantis_models.recipe import BUILT_IN_RECIPES, Recipe
+from chromantis_models.weeks import WEEK
+
+SEASON = "2025-26"
+LOCATIONS = ("US", "01", "06", "36", "48", "53", "56")
+ROUNDS = [date(2025, 12, 6) + i * WEEK for i in range(5)]
+ROUND_WITHOUT_RELEASE = ROUNDS[3]
+ORIGINS = [w for w in (date(2025, 4, 5) + i * WEEK for i in range(46)) if w != ROUND_WITHOUT_RELEASE - WEEK]
+TINY = {"width": 16, "epochs": 2, "steps_per_epoch": 5, "seeds": 2, "evaluation_members": 32}
+AUXILIARY = (
+    Signal(name="thermometers", pathogen="flu", measure="fever", unit="rate", lag=1),
+    Signal(name="old flu", pathogen="old flu", measure="admissions", unit="rate", resembles="flu"),
+)
+
+
+@cache
+def small_world():
+    return SimulatedWorld(simulated_problem(LOCATIONS), date(2022, 8, 6), ORIGINS[-1], seed=3)
+
+
+def tiny_recipe(**fields):
+    return Recipe(**TINY | fields)
+
+
+def save_recipe(home, name, **fields):
+    path = home.path / "recipes" / f"{name}.toml"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(tomlkit.dumps(TINY | fields))
+    return path
+
+
+def shrunk(name):
+    """A built-in recipe's fields, at a size that trains in a moment."""
+    return read_toml(BUILT_IN_RECIPES / f"{name}.toml") | TINY | {"pretraining_epochs": 1}
+
+
+@cache
+def panel(last_week=ROUNDS[0] - WEEK, history_weeks=12, reports_from=date(2024, 1, 6), auxiliary=False):
+    """The small world as known after `last_week`, built without a warehouse.
+
+    With `auxiliary`, it also has a covariate, and an extra epidemic that precedes the targets' history.
+    """
+    world = small_world()
+    values = world.release(last_week).astype(np.float32)
+    reports = np.full((*values.shape, history_weeks), np.nan, np.float32)
+    for row, week in enumerate(world.weeks[: len(values)]):
+        if week >= reports_from:
+            reports[row] = trailing(world.release(week), history_weeks)[-1]
+    problem = world.problem
+    if auxiliary:
+        rates = values[:, :1] / world.population * 1e5
+        old = np.concatenate([rates[:60], np.full_like(rates[60:], np.nan)])
+        values = np.concatenate([values, rates, old], 1).astype(np.float32)
+        values[:40, :-1] = np.nan
+        reports = np.concatenate([reports, np.full_like(reports[:, :2], np.nan)], 1)
+        reports[:, -2] = reports[:, 0] / world.population[:, None] * 1e5
+        problem = problem.model_copy(update={"auxiliary": AUXILIARY})
+    return Panel(problem, last_week, world.population.astype(np.float32), values, reports)
