@@ -1,7 +1,6 @@
 """Assets of the data: releases, the archive, the truth, and the scores of the hubs' own models."""
 
 from pathlib import Path
-from typing import Any
 
 import dagster as dg
 import pandas as pd
@@ -13,11 +12,9 @@ from chromantis_assets.reports.score_text import PAIRWISE, table
 from chromantis_assets.sources.ingest import ingest, plan_ingest
 from chromantis_assets.warehouse.store import read_parquet, sql
 
-by_season: dict[str, Any] = {
-    "partitions_def": partitions.seasons,
-    "backfill_policy": dg.BackfillPolicy.single_run(),
-    "group_name": "data",
-}
+by_season = partitions.InOneStep(
+    partitions_def=partitions.seasons, backfill_policy=dg.BackfillPolicy.single_run(), group_name="data"
+)
 
 
 class IngestConfig(dg.Config):

@@ -14,11 +14,9 @@ from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.plans import FoldPlan
 
-by_fold_and_seed: dict[str, Any] = {
-    "partitions_def": partitions.fold_by_seed,
-    "backfill_policy": dg.BackfillPolicy.single_run(),
-    "group_name": "models",
-}
+by_fold_and_seed = partitions.InOneStep(
+    partitions_def=partitions.fold_by_seed, backfill_policy=dg.BackfillPolicy.single_run(), group_name="models"
+)
 PLOTTED_FOLDS = 12  # a study would spend longer on plots than on fits
 
 
@@ -64,7 +62,7 @@ def correction_models(context: dg.AssetExecutionContext, home: HomeResource) -> 
     deps=[correction_models],
     kinds={"pytorch"},
     check_specs=[dg.AssetCheckSpec("no_fit_diverged", asset="forecasters")],
-    dagster_type=dg.Nothing,
+    dagster_type=partitions.NO_VALUE,
     **by_fold_and_seed,
 )
 def forecasters(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import TypedDict, cast
 
 import dagster as dg
 
@@ -13,11 +14,21 @@ from chromantis_assets.warehouse.archive import Archive, archive_seasons
 from chromantis_assets.warehouse.store import Store
 
 SEEDS_AT_FIRST = 10
+# The output of an asset that yields checks and keeps its own files: no IO manager takes a range of partitions.
+NO_VALUE = cast(dg.DagsterType, dg.Nothing)
 
 seasons = dg.StaticPartitionsDefinition(archive_seasons(datetime.now(UTC).date()))
 folds = dg.DynamicPartitionsDefinition(name="fold")
 seeds = dg.DynamicPartitionsDefinition(name="seed")
 fold_by_seed = dg.MultiPartitionsDefinition({"fold": folds, "seed": seeds})
+
+
+class InOneStep(TypedDict):
+    """The arguments shared by assets that run all their selected partitions in one step."""
+
+    partitions_def: dg.PartitionsDefinition
+    backfill_policy: dg.BackfillPolicy
+    group_name: str
 
 
 def seeds_by_fold(context: dg.AssetExecutionContext) -> dict[FoldKey, list[int]]:

@@ -17,11 +17,9 @@ from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.scoring import Scorer, truth_file
 from chromantis_assets.reports.score_text import RELATIVE, describe_method, table
 
-by_fold: dict[str, Any] = {
-    "partitions_def": partitions.folds,
-    "backfill_policy": dg.BackfillPolicy.single_run(),
-    "group_name": "results",
-}
+by_fold = partitions.InOneStep(
+    partitions_def=partitions.folds, backfill_policy=dg.BackfillPolicy.single_run(), group_name="results"
+)
 
 
 class EnsembleConfig(dg.Config):
@@ -64,7 +62,7 @@ def hub_files(context: dg.AssetExecutionContext, config: ExportConfig, home: Hom
     deps=[ensemble_forecasts, dg.AssetDep(hub_scores, partition_mapping=dg.AllPartitionMapping())],
     kinds={"duckdb"},
     check_specs=[dg.AssetCheckSpec("no_task_is_missing", asset="scores")],
-    dagster_type=dg.Nothing,
+    dagster_type=partitions.NO_VALUE,
     **by_fold,
 )
 def scores(context: dg.AssetExecutionContext, home: HomeResource) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:

@@ -52,7 +52,7 @@ class Runner:
         """`keys` are the first and last partition of a range. `configs` are by asset name."""
         ends = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
         return dg.materialize(
-            list(defs.resolve_asset_graph().assets_defs),
+            [*(defs.assets or []), *(defs.asset_checks or [])],  # type: ignore[list-item]
             selection=assets,
             instance=self.instance,
             resources={"home": HomeResource(path=str(self.home.path))},

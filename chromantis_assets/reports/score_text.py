@@ -69,8 +69,8 @@ def describe_method(method: dict[str, Any]) -> list[str]:
         if method["inputs"] != "as_published":
             share = member["filled_cells"] / max(member["newest_cells"], 1)
             lines.append(
-                f"  Hindsight: {member['filled_cells']:,} of {member['newest_cells']:,} newest input cells ({share:.0%}) "
-                "were filled from final values."
+                f"  Hindsight: {member['filled_cells']:,} of {member['newest_cells']:,} newest input cells "
+                f"({share:.0%}) were filled from final values."
             )
         lines += [f"  {note}" for note in member["notes"]]
     return lines

@@ -60,7 +60,7 @@ def _plan_mirror(mirror: Path) -> IngestPlan:
         mirror,
         [(hub, str(hub.bundle(mirror))) for hub in sources.hubs if hub.bundle(mirror) not in absent],
         [table for table in sources.tables if mirror / table.path not in absent],
-        [f"Skipped {path.relative_to(mirror)}: the mirror does not have it." for path in absent],
+        [f"Not in the mirror, so skipped: {', '.join(path.name for path in absent)}."] if absent else [],
     )
 
 

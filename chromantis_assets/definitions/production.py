@@ -1,0 +1,5 @@
+"""The weekly submission."""
+
+import dagster as dg
+
+defs = dg.Definitions()

@@ -1,0 +1,5 @@
+"""The HTML report."""
+
+import dagster as dg
+
+defs = dg.Definitions()
