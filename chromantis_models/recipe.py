@@ -1,15 +1,13 @@
 """A recipe is every choice that defines a forecaster. `docs/recipes.md` is generated from these fields."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from chromantis_models.config import Config, read_toml
+from chromantis_models.config import Config
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import Problem
 
-BUILT_IN_RECIPES = Path(__file__).parent / "recipes"
 MAX_SEEDS = 1000
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -74,6 +72,8 @@ class HistoryChoices(Part):
     """The chance that all measures but the first are hidden in an example."""
     late_ed_share: Share = 0
     """The chance that they are one or two weeks late instead."""
+    mask_pathogen_share: Share = 0
+    """The chance that a pooled network is not told which pathogen an example is of."""
     mask_location_share: Share = 0
     """The chance that one location is hidden in an example."""
     speed_sd: Size = 0
@@ -87,8 +87,9 @@ class HistoryChoices(Part):
 class ErrorChoices(Part):
     """B and C. Where artificial reporting errors come from, and which signals receive them."""
 
-    error_generator: Literal["empirical", "learned"] = "empirical"
-    """Real errors as they are, or a ridge regression's mean plus its centred residuals."""
+    error_generator: Literal["empirical", "learned", "developed"] = "empirical"
+    """Real errors as they are; a ridge regression's mean plus its centred residuals; or what the chain ladder
+    leaves of them."""
     error_matching: Literal["synchronous", "local"] = "synchronous"
     """One donor week for all locations, or one for each, which also matches the calendar."""
     error_seasons: Literal["latest", "all"] = "latest"
@@ -114,8 +115,8 @@ class CorrectionChoices(Part):
 
     corrector_examples: Literal["synthetic", "real", "synthetic_then_real"] = "real"
     """Artificial histories, archived reports, or one after the other."""
-    corrector_model: Literal["tree", "mlp"] = "tree"
-    """Gradient-boosted trees, or a residual MLP."""
+    corrector_model: Literal["tree", "mlp", "chain_ladder"] = "tree"
+    """Gradient-boosted trees; a residual MLP; or the last few months' revisions, with nothing to fit."""
     correction_weeks: int = Field(2, ge=1, le=8)
     """How many of the newest weeks it corrects."""
     correction_ed: bool = False
@@ -313,13 +314,3 @@ class Baseline(Part):
     """The hubs' flat baseline. It has nothing to fit."""
 
     family: Literal["baseline"]
-
-
-def read_recipe(path: Path) -> Recipe | Mixture | Baseline:
-    return recipe_from_fields(read_toml(path), str(path))
-
-
-def recipe_from_fields(fields: dict[str, Any], origin: str) -> Recipe | Mixture | Baseline:
-    if "members" in fields:
-        return Mixture.from_fields(fields, origin)
-    return (Baseline if fields.get("family") == "baseline" else Recipe).from_fields(fields, origin)

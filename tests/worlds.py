@@ -8,10 +8,9 @@ import tomlkit
 
 from chromantis_assets.simulation.demo import simulated_problem
 from chromantis_assets.simulation.epidemics import SimulatedWorld
-from chromantis_models.config import read_toml
 from chromantis_models.panel import Panel, trailing
 from chromantis_models.problem import Signal
-from chromantis_models.recipe import BUILT_IN_RECIPES, Recipe
+from chromantis_models.recipe import Recipe
 from chromantis_models.weeks import WEEK
 
 SEASON = "2025-26"
@@ -42,11 +41,6 @@ def save_recipe(home, name, **fields):
     return path
 
 
-def shrunk(name):
-    """A built-in recipe's fields, at a size that trains in a moment."""
-    return read_toml(BUILT_IN_RECIPES / f"{name}.toml") | TINY | {"pretraining_epochs": 1}
-
-
 @cache
 def panel(last_week=ROUNDS[0] - WEEK, history_weeks=12, reports_from=date(2024, 1, 6), auxiliary=False):
     """The small world as known after `last_week`, built without a warehouse.
@@ -69,3 +63,11 @@ def panel(last_week=ROUNDS[0] - WEEK, history_weeks=12, reports_from=date(2024, 
         reports[:, -2] = reports[:, 0] / world.population[:, None] * 1e5
         problem = problem.model_copy(update={"auxiliary": AUXILIARY})
     return Panel(problem, last_week, world.population.astype(np.float32), values, reports)
+
+
+def panel_for(recipe, last_week=ROUNDS[0] - WEEK):
+    """With just the signals that the recipe reads."""
+    whole = panel(last_week, recipe.history_weeks, auxiliary=True)
+    problem = recipe.narrow(whole.problem)
+    kept = [whole.problem.signals.index(signal) for signal in problem.signals]
+    return Panel(problem, last_week, whole.population, whole.values[:, kept], whole.reports[:, kept])

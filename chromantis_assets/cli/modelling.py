@@ -52,4 +52,35 @@ def replay(
     run_backtest(Home.from_environment(), recipe, season, seeds, first_seed, out, **choices)
 
 
-COMMANDS = (backtest, replay)
+def study(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A study's TOML file, or a built-in one's name.")],
+    seeds: SeedCount = None,
+    season: Annotated[list[str] | None, typer.Option(help="In place of the file's seasons; repeatable.")] = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Run just these recipes; repeatable.")] = None,
+    register: Annotated[bool, typer.Option("--register", help="Only add the partitions, for the web UI.")] = False,
+) -> None:
+    """Run a grid of recipes × folds × seeds and rank it. A rerun reuses the finished fits."""
+    from chromantis_assets.definitions.runner import Runner, open_instance
+    from chromantis_assets.home import Home
+    from chromantis_assets.pipeline.recipes import RecipeBook
+    from chromantis_assets.pipeline.studies import StudyResult
+    from chromantis_assets.pipeline.study_files import check_study, resolve_study
+    from chromantis_assets.pipeline.workspace import Workspace
+    from chromantis_assets.reports.study_text import describe_study
+
+    home = Home.from_environment()
+    book = RecipeBook(home)
+    resolved = resolve_study(book, file, only or [], seeds=seeds, seasons=season)
+    check_study(resolved, book, Workspace.open(home))
+    book.save()
+    with open_instance(home) as instance:
+        runner = Runner(home, instance)
+        runner.register_study(resolved)
+        if register:
+            print(f"Registered. Backfill the models' assets for its fold keys, then study_rankings: {resolved.name}.")
+            return
+        runner.run_study(resolved)
+    print(describe_study(StudyResult.load(home, resolved.name)))
+
+
+COMMANDS = (backtest, replay, study)

@@ -20,6 +20,7 @@ NO_VALUE = cast(dg.DagsterType, dg.Nothing)
 seasons = dg.StaticPartitionsDefinition(archive_seasons(datetime.now(UTC).date()))
 folds = dg.DynamicPartitionsDefinition(name="fold")
 seeds = dg.DynamicPartitionsDefinition(name="seed")
+studies = dg.DynamicPartitionsDefinition(name="study")
 fold_by_seed = dg.MultiPartitionsDefinition({"fold": folds, "seed": seeds})
 
 

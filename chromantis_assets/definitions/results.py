@@ -15,7 +15,9 @@ from chromantis_assets.pipeline import results
 from chromantis_assets.pipeline.ensembles import Seeds, current_ensemble, pool
 from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.scoring import Scorer, truth_file
+from chromantis_assets.pipeline.studies import rank_study
 from chromantis_assets.reports.score_text import RELATIVE, describe_method, table
+from chromantis_assets.reports.study_text import describe_study
 
 by_fold = partitions.InOneStep(
     partitions_def=partitions.folds, backfill_policy=dg.BackfillPolicy.single_run(), group_name="results"
@@ -88,3 +90,17 @@ def scores(context: dg.AssetExecutionContext, home: HomeResource) -> Iterator[dg
         context.add_asset_metadata(metadata | {"dagster/partition_row_count": len(tasks)}, partition_key=text)
     yield dg.Output(None)
     yield dg.AssetCheckResult(passed=not any(missing.values()), severity=dg.AssetCheckSeverity.WARN, metadata=missing)
+
+
+@dg.asset(
+    deps=[
+        dg.AssetDep(upstream, partition_mapping=dg.AllPartitionMapping())
+        for upstream in (backtest_forecasts, hub_scores)
+    ],
+    partitions_def=partitions.studies,
+    group_name="results",
+)
+def study_rankings(context: dg.AssetExecutionContext, home: HomeResource) -> None:
+    """A study's recipes, ranked on the seeds that have finished."""
+    result = rank_study(home.workspace(), context.partition_key)
+    context.add_asset_metadata({"ranking": dg.MetadataValue.md(describe_study(result, "github"))})

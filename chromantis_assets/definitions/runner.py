@@ -15,6 +15,8 @@ from chromantis_assets.home import Home
 from chromantis_assets.pipeline.ensembles import Seeds
 from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.recipes import RecipeBook
+from chromantis_assets.pipeline.studies import save_study
+from chromantis_assets.pipeline.study_files import ResolvedStudy
 
 FITTING = (models.histories, models.correction_models, models.forecasters)
 
@@ -91,6 +93,19 @@ class Runner:
             configs["hub_files"] = {"folder": str(out)}
         for ends in self._ranges(keys):
             self.materialize(assets, ends, **configs)
+
+    def register_study(self, study: ResolvedStudy) -> None:
+        """After this, the study's partitions can be backfilled from the web UI."""
+        save_study(self.home, study)
+        book = RecipeBook(self.home)
+        members = [key.for_recipe(name) for key in study.fold_keys() for name in book.members(key.recipe)]
+        partitions.register(self.instance, members, study.first_seed + study.seeds)
+        self.instance.add_dynamic_partitions("study", [study.name])
+
+    def run_study(self, study: ResolvedStudy) -> None:
+        for view in (None, *study.diagnostic_views):
+            self.forecast_seeds(study.fold_keys(view), study.seed_range)
+        self.materialize([results.study_rankings], (study.name, study.name))
 
     def _ranges(self, keys: Sequence[FoldKey]) -> list[tuple[str, str]]:
         """The keys as runs of consecutive partitions."""

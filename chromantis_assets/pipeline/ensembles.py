@@ -58,6 +58,13 @@ def ensemble(workspace: Workspace, key: FoldKey, seeds: Seeds) -> StoredForecast
     return _baseline(workspace, key)
 
 
+def finished_seeds(workspace: Workspace, key: FoldKey, seeds: Seeds) -> list[int]:
+    """Those with which every member has forecasts."""
+    plans = FoldPlan.of_members(workspace, key)
+    asked = range(seeds.first, seeds.first + (seeds.count or 1))
+    return [seed for seed in asked if all(plan.forecasts_file(seed).exists() for plan in plans)]
+
+
 def _stored(workspace: Workspace, *inputs: object) -> StoredForecasts:
     return StoredForecasts(workspace.home.path / "forecasts" / f"{digest(method_digest(), *inputs)}.safetensors")
 

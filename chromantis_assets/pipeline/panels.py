@@ -17,7 +17,7 @@ from chromantis_models.weeks import WEEK
 
 BORROWED_WEEKS_ARE_OLDER_THAN = 12 * WEEK
 FORECAST_WEEKS = 104
-FORECAST_REPORT_WEEKS = 12
+FORECAST_REPORT_WEEKS = 28  # as far back as any correction looks
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,17 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 
 from chromantis_assets.files import digest, write_text
 from chromantis_assets.home import Home
+from chromantis_models.config import read_toml
 from chromantis_models.exceptions import ChromantisError
-from chromantis_models.recipe import BUILT_IN_RECIPES, Baseline, Mixture, Recipe, read_recipe
+from chromantis_models.recipe import Mixture, Recipe
+from chromantis_models.recipe_files import BUILT_IN_RECIPES, AnyRecipe, read_recipe, recipe_from_fields, with_base
 
-AnyRecipe = Recipe | Mixture | Baseline
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 
 
@@ -47,11 +49,31 @@ class RecipeBook:
             return name_or_file
         if path in within:
             raise ChromantisError(f"The mixture {path} contains itself. Take it out of its members.")
-        recipe = read_recipe(path)
-        if isinstance(recipe, Mixture):
-            members = {self.resolve(m, path.parent, (*within, path)): w for m, w in recipe.members.items()}
-            recipe = recipe.model_copy(update={"members": members})
-        return self.add(path.stem, recipe)
+        return self.define(path.stem, read_toml(path), {}, path.parent, str(path), (*within, path))
+
+    def define(
+        self,
+        label: str,
+        fields: dict[str, Any],
+        changes: dict[str, Any],
+        folder: Path,
+        origin: str,
+        within: tuple[Path, ...] = (),
+    ) -> str:
+        """Name a recipe given by its fields and later `changes`. On a mixture, a recipe's fields go to each member."""
+        fields = with_base(fields, folder)
+        if "members" not in fields:
+            is_fitted = fields.get("family") != "baseline"
+            return self.add(label, recipe_from_fields(fields | changes if is_fitted else fields, origin))
+        changes = {name: value for name, value in fields.items() if name not in Mixture.model_fields} | changes
+        mixture = Mixture.from_fields({name: fields[name] for name in Mixture.model_fields if name in fields}, origin)
+        members: dict[str, float] = {}
+        for member, weight in mixture.members.items():
+            name = self.resolve(member, folder, within)
+            if changes:
+                name = self.define(label_of(name), self[name].model_dump(), changes, folder, origin, within)
+            members[name] = members.get(name, 0) + weight
+        return self.add(label, mixture.model_copy(update={"members": members}))
 
     def add(self, label: str, recipe: AnyRecipe) -> str:
         """The name includes the recipe's hash, so a changed file never takes over an earlier one's results."""

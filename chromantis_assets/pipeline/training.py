@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -17,8 +17,9 @@ from chromantis_assets.pipeline.progress import ProgressLog
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.fit import Fit
 from chromantis_models.panel import Array
-from chromantis_models.reporting.bank import ErrorBank, build_bank
+from chromantis_models.reporting.bank import ErrorBank, build_bank, donor_errors
 from chromantis_models.reporting.corrector import Corrector
+from chromantis_models.reporting.learned import generator_rmse
 from chromantis_models.training.feed import check_enough_history
 from chromantis_models.training.fitting import fit_jobs
 from chromantis_models.training.stages import Correction, Job, draw_stored_histories, fit_correction
@@ -110,16 +111,23 @@ def train(wanted: Sequence[tuple[FitPlan, Sequence[int]]]) -> set[Path]:
         log.info("Training %d fits", len(new))
     progress, done = ProgressLog(), 0
     for plans, jobs in _jobs_that_fit_in_memory(missing):
-        provenance = [
-            plan.provenance() | {"error_donors": donors(plan, job.bank)} for plan, job in zip(plans, jobs, strict=True)
-        ]
+        provenance = [_provenance(plan, job) for plan, job in zip(plans, jobs, strict=True)]
         progress.context = f"{done} of {len(new)} fits done; "
         for number, fit in fit_jobs(jobs, progress):
             plan, done = plans[number], done + 1
-            correction = {"correction": plan.correction_folder(fit.seed).name}
+            skill = jobs[number].corrections[jobs[number].seeds.index(fit.seed)].corrector.skill
+            correction = {"correction": plan.correction_folder(fit.seed).name, "correction_skill": skill}
             _ensure(plan.fit_folder(fit.seed), replace(fit, provenance=provenance[number] | correction).save)
             progress.context = f"{done} of {len(new)} fits done; "
     return new
+
+
+def _provenance(plan: FitPlan, job: Job) -> dict[str, Any]:
+    facts = plan.provenance() | {"error_donors": donors(plan, job.bank)}
+    if plan.recipe.error_generator == "learned":
+        source = job.fold.reference or job.fold.panel
+        facts["generator_rmse"] = generator_rmse(source, donor_errors(source, plan.recipe)[0])
+    return facts
 
 
 def donors(plan: FitPlan, bank: ErrorBank) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Scores as text, for a terminal and for Dagster's metadata."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -72,6 +73,11 @@ def describe_method(method: dict[str, Any]) -> list[str]:
                 f"  Hindsight: {member['filled_cells']:,} of {member['newest_cells']:,} newest input cells "
                 f"({share:.0%}) were filled from final values."
             )
+        if member["view"] != "raw":
+            lines.append(textwrap.indent(describe_correction(first["correction_skill"]), "  "))
+        for signal, scores in first.get("generator_rmse", {}).items():
+            compared = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+            lines.append(f"  Error generator's RMSE on held-out blocks, {signal}: {compared}.")
         lines += [f"  {note}" for note in member["notes"]]
     return lines
 

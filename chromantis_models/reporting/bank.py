@@ -6,6 +6,7 @@ import numpy as np
 
 from chromantis_models.panel import Array, Panel, mean_observed, trailing
 from chromantis_models.recipe import ErrorChoices
+from chromantis_models.reporting.development import developed
 from chromantis_models.reporting.learned import learned_errors
 from chromantis_models.reporting.revisions import error_floor, reporting_errors, season_peaks
 from chromantis_models.weeks import days_from_christmas
@@ -35,9 +36,7 @@ class ErrorBank:
 def build_bank(panel: Panel, choices: ErrorChoices, reference: Panel | None = None) -> ErrorBank:
     """Donors come from `panel` itself, unless `reference` holds the season that `error_reference` prescribes."""
     source = reference or panel
-    errors = reporting_errors(source, choices.error_maturity_weeks)
-    weights = _season_weights(source, errors, choices)
-    errors = np.where(weights[..., None, None] > 0, errors, np.nan)
+    errors, weights = donor_errors(source, choices)
     mean = np.zeros((1, *errors.shape[1:]), np.float32)
     if choices.error_generator == "learned":
         mean, errors = learned_errors(source, errors, panel)
@@ -77,6 +76,14 @@ def build_bank(panel: Panel, choices: ErrorChoices, reference: Panel | None = No
         floor=error_floor(season_peaks(panel), panel),
         is_donor_season=panel.seasons[:, None] >= np.array(newest),
     )
+
+
+def donor_errors(source: Panel, choices: ErrorChoices) -> tuple[Array, Array]:
+    """The errors of the weeks that may be donors, NaN elsewhere; and each (origin, signal)'s weight."""
+    source = developed(source) if choices.error_generator == "developed" else source
+    errors = reporting_errors(source, choices.error_maturity_weeks)
+    weights = _season_weights(source, errors, choices)
+    return np.where(weights[..., None, None] > 0, errors, np.nan), weights
 
 
 def _season_weights(source: Panel, errors: Array, choices: ErrorChoices) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 import safetensors.numpy
 
 from chromantis_models.panel import Array, Panel, mean_observed
-from chromantis_models.reporting.regressors import Regressor, load_regressor
+from chromantis_models.reporting.development import expected_revisions
+from chromantis_models.reporting.regressors import CHAIN_LADDER_FEATURE, Regressor, load_regressor
 from chromantis_models.reporting.revisions import error_floor, recent_revisions
 from chromantis_models.weeks import days_from_christmas
 
@@ -26,10 +27,18 @@ class Reports:
     origins: Array  # (row,) positions among the panel's weeks
     windows: Array  # (row, signal, location, age)
     revisions: Array  # (row, signal, location, summary)
+    expected: Array  # (row, signal, location, age): the chain ladder's log revisions
 
     @classmethod
     def at(cls, panel: Panel, origins: Array, windows: Array) -> "Reports":
-        return cls(panel, origins, windows, recent_revisions(panel)[origins])
+        return cls(
+            panel, origins, windows, recent_revisions(panel)[origins], expected_revisions(panel, OWN_WEEKS)[origins]
+        )
+
+    def rows(self, chosen: Array) -> "Reports":
+        return Reports(
+            self.panel, self.origins[chosen], self.windows[chosen], self.revisions[chosen], self.expected[chosen]
+        )
 
     @property
     def floor(self) -> Array:
@@ -59,8 +68,11 @@ class Reports:
             columns.append(growth[:, other, :, :2] - growth[:, signal, :, :2])
         rows, locations = len(levels), levels.shape[2]
         shared = np.concatenate([np.broadcast_to(c, (rows, locations, c.shape[-1])) for c in columns], -1)
-        features = np.empty((rows, locations, weeks, 1 + shared.shape[-1]), np.float32)
-        features[..., 0], features[..., 1:] = np.arange(weeks), shared[:, :, None]
+        features = np.empty((rows, locations, weeks, 2 + shared.shape[-1]), np.float32)
+        reported, own_floor = self.windows[:, signal, :, :weeks], floor[:, signal]
+        developed = reported * np.exp(self.expected[:, signal, :, :weeks])
+        features[..., CHAIN_LADDER_FEATURE] = np.log((developed + own_floor) / (reported + own_floor))
+        features[..., 1], features[..., 2:] = np.arange(weeks), shared[:, :, None]
         return features
 
     def shifted(self, log_corrections: Array) -> Array:

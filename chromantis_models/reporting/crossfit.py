@@ -1,6 +1,5 @@
 """Fitting a correction model, and correcting its own training histories with models that never saw them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from chromantis_models.panel import Array, Panel, trailing
 from chromantis_models.recipe import Recipe
 from chromantis_models.reporting.corrector import LARGEST_CORRECTION, Corrector, Reports, predict_corrections
 from chromantis_models.reporting.histories import final_windows, first_target_week
-from chromantis_models.reporting.regressors import Examples, Regressor, fit_mlps, fit_trees
+from chromantis_models.reporting.regressors import ChainLadder, Examples, Regressor, fit_mlps, fit_trees
 from chromantis_models.reporting.revisions import mature_reports
 
 BLOCKS = 4
@@ -75,11 +74,16 @@ class CrossFit:
         return np.log((final + reports.floor) / (reports.windows[..., :weeks] + reports.floor))
 
     def _fit_signal(self, signal: int, stages: list[tuple[Reports, Array]], seed: int) -> None:
-        usable = [examples for stage in stages if (examples := self._examples(signal, *stage))]
-        if not usable:
+        recipe = self.recipe
+        fitted: list[Regressor | None]
+        if recipe.corrector_model == "chain_ladder":
+            fitted = [ChainLadder()] * len(self.regressors)
+        elif not (usable := [examples for stage in stages if (examples := self._examples(signal, *stage))]):
             return
-        trees, loss = self.recipe.corrector_model == "tree", self.recipe.correction_loss
-        fitted = fit_trees(usable[0], self.recipe.correction_l2, loss) if trees else fit_mlps(usable, seed, loss)
+        elif recipe.corrector_model == "tree":
+            fitted = fit_trees(usable[0], recipe.correction_l2, recipe.correction_loss)
+        else:
+            fitted = fit_mlps(usable, seed, recipe.correction_loss)
         for regressors, regressor in zip(self.regressors, fitted, strict=True):
             if regressor:
                 regressors[signal] = regressor
@@ -101,13 +105,7 @@ class CrossFit:
         corrections = np.zeros((*reports.windows.shape[:3], weeks), np.float32)
         for block in np.unique(block_of(reports.origins)):
             rows = block_of(reports.origins) == block
-            part = replace(
-                reports,
-                origins=reports.origins[rows],
-                windows=reports.windows[rows],
-                revisions=reports.revisions[rows],
-            )
-            corrections[rows] = predict_corrections(self.regressors[block], part, weeks)
+            corrections[rows] = predict_corrections(self.regressors[block], reports.rows(rows), weeks)
         return self.recipe.correction_strength * corrections
 
     def _skill(self) -> list[dict[str, Any]]:

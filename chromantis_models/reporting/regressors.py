@@ -1,4 +1,4 @@
-"""The two kinds of regression behind a correction model. Each fits several row subsets at once."""
+"""The kinds of regression behind a correction model. Those that learn fit several row subsets at once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from chromantis_models.tensors import as_tensor, one_thread_per_operation
 from chromantis_models.training.optimizer import Schedule
 from chromantis_models.training.trainer import Trainer
 
+CHAIN_LADDER_FEATURE = 0
 TREES = 100
 TREE_SETTINGS = {"num_leaves": 7, "min_data_in_leaf": 100, "learning_rate": 0.05, "max_bin": 63}
 REPEATABLE = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbose": -1}
@@ -35,6 +36,16 @@ class Regressor(Protocol):
     def predict(self, features: Array) -> Array: ...
 
     def save(self, stem: Path) -> None: ...
+
+
+class ChainLadder:
+    """Takes the chain ladder's expectation, which the others have as one feature among many, as it is."""
+
+    def predict(self, features: Array) -> Array:
+        return np.nan_to_num(features[:, CHAIN_LADDER_FEATURE])
+
+    def save(self, stem: Path) -> None:
+        stem.with_suffix(".chain-ladder").touch()
 
 
 class Trees:
@@ -111,6 +122,8 @@ def _train_stage(stack: Mlp, examples: Examples, streams: Streams, power: int) -
 
 
 def load_regressor(stem: Path) -> Regressor:
+    if stem.with_suffix(".chain-ladder").exists():
+        return ChainLadder()
     if stem.with_suffix(".txt").exists():
         return Trees(lightgbm.Booster(model_str=stem.with_suffix(".txt").read_text(encoding="utf-8")))
     return Mlp.holding(safetensors.torch.load_file(stem.with_suffix(".safetensors")))

@@ -1,0 +1,44 @@
+"""A study's result as text."""
+
+from typing import Any
+
+import pandas as pd
+
+from chromantis_assets.pipeline.studies import StudyResult
+from chromantis_assets.reports.score_text import table
+
+
+def describe_study(result: StudyResult, style: str = "simple") -> str:
+    ranking = pd.DataFrame([_ranking_row(row) for row in result.ranking.to_dict("records")])
+    titled = {
+        "Composite relative WIS; lower is better. Mean ± SD over seeds": ranking,
+        "Choices": result.choices,
+        "Other views, as diagnostics": result.diagnostics,
+    }
+    blocks = [
+        f"{title}\n\n{table(frame, {column: column for column in frame.columns}, '.3f', style)}"
+        for title, frame in titled.items()
+        if not frame.empty
+    ]
+    return "\n\n".join([*blocks, "\n".join(f"- {note}" for note in dict.fromkeys(result.notes))])
+
+
+def _ranking_row(row: dict[Any, Any]) -> dict[str, Any]:
+    cells = {"recipe": row["recipe"], "seeds": row["seeds"]}
+    if pd.isna(row["mean"]):
+        return cells
+    suffixes = [name.removeprefix("mean") for name, value in row.items() if name.startswith("mean") and pd.notna(value)]
+    for suffix in suffixes if len(suffixes) > 2 else [""]:
+        spread = "" if pd.isna(row[f"sd{suffix}"]) else f" ± {row[f'sd{suffix}']:.3f}"
+        cells[suffix.strip() or "composite"] = f"{row[f'mean{suffix}']:.3f}{spread}"
+    if pd.notna(row.get("difference")):
+        cells["vs control [95%]"] = f"{row['difference']:+.3f} [{row['low']:+.3f}, {row['high']:+.3f}]"
+        cells["seeds better"] = f"{row['seeds_better']:.0f}"
+    return cells | {
+        "pooled": row["pooled"],
+        "50%": row["coverage_50"],
+        "95%": row["coverage_95"],
+        "pairs": row["pairs"],
+        "missing": row["missing"],
+        "unicorn": "yes" if row["unicorn"] else "no",
+    }
