@@ -49,7 +49,7 @@ class StudyResult:
     def load(cls, home: Home, name: str) -> "StudyResult":
         fields = json.loads((_folder(home, name) / "result.json").read_text(encoding="utf-8"))
         ranking, choices, diagnostics = (
-            pd.read_json(StringIO(fields[table]), orient="split", dtype=False, convert_dates=False) for table in TABLES
+            pd.read_json(StringIO(fields[table]), orient="split", dtype=False) for table in TABLES
         )
         return cls(name, ranking, choices, diagnostics, fields["notes"])
 

@@ -63,6 +63,8 @@ def resolve_study(book: RecipeBook, name_or_file: str, only: list[str], **change
     study = Study.from_file(path)
     if not 0 < (count := len(study.recipes) * math.prod(map(len, study.grid.values()))) <= MAX_RECIPES:
         raise ChromantisError(f"{path} makes {count} recipes, and a study takes 1 to {MAX_RECIPES}. Change its grid.")
+    if twice := study.grid.keys() & study.every_recipe.keys():
+        raise ChromantisError(f"{path} sets {min(twice)} in both grid and every_recipe. Keep one of them.")
     control = study.control or next(iter(study.recipes))
     if unknown := [label for label in (control, *only) if label not in study.recipes]:
         raise ChromantisError(f"{path} has no recipe {unknown[0]!r}. Name one of {', '.join(study.recipes)}.")

@@ -1,0 +1,97 @@
+"""The forecast type, mixtures, calibration and the baseline."""
+
+from dataclasses import replace
+from datetime import date
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+
+from chromantis_models.baseline import baseline_forecast
+from chromantis_models.calibration import fit_spread, with_spread
+from chromantis_models.forecast import Forecast
+from chromantis_models.mixtures import average_quantiles, mix, paths_on_marginals
+from chromantis_models.weeks import days_from_christmas, mmwr_saturday, season_of, season_weeks
+from tests import worlds
+
+PROBLEM = worlds.small_world().problem
+LEVELS = PROBLEM.quantile_levels
+SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+TASKS = (6, len(worlds.LOCATIONS), 4)
+
+
+def normal(mean, sd, paths=None):
+    return Forecast(PROBLEM, worlds.ROUNDS[0], np.tile(mean + sd * SCORES, (*TASKS, 1)).astype(np.float32), paths)
+
+
+@pytest.mark.parametrize("value", [np.nan, -1, np.inf, 1e6])
+def test_a_forecast_refuses_gaps_negatives_and_crossing(value):
+    quantiles = normal(100, 10).quantiles
+    quantiles[0, 0, 0, 0] = value
+    with pytest.raises(ValueError, match="quantiles must be"):
+        Forecast(PROBLEM, worlds.ROUNDS[0], quantiles)
+
+
+@pytest.mark.parametrize("weights", [None, [3, 1]])
+def test_a_mixture_has_the_weighted_mean_of_its_members_distribution_functions(weights):
+    quantiles = mix([normal(100, 10), normal(130, 20)], weights).quantiles[0, 0, 0]
+    reached = [np.average([NormalDist(100, 10).cdf(q), NormalDist(130, 20).cdf(q)], weights=weights) for q in quantiles]
+    np.testing.assert_allclose(reached, LEVELS, atol=0.002)
+
+
+def test_mixing_a_forecast_with_itself_keeps_its_tails():
+    np.testing.assert_allclose(mix([normal(100, 10)] * 5).quantiles, normal(100, 10).quantiles, rtol=0.01)
+
+
+def test_averaging_quantiles_averages_means_and_spreads():
+    averaged = average_quantiles([normal(100, 10), normal(140, 30)], [3, 1])
+    np.testing.assert_allclose(averaged.quantiles, normal(110, 15).quantiles, rtol=1e-5)
+
+
+@pytest.mark.parametrize("combine", [mix, average_quantiles])
+def test_a_member_that_omits_a_series_leaves_it_to_the_others(combine):
+    first, second = normal(100, 10), normal(200, 10)
+    first.quantiles[0, :2] = second.quantiles[0, 1] = np.nan
+    medians = combine([first, second]).median[0, :3, 0]
+    np.testing.assert_allclose(medians, [200, np.nan, 150], rtol=0.01)
+
+
+def test_paths_keep_their_ranks_and_take_the_mixtures_marginals():
+    paths = np.random.default_rng(0).gamma(2, size=(*TASKS, 200)).cumsum(axis=2)
+    mixed = mix([normal(100, 10, paths), normal(130, 20)])
+    mapped = paths_on_marginals(mixed, 200)
+    np.testing.assert_array_equal(mapped.argsort(), paths.argsort())
+    np.testing.assert_allclose(
+        np.quantile(mapped[0, 0, 0], LEVELS, method="hazen"), mixed.quantiles[0, 0, 0], rtol=0.01
+    )
+
+
+def test_calibration_finds_how_much_too_narrow_a_forecast_is():
+    observed = np.random.default_rng(0).normal(100, [10, 20], size=(300, 5, 2))
+    spread = fit_spread(np.tile(100 + 10 * SCORES, (300, 5, 2, 1)), observed, LEVELS)
+    np.testing.assert_allclose(spread, [1, 2], rtol=0.08)
+    np.testing.assert_allclose(
+        with_spread(normal(100, 10), np.full((6, 4), 2)).quantiles, normal(100, 20).quantiles, rtol=1e-5
+    )
+
+
+def test_the_baseline_is_flat_and_widens_with_each_week_since_the_last_value():
+    panel = worlds.panel()
+    steps = np.random.default_rng(0).choice([-10, 10], panel.values.shape)
+    values = (5000 + steps.cumsum(axis=0)).astype(np.float32)
+    values[-1, 1] = np.nan
+    forecast = baseline_forecast(replace(panel, values=values))
+    np.testing.assert_allclose(forecast.median[0, 0], values[-1, 0, 0], atol=1)
+    np.testing.assert_allclose(forecast.paths[0].std(axis=-1).mean(axis=0), 10 * np.sqrt([1, 2, 3, 4]), rtol=0.1)
+    np.testing.assert_allclose(forecast.paths[1].std(axis=-1).mean(axis=0), 10 * np.sqrt([2, 3, 4, 5]), rtol=0.1)
+
+
+def test_the_calendar_follows_mmwr_weeks():
+    assert [mmwr_saturday(*week) for week in [(2025, 53), (2026, 1), (2026, 52)]] == [
+        date(2026, 1, 3),
+        date(2026, 1, 10),
+        date(2027, 1, 2),
+    ]
+    assert (len(season_weeks("2024-25")), len(season_weeks("2025-26"))) == (52, 53)
+    assert {season_of(week) for week in season_weeks("2025-26")} == {"2025-26"}
+    assert [days_from_christmas(day) for day in (date(2025, 12, 20), date(2026, 1, 3))] == [-5, 9]

@@ -1,0 +1,81 @@
+"""Known answers in the hubs' real archives, and agreement with an independent scorer."""
+
+import json
+import subprocess
+import sys
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.hubs.rows import quantile_rows
+from chromantis_assets.pipeline.folder_scores import score_folder
+from chromantis_assets.pipeline.panels import Panels
+from chromantis_assets.warehouse.archive import Archive
+from chromantis_models.baseline import baseline_forecast
+
+pytestmark = pytest.mark.xdist_group("real data")
+FLU = "wk inc flu hosp"
+
+
+@pytest.fixture(scope="module")
+def calendar(real_home):
+    return Calendar(Archive(real_home))
+
+
+def test_the_reissued_release_counts_for_its_extended_deadline(chromantis, real_home):
+    assert "US,2024-11-16,2886" in chromantis(real_home, "as-of", FLU, "--round", "2024-11-23").stdout.splitlines()
+    assert "no release was published" in chromantis(real_home, "as-of", FLU, "--round", "2025-10-18").stderr
+
+
+def test_each_season_has_its_rounds(calendar):
+    days = {season: sorted({r.reference_date for r in calendar.scored_rounds(season)}) for season in calendar.seasons}
+    assert {season: (len(own), own[0]) for season, own in days.items() if season <= "2025-26"} == {
+        "2023-24": (30, date(2023, 10, 14)),
+        "2024-25": (26, date(2024, 11, 30)),
+        "2025-26": (28, date(2025, 11, 22)),
+    }
+
+
+def test_voluntary_weeks_are_masked_and_the_withdrawn_release_teaches_nothing(calendar):
+    first = calendar.scored_rounds("2025-26")[0]
+    problem = calendar.problem.model_copy(update={"auxiliary": ()})
+    training = Panels(calendar, problem, 8).training(first.deadline, first.origin)
+    panel = training.panel
+    assert training.borrowed_cells == 0
+    assert panel.observed[panel.weeks.index(date(2024, 7, 6))].any(axis=1).tolist() == [False] * 3 + [True] * 3
+    assert np.isnan(panel.reports[panel.weeks.index(date(2024, 11, 16))]).all()
+
+
+def test_scores_agree_with_the_referee(calendar, shared, tmp_path):
+    rows = calendar.archive.db.execute(
+        """select * exclude (hub, role, committed_at) from hub_forecasts
+        where output_type = 'quantile' and month(reference_date) in (1, 5)
+          and (model = 'UMass-flusion' or role = 'baseline' and hub <> 'flusight')"""
+    ).df()
+    for (model, day), own in rows.groupby(["model", "reference_date"]):
+        own.to_parquet(tmp_path / f"{day:%Y-%m-%d}-{model}.parquet")
+    referee = [sys.executable, shared / "tools" / "referee.py", tmp_path, "--json"]
+    expected = pd.DataFrame(json.loads(subprocess.run(referee, capture_output=True, check=True).stdout)["targets"])
+    ours = score_folder(calendar.archive, tmp_path).targets.rename(
+        columns=lambda name: name.replace("coverage_", "cover")
+    )
+    assert len(expected) == 8
+    pd.testing.assert_frame_equal(ours[expected.columns], expected, check_dtype=False, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("hub", ["flusight", "covid", "rsv"])
+def test_our_baseline_is_the_hubs(calendar, hub):
+    found = calendar.round(hub, date(2026, 1, 17))
+    problem = calendar.problem.model_copy(update={"auxiliary": ()})
+    panel = Panels(calendar, problem, 1).published(found.deadline, found.origin, weeks=260)
+    ours = quantile_rows(baseline_forecast(panel)).to_pandas()
+    theirs = calendar.archive.db.execute(
+        "from hub_forecasts where role = 'baseline' and hub = ? and reference_date = ? and target like 'wk inc % hosp'",
+        [hub, found.reference_date],
+    ).df()
+    both = ours.merge(theirs, on=["target", "location", "horizon", "output_type_id"], suffixes=("", "_hub"))
+    assert len(both) == 53 * 4 * 23
+    assert (both["value"] - both["value_hub"]).abs().sum() < 0.02 * both["value_hub"].sum()
