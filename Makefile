@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint format bench lock
+.PHONY: install demo test lint format bench bench-commands lock
 
 install: $(INSTALLED)
 
@@ -29,8 +29,15 @@ format: install
 	$(BIN)/ruff format .
 
 MIRROR ?= ../shared
+PANEL := out/panel.safetensors
+
 bench: install
-	$(BIN)/python -m benchmarks.training --mirror $(MIRROR)
+	$(BIN)/python -m benchmarks.save_panel $(MIRROR) $(PANEL)
+	$(BIN)/python -m benchmarks.training $(PANEL)
+	$(BIN)/python -m benchmarks.scaling
+
+bench-commands: install
+	$(BIN)/python -m benchmarks.commands $(MIRROR)
 
 # Records what is installed. Run it after upgrading packages and passing the tests.
 lock:

@@ -1,4 +1,4 @@
-"""One seed's trained forecaster, and its files: safetensors and JSON, never a pickle."""
+"""One seed's trained forecaster, and its files: safetensors, LightGBM text and JSON, never a pickle."""
 
 import json
 from dataclasses import dataclass, field
@@ -26,6 +26,7 @@ class Fit:
     spread: Array | None  # (target, horizon), from a validation fit
     losses: list[list[float]]  # by component and epoch
     provenance: dict[str, Any] = field(default_factory=dict)
+    boosters: list[str] = field(default_factory=list)  # LightGBM text, in the boosted family
 
     @property
     def diverged(self) -> bool:
@@ -44,7 +45,10 @@ class Fit:
             "recipe": self.recipe.model_dump(mode="json"),
             "problem": self.problem.model_dump(mode="json"),
             "losses": self.losses,
+            "boosters": len(self.boosters),
         }
+        for number, text in enumerate(self.boosters):
+            (folder / f"booster-{number}.txt").write_text(text, encoding="utf-8")
         (folder / "fit.json").write_text(json.dumps(fields, indent=1), encoding="utf-8")
 
     @classmethod
@@ -62,4 +66,5 @@ class Fit:
             spread=arrays.get("spread"),
             losses=fields["losses"],
             provenance=fields["provenance"],
+            boosters=[(folder / f"booster-{n}.txt").read_text(encoding="utf-8") for n in range(fields["boosters"])],
         )

@@ -43,7 +43,7 @@ class Forecast:
         return self.quantiles[..., self.problem.quantile_levels.index(0.5)]
 
     def at_levels(self, levels: Array) -> Array:
-        return interpolate_quantiles(self.quantiles, self.problem.quantile_levels, levels)
+        return np.maximum(interpolate_quantiles(self.quantiles, self.problem.quantile_levels, levels), 0)
 
     def widened_to(self, problem: Problem) -> "Forecast":
         """The same forecast for a problem that has further targets, which stay omitted."""
@@ -63,7 +63,7 @@ def interpolate_quantiles(quantiles: Array, known: tuple[float, ...], wanted: Ar
     known_scores, scores = (np.array([NormalDist().inv_cdf(p) for p in levels]) for levels in (known, wanted))
     left = np.clip(np.searchsorted(known_scores, scores) - 1, 0, len(known) - 2)
     fraction = ((scores - known_scores[left]) / np.diff(known_scores)[left]).astype(quantiles.dtype)
-    return np.maximum(quantiles[..., left] + fraction * np.diff(quantiles)[..., left], 0)
+    return quantiles[..., left] + fraction * np.diff(quantiles)[..., left]
 
 
 def midpoints(count: int) -> Array:

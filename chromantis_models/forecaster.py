@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from chromantis_models.boosting import BoostedStack
 from chromantis_models.calibration import with_spread
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.fit import Fit
 from chromantis_models.forecast import Forecast
 from chromantis_models.mixtures import mix
 from chromantis_models.panel import Array, Panel
+from chromantis_models.problem import Problem
 from chromantis_models.recipe import View
 from chromantis_models.reporting.corrector import Corrector, Reports
 from chromantis_models.reporting.histories import final_windows
@@ -69,15 +71,20 @@ class Forecaster:
             )
         return forecasts
 
+    def _load(self, problem: Problem, example: Batch, members: list[str]) -> Model:
+        model, fits = Model(self.recipe, problem, example, members), self.fits
+        if self.recipe.family == "boosting":
+            model.forecaster = BoostedStack([fit.boosters for fit in fits], problem, model.layout.outputs)
+        model.load_state_dict(
+            {name: as_tensor(np.concatenate([f.weights[name] for f in fits])) for name in fits[0].weights}
+        )
+        return model.to(self.device)
+
     def _predict(self, panel: Panel, tables: ExampleTables, batch: Batch, paths: int) -> tuple[Array, Array | None]:
         """Quantiles and sample paths, each (seed, variant, target, location, horizon, level or sample)."""
         problem, layout = panel.problem, tables.layout
         members = member_names([fit.seed for fit in self.fits], layout.components)
-        if self._model is None:
-            model = Model(self.recipe, problem, batch, members)
-            names = self.fits[0].weights
-            model.load_state_dict({n: as_tensor(np.concatenate([fit.weights[n] for fit in self.fits])) for n in names})
-            self._model = model.to(self.device)
+        self._model = self._model or self._load(problem, batch, members)
         batch = batch.map(lambda values: values.to(self.device))
         variants = batch.history.shape[1] * layout.components // layout.target_groups
         count = -(-max(self.recipe.evaluation_members, paths) // variants)

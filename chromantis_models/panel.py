@@ -4,9 +4,11 @@ import hashlib
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -71,6 +73,26 @@ class Panel:
         values, reports = (np.full((len(rows), *a.shape[1:]), np.nan, a.dtype) for a in (self.values, self.reports))
         values[held], reports[held] = self.values[rows[held]], self.reports[rows[held]]
         return replace(self, last_week=last_week, values=values, reports=reports)
+
+    def save(self, path: Path) -> None:
+        """For fitting on a machine that has the models and no warehouse."""
+        arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ("population", "values", "reports")}
+        about = {"problem": self.problem.model_dump_json(), "last_week": str(self.last_week)}
+        safetensors.numpy.save_file(arrays, path, about)
+
+    @classmethod
+    def load(cls, path: Path) -> "Panel":
+        with safetensors.safe_open(path, "numpy") as file:
+            about = file.metadata()
+        problem, last_week = Problem.model_validate_json(about["problem"]), date.fromisoformat(about["last_week"])
+        return cls(problem, last_week, **safetensors.numpy.load_file(path))
+
+    def narrowed_to(self, problem: Problem, history_weeks: int) -> "Panel":
+        """With only the signals and ages that a recipe reads."""
+        kept = [self.problem.signals.index(signal) for signal in problem.signals]
+        return replace(
+            self, problem=problem, values=self.values[:, kept], reports=self.reports[:, kept, :, :history_weeks]
+        )
 
     @cached_property
     def digest(self) -> str:

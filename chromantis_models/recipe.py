@@ -199,6 +199,21 @@ class TrainingChoices(Part):
     """How long."""
 
 
+class BoostingChoices(Part):
+    """Boosted trees in the network's place."""
+
+    family: Literal["network", "boosting"] = "network"
+    """Boosting reads the same examples and features, and ignores the network's and the optimiser's sizes."""
+    boosting_rows: int = Field(60_000, ge=1000, le=5_000_000)
+    """Forecast tasks drawn for each seed."""
+    trees: int = Field(150, ge=1, le=5000)
+    """For each of five quantile levels."""
+    leaves: int = Field(31, ge=2, le=1024)
+    """In each tree."""
+    shrinkage: float = Field(0.08, gt=0, le=1)
+    """The trees' learning rate."""
+
+
 class ForecastChoices(Part):
     """F. How the fitted pair is used."""
 
@@ -212,6 +227,7 @@ class ForecastChoices(Part):
 
 class Recipe(
     ForecastChoices,
+    BoostingChoices,
     TrainingChoices,
     NetworkChoices,
     CorrectionChoices,
@@ -259,7 +275,14 @@ class Recipe(
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         artificial, pooled = self.history_source == "artificial", self.fit_by == "pooled"
+        plain = pooled and self.head == "quantile" and self.transform == "relative_log"
+        has_stages = self.needs_validation_fit or self.pretraining_signal or self.reconstruction_labels
         for is_broken, reason in (
+            (
+                self.family == "boosting" and (has_stages or not plain),
+                "boosting is one pooled quantile fit on relative logs; leave fit_by, head, transform, patience, "
+                "pretraining_signal and reconstruction_labels alone, and choose another view than calibrated",
+            ),
             (
                 self.history_correction and not artificial,
                 "history_correction corrects artificial histories; set history_source = 'artificial'",

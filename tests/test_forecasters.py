@@ -16,6 +16,7 @@ from tests import worlds
 PLAIN = {"history_source": "finalized", "forecast_view": "raw", "corrector_model": "chain_ladder"}
 BY_TARGET = PLAIN | {"fit_by": "all", "transform": "fourth_root", "loss": "native"}
 SAMPLED = BY_TARGET | {"head": "sampled", "training_members": 3}
+BOOSTED = {"family": "boosting"}
 EXCHANGES = ("neighbours", "distance", "national", "mean", "spatial_attention")
 TARGET_EXCHANGES = ("pathogen_attention", "target_attention", "joint_attention")
 FEATURES = ("christmas", "peak", "differences", "revisions", "dynamics", "multiscale")
@@ -28,6 +29,11 @@ ARCHITECTURES = [
     *((PLAIN, {"features": (*Recipe().features, feature)}) for feature in FEATURES),
     (PLAIN, {"head": "sampled"}),
     (PLAIN, {"depth": 3}),
+    (PLAIN, BOOSTED),
+    *(
+        (PLAIN | BOOSTED, change)
+        for change in ({"trees": 4}, {"leaves": 3}, {"shrinkage": 0.2}, {"boosting_rows": 5000})
+    ),
     (PLAIN, {"head_blocks": 2}),
     (PLAIN, {"covariates": ["thermometers"]}),
     (PLAIN, {"extra_epidemics": ["old flu"]}),

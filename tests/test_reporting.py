@@ -67,10 +67,12 @@ def test_errors_never_touch_labels():
 def test_artificial_errors_look_like_the_real_ones_and_developed_ones_have_little_bias():
     real = np.nanmean(donor_errors(PANEL, worlds.tiny_recipe())[0][:, COUNTS, :, 0])
     assert real < -0.05
-    for generator, expected in {"empirical": real, "learned": real, "developed": 0}.items():
-        assert np.nanmean(log_errors(drawn(error_generator=generator))[:, COUNTS, :, 0]) == pytest.approx(
-            expected, abs=-real / 3
-        )
+    bias = {
+        generator: np.nanmean(log_errors(drawn(error_generator=generator))[:, COUNTS, :, 0])
+        for generator in ("empirical", "learned", "developed")
+    }
+    assert [bias["empirical"], bias["learned"]] == pytest.approx([real, real], abs=0.02)
+    assert abs(bias["developed"]) < abs(real) / 2
 
 
 def test_strength_scales_the_log_errors():

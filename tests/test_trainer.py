@@ -181,7 +181,7 @@ def test_many_seeds_are_split_into_stacks_that_fit(monkeypatch):
     many = job({"corrector_model": "chain_ladder"}, range(500))
     monkeypatch.setattr(capacity, "CPU_WORKING_BYTES", 1 << 22)
     most = capacity.most_seeds_in_a_stack([many], CPU)
-    stacks = [list(parts[0].seeds) for parts in fitting._stacks([many], CPU, workers=2)]
+    stacks = [list(parts[0].seeds) for parts in fitting.plan_stacks([many], CPU, workers=2)]
     assert 1 < max(map(len, stacks)) <= most < 500
     assert [seed for stack in stacks for seed in stack] == list(range(500))
 

@@ -19,6 +19,7 @@ ROUNDS = [date(2025, 12, 6) + i * WEEK for i in range(5)]
 ROUND_WITHOUT_RELEASE = ROUNDS[3]
 ORIGINS = [w for w in (date(2025, 4, 5) + i * WEEK for i in range(46)) if w != ROUND_WITHOUT_RELEASE - WEEK]
 TINY = {"width": 16, "epochs": 2, "steps_per_epoch": 5, "seeds": 2, "evaluation_members": 32}
+TINY |= {"trees": 2, "boosting_rows": 1000}
 AUXILIARY = (
     Signal(name="thermometers", pathogen="flu", measure="fever", unit="rate", lag=1),
     Signal(name="old flu", pathogen="old flu", measure="admissions", unit="rate", resembles="flu"),
@@ -68,6 +69,4 @@ def panel(last_week=ROUNDS[0] - WEEK, history_weeks=12, reports_from=date(2024, 
 def panel_for(recipe, last_week=ROUNDS[0] - WEEK):
     """With just the signals that the recipe reads."""
     whole = panel(last_week, recipe.history_weeks, auxiliary=True)
-    problem = recipe.narrow(whole.problem)
-    kept = [whole.problem.signals.index(signal) for signal in problem.signals]
-    return Panel(problem, last_week, whole.population, whole.values[:, kept], whole.reports[:, kept])
+    return whole.narrowed_to(recipe.narrow(whole.problem), recipe.history_weeks)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import safetensors.numpy
 
 from chromantis_models.panel import Array, Panel, mean_observed
 from chromantis_models.reporting.development import expected_revisions
-from chromantis_models.reporting.regressors import CHAIN_LADDER_FEATURE, Regressor, load_regressor
+from chromantis_models.reporting.regressors import ChainLadder, Regressor, load_regressor
 from chromantis_models.reporting.revisions import error_floor, recent_revisions
 from chromantis_models.weeks import days_from_christmas
 
@@ -40,9 +41,14 @@ class Reports:
             self.panel, self.origins[chosen], self.windows[chosen], self.revisions[chosen], self.expected[chosen]
         )
 
-    @property
+    @cached_property
     def floor(self) -> Array:
         return error_floor(np.fmax.reduce(self.windows, axis=-1), self.panel)[..., None]
+
+    def chain_ladder(self, signal: int, weeks: int) -> Array:
+        """(row, location, age): its expectation, as a correction above the floor."""
+        reported, floor = self.windows[:, signal, :, :weeks], self.floor[:, signal]
+        return np.log((reported * np.exp(self.expected[:, signal, :, :weeks]) + floor) / (reported + floor))
 
     def features(self, signal: int, weeks: int) -> Array:
         """(row, location, age, feature)."""
@@ -69,9 +75,7 @@ class Reports:
         rows, locations = len(levels), levels.shape[2]
         shared = np.concatenate([np.broadcast_to(c, (rows, locations, c.shape[-1])) for c in columns], -1)
         features = np.empty((rows, locations, weeks, 2 + shared.shape[-1]), np.float32)
-        reported, own_floor = self.windows[:, signal, :, :weeks], floor[:, signal]
-        developed = reported * np.exp(self.expected[:, signal, :, :weeks])
-        features[..., CHAIN_LADDER_FEATURE] = np.log((developed + own_floor) / (reported + own_floor))
+        features[..., 0] = self.chain_ladder(signal, weeks)
         features[..., 1], features[..., 2:] = np.arange(weeks), shared[:, :, None]
         return features
 
@@ -86,7 +90,8 @@ def predict_corrections(regressors: Mapping[int, Regressor], reports: Reports, w
     """(row, signal, location, age); zero for a signal without a regressor."""
     corrections = np.zeros((*reports.windows.shape[:3], weeks), np.float32)
     for signal, regressor in regressors.items():
-        features = reports.features(signal, weeks)
+        is_ladder = isinstance(regressor, ChainLadder)
+        features = reports.chain_ladder(signal, weeks)[..., None] if is_ladder else reports.features(signal, weeks)
         corrections[:, signal] = regressor.predict(features.reshape(-1, features.shape[-1])).reshape(features.shape[:3])
     return corrections.clip(-LARGEST_CORRECTION, LARGEST_CORRECTION)
 

@@ -18,7 +18,6 @@ from chromantis_models.tensors import as_tensor, one_thread_per_operation
 from chromantis_models.training.optimizer import Schedule
 from chromantis_models.training.trainer import Trainer
 
-CHAIN_LADDER_FEATURE = 0
 TREES = 100
 TREE_SETTINGS = {"num_leaves": 7, "min_data_in_leaf": 100, "learning_rate": 0.05, "max_bin": 63}
 REPEATABLE = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbose": -1}
@@ -39,10 +38,10 @@ class Regressor(Protocol):
 
 
 class ChainLadder:
-    """Takes the chain ladder's expectation, which the others have as one feature among many, as it is."""
+    """Its one feature is the chain ladder's expectation, which the others have among many."""
 
     def predict(self, features: Array) -> Array:
-        return np.nan_to_num(features[:, CHAIN_LADDER_FEATURE])
+        return np.nan_to_num(features[:, 0])
 
     def save(self, stem: Path) -> None:
         stem.with_suffix(".chain-ladder").touch()

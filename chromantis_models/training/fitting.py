@@ -13,6 +13,7 @@ import torch
 
 from chromantis_models.fit import Fit
 from chromantis_models.tensors import best_device, one_thread_per_operation
+from chromantis_models.training.boosted import fit_boosted
 from chromantis_models.training.capacity import most_seeds_in_a_stack
 from chromantis_models.training.feed import check_enough_history
 from chromantis_models.training.pretraining import pretrain
@@ -39,24 +40,34 @@ def fit_jobs(
         progress(phase, done, total)
 
     def fit_stack(parts: dict[int, Job]) -> list[tuple[int, Fit]]:
+        if any(job.recipe.family == "boosting" for job in parts.values()):
+            report("boosting", 0, 1)
+            return [(number, fit_boosted(job)) for number, job in parts.items()]
         return [(list(parts)[part], fit) for part, fit in _fit_stack(list(parts.values()), device, report)]
 
     with one_thread_per_operation() as threads:
-        workers = 1 if device.type == "cuda" else min(threads, MOST_CPU_WORKERS)
+        workers = worker_count(device, threads)
         with ThreadPoolExecutor(workers) as pool:
             try:
-                for fits in pool.map(fit_stack, list(_stacks(jobs, device, workers))):
+                for fits in pool.map(fit_stack, list(plan_stacks(jobs, device, workers))):
                     yield from fits
             finally:
                 abandoned.set()
                 pool.shutdown(cancel_futures=True)
 
 
-def _stacks(jobs: Sequence[Job], device: torch.device, workers: int) -> Iterator[dict[int, Job]]:
+def worker_count(device: torch.device, threads: int) -> int:
+    return 1 if device.type == "cuda" else min(threads, MOST_CPU_WORKERS)
+
+
+def plan_stacks(jobs: Sequence[Job], device: torch.device, workers: int) -> Iterator[dict[int, Job]]:
     """Each shape's seeds in stacks of even size that fit the device, and enough of them for every worker."""
     by_shape: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for number, job in enumerate(jobs):
-        by_shape[shape_key(job)] += [(number, place) for place in range(len(job.seeds))]
+        if job.recipe.family == "boosting":
+            yield from ({number: _some_seeds(job, [place])} for place in range(len(job.seeds)))
+        else:
+            by_shape[shape_key(job)] += [(number, place) for place in range(len(job.seeds))]
     for seeds in filter(None, by_shape.values()):
         most = most_seeds_in_a_stack([jobs[number] for number in dict(seeds)], device)
         count = min(len(seeds), workers * math.ceil(len(seeds) / (most * workers)))

@@ -46,7 +46,7 @@ class Model(nn.Module):
         if recipe.two_stage:
             self.nowcaster = Network(recipe, problem, replace(sizes, horizons=recipe.reconstruction_weeks), streams)
             sizes = replace(sizes, horizons=len(problem.horizons))
-        self.forecaster = Network(recipe, problem, sizes, streams)
+        self.forecaster: nn.Module = Network(recipe, problem, sizes, streams)
 
     def forward(self, batch: Batch, streams: Streams, samples: int) -> Prediction:
         if self.nowcaster is None:
@@ -99,7 +99,7 @@ class Model(nn.Module):
         return batch.scales[..., : self.layout.outputs, :]
 
     def _predict(
-        self, network: Network, batch: Batch, streams: Streams, samples: int, *, from_reports: bool = False
+        self, network: nn.Module, batch: Batch, streams: Streams, samples: int, *, from_reports: bool = False
     ) -> Prediction:
         inputs = self._inputs(batch)
         residual = network(inputs.series(), inputs.context(self.recipe.features), streams, samples)

@@ -1,5 +1,6 @@
 """The one training loop: any number of members, on a CPU or a GPU."""
 
+import os
 from collections.abc import Callable, Sequence
 
 import torch
@@ -9,6 +10,8 @@ from chromantis_models.tensors import has_native_bfloat16
 from chromantis_models.training.optimizer import Schedule, StackedAdamW
 
 EAGER_STEPS_BEFORE_CAPTURE = 3
+# Compiling takes about a minute for each shape and needs a C++ compiler, so it pays only in long runs.
+COMPILE = "CHROMANTIS_COMPILE"
 
 
 class Trainer:
@@ -25,7 +28,7 @@ class Trainer:
         *,
         bfloat16: bool | None = None,
     ) -> None:
-        self.loss = loss
+        self.loss = torch.compile(loss, fullgraph=True, dynamic=False) if os.environ.get(COMPILE) == "1" else loss
         self.optimizer = StackedAdamW(network, schedules)
         self.device = self.optimizer.weights.device
         self.on_gpu = self.device.type == "cuda"

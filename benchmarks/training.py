@@ -1,0 +1,159 @@
+"""Training throughput against a plain eager loop. Needs only `chromantis_models` and a saved panel."""
+
+import argparse
+import multiprocessing
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from threading import Barrier
+from typing import Any
+
+import torch
+
+from benchmarks.hardware import describe_hardware
+from chromantis_models.forecaster import Forecaster
+from chromantis_models.panel import Panel
+from chromantis_models.recipe_files import built_in_recipe
+from chromantis_models.streams import Streams
+from chromantis_models.tensors import best_device, one_thread_per_operation
+from chromantis_models.training.fitting import fit_jobs, plan_stacks, worker_count
+from chromantis_models.training.folds import Fold
+from chromantis_models.training.stack import Stack
+from chromantis_models.training.stages import Job, prepare
+from chromantis_models.weeks import WEEK
+
+RECIPES = ("B_width256", "A_blocks3")
+BASELINE_MEMBERS = 128
+WARM_UP_STEPS = 5
+SECONDS = 6
+ROUNDS = 28
+DEVICE = best_device()
+
+
+def job_of(panel: Panel, name: str, seeds: Sequence[int], **changes: Any) -> Job:
+    recipe = built_in_recipe(name, covariates=[], **changes)
+    return prepare(
+        recipe, Fold.of(panel.narrowed_to(recipe.narrow(panel.problem), recipe.history_weeks), recipe), seeds
+    )
+
+
+def wait_for_device() -> None:
+    if DEVICE.type == "cuda":
+        torch.cuda.synchronize()
+
+
+def steps_per_second(step: Callable[[], object], together: Barrier) -> float:
+    for _ in range(WARM_UP_STEPS):
+        step()
+    wait_for_device()
+    together.wait()
+    start, steps = time.perf_counter(), 0
+    while time.perf_counter() - start < SECONDS:
+        step()
+        steps += 1
+    wait_for_device()
+    return steps / (time.perf_counter() - start)
+
+
+def eager_process(job: Job, members: int, threads: int, together: Barrier) -> float:
+    """One network in float32, with torch's own optimiser and clipping, reading its loss back in every step."""
+    torch.set_num_threads(threads)
+    stack = Stack([job], DEVICE)
+    feed, noise = stack.feeds[0].to(DEVICE), Streams(stack.members, "noise").to(DEVICE)
+    optimizer = torch.optim.Adam(stack.model.parameters(), job.recipe.learning_rate)
+
+    def step() -> float:
+        optimizer.zero_grad()
+        scores, weights = stack.model.loss(feed(), noise, members)
+        loss = (scores / weights).sum()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(stack.model.parameters(), job.recipe.gradient_clip)
+        optimizer.step()
+        return loss.item()
+
+    return steps_per_second(step, together)
+
+
+def eager_rate(job: Job, members: int) -> tuple[float, int]:
+    """With the number of concurrent processes that serves it best."""
+    cores, context = os.cpu_count() or 1, multiprocessing.get_context("spawn")
+    rates = []
+    for count in (1, 4, 8) if DEVICE.type == "cuda" else sorted({1, cores}):
+        with context.Manager() as manager, ProcessPoolExecutor(count, context) as pool:
+            arguments = job, members, max(cores // count, 1), manager.Barrier(count)
+            running = [pool.submit(eager_process, *arguments) for _ in range(count)]
+            rates.append((sum(process.result() for process in running), count))
+    return max(rates)
+
+
+def stacked_rate(jobs: Sequence[Job]) -> float:
+    """Network steps a second, in the stacks that a real run would form, as many side by side."""
+    with one_thread_per_operation() as threads:
+        workers = worker_count(DEVICE, threads)
+        stacks = [Stack(list(parts.values()), DEVICE) for parts in list(plan_stacks(jobs, DEVICE, workers))[:workers]]
+        together = Barrier(len(stacks))
+
+        def rate(stack: Stack) -> float:
+            trainer = stack.trainer([10_000] * len(stack.members))
+            return len(stack.members) * steps_per_second(lambda: trainer.run(1), together)
+
+        with ThreadPoolExecutor(len(stacks)) as pool:
+            return sum(pool.map(rate, stacks))
+
+
+def whole_fits(panel: Panel, name: str, seeds: int) -> tuple[float, float]:
+    """Seconds for each fit, with its corrections, validation fit and a season of forecasts; and its steps."""
+    start = time.perf_counter()
+    job = job_of(panel, name, range(seeds))
+    fits = [fit for _, fit in fit_jobs([job])]
+    forecaster, own = Forecaster(fits, [correction.corrector for correction in job.corrections]), job.fold.panel
+    for back in range(ROUNDS):
+        forecaster.forecast(own.between(own.weeks[0], own.last_week - back * WEEK))
+    recipe = job.recipe
+    epochs = [len(fit.losses[0]) + min(len(fit.losses[0]) + (recipe.patience or 0), recipe.epochs) for fit in fits]
+    return (time.perf_counter() - start) / seeds, recipe.steps_per_epoch * sum(epochs) / seeds
+
+
+def with_seeds(job: Job, seeds: int) -> Job:
+    """They share one seed's corrections, which changes nothing in the cost of a step."""
+    return replace(job, seeds=range(seeds), corrections=[job.corrections[0]] * seeds)
+
+
+def measure(panel: Panel, name: str, seeds: int, whole_seeds: int) -> None:
+    job = job_of(panel, name, [0])
+    (eager, processes), stacked = eager_rate(job, BASELINE_MEMBERS), stacked_rate([with_seeds(job, seeds)])
+    print(f"\n{name}, {seeds} seeds")
+    print(f"  eager baseline: {eager:.1f} steps a second, in {processes} processes")
+    print(f"  stacked trainer: {stacked:.1f} steps a second, {stacked / eager:.1f} times the baseline")
+    if job.recipe.head == "sampled":
+        fewer, _ = eager_rate(job, job.recipe.training_members)
+        print(f"    {fewer / eager:.1f} times from fewer members, and {stacked / fewer:.1f} times from the trainer")
+
+    earlier = panel.between(panel.weeks[0], panel.last_week - 52 * WEEK)
+    kinds = [job_of(own, name, [0], error_strength=strength) for own in (panel, earlier) for strength in (0.5, 1)]
+    share = -(-seeds // len(kinds))
+    cost = stacked_rate([with_seeds(job, share * len(kinds))]) / stacked_rate([with_seeds(k, share) for k in kinds])
+    print(f"  a study of 2 recipes × 2 folds × {share} seeds: {cost:.2f} times one recipe's cost for each step")
+    if whole_seeds:
+        seconds, steps = whole_fits(panel, name, whole_seeds)
+        print(f"  a whole fit, {whole_seeds} at once: {seconds:.1f} s")
+        print(f"  the baseline, for that fit's {steps:.0f} steps alone: {steps / eager:.0f} s (extrapolated)")
+
+
+def main() -> None:
+    on_gpu = DEVICE.type == "cuda"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("panel", type=Path, help="written by benchmarks.save_panel")
+    parser.add_argument("--seeds", type=int, default=80 if on_gpu else 10)
+    parser.add_argument("--whole-seeds", type=int, default=80 if on_gpu else 2, help="0 skips the whole fits")
+    arguments = parser.parse_args()
+    print(describe_hardware(DEVICE))
+    for name in RECIPES:
+        measure(Panel.load(arguments.panel), name, arguments.seeds, arguments.whole_seeds)
+
+
+if __name__ == "__main__":
+    main()
