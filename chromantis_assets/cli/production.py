@@ -1,5 +1,6 @@
 """Commands for the weekly submission."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -31,4 +32,24 @@ def forecast(
     print(f"Hub files for {day}: {out}")
 
 
-COMMANDS = (forecast,)
+def validate(
+    file: Annotated[Path, typer.Argument(help="Any team's forecasts, as CSV or Parquet, or its metadata.")],
+    hub: Annotated[str, typer.Option(help="flusight, covid or rsv.")],
+) -> None:
+    """Check a file as the hub would, by its configuration at that round."""
+    from datetime import UTC, datetime
+
+    from chromantis_assets.home import Home
+    from chromantis_assets.hubs.rounds import Calendar
+    from chromantis_assets.hubs.validation import submission
+    from chromantis_assets.warehouse.archive import Archive
+
+    calendar = Calendar(Archive(Home.from_environment()))
+    verdict = submission.validate(calendar, hub.lower(), file.expanduser(), datetime.now(UTC))
+    for note in verdict.notes:
+        print(f"Note: {note}")
+    verdict.require_valid(file, f"The {hub} hub would reject it.")
+    print(f"{file} is valid for {hub}.")
+
+
+COMMANDS = (forecast, validate)

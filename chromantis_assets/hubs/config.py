@@ -15,8 +15,22 @@ class ModelTask:
 
     def allowed(self, task_id: str) -> list[str]:
         """A column's permitted values, as text. Empty where the column must be blank."""
-        values = self.spec["task_ids"].get(task_id) or {}
-        return [str(value) for kind in ("required", "optional") for value in values.get(kind) or []]
+        return self._listed(task_id, "required") + self._listed(task_id, "optional")
+
+    def required(self, task_id: str) -> list[str]:
+        return self._listed(task_id, "required")
+
+    def _listed(self, task_id: str, kind: str) -> list[str]:
+        values = (self.spec["task_ids"].get(task_id) or {}).get(kind) or []
+        return [str(value) for value in values if value not in (None, "NA")]
+
+    @property
+    def task_ids(self) -> list[str]:
+        return list(self.spec["task_ids"])
+
+    @property
+    def derived_task_ids(self) -> list[str]:
+        return self.round_spec.get("derived_task_ids") or []
 
     @property
     def output_types(self) -> dict[str, Any]:
@@ -25,6 +39,29 @@ class ModelTask:
     def output_ids(self, output_type: str) -> list[Any]:
         ids = self.output_types.get(output_type, {}).get("output_type_id") or {}
         return [value for kind in ("required", "optional") for value in ids.get(kind) or []]
+
+    def required_output_ids(self, output_type: str) -> list[str]:
+        return [
+            str(value) for value in (self.output_types[output_type].get("output_type_id") or {}).get("required") or []
+        ]
+
+    def is_required(self, output_type: str) -> bool:
+        """For each task that a file forecasts at all. Before schema 4, required IDs made their type required."""
+        spec = self.output_types.get(output_type)
+        if spec is None:
+            return False
+        before_schema_4 = spec.get("output_type_id_params", {}).get("is_required")
+        return bool(spec.get("is_required", before_schema_4 or self.required_output_ids(output_type)))
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """Empty where the task takes no samples."""
+        return self.output_types.get("sample", {}).get("output_type_id_params", {})
+
+    @property
+    def compound_task_ids(self) -> list[str]:
+        """The columns that one sample holds constant. Unless the hub says otherwise, all of them."""
+        return self.sampling.get("compound_taskid_set") or self.task_ids
 
 
 @dataclass(frozen=True)
@@ -35,7 +72,8 @@ class HubConfig:
     def parse(cls, text: str) -> "HubConfig":
         """Raises ValueError unless the text has the outline of a hubverse configuration."""
         try:
-            rounds = json.loads(text)["rounds"]
+            document = json.loads(text)
+            rounds = [{"derived_task_ids": document.get("derived_task_ids")} | round_ for round_ in document["rounds"]]
             config = cls(tuple(ModelTask(task, round_) for round_ in rounds for task in round_["model_tasks"]))
             _ = config.reference_dates, [task.output_types for task in config.model_tasks]
         except (KeyError, TypeError, AttributeError) as error:

@@ -1,16 +1,26 @@
 """Writing forecasts as the files that a hub takes."""
 
 import re
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
+import pyarrow.parquet as parquet
 
 from chromantis_assets.files import atomic
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import quantile_rows
+from chromantis_assets.hubs.validation.cells import read_table
+from chromantis_assets.hubs.validation.columns import column_kinds
+from chromantis_assets.hubs.validation.contents import check_contents
+from chromantis_assets.hubs.validation.findings import Finding, Rejected, Verdict
+from chromantis_assets.hubs.validation.plausibility import LastValues, check_distance, check_written_rules
+from chromantis_assets.hubs.validation.submission import FILE_NAME, OUTPUT_FOLDER, check_format
 from chromantis_models.forecast import Forecast
+from chromantis_models.panel import Array
 
 LONGEST_ABBREVIATION = 16  # FluSight's limit; the other hubs allow more
 
@@ -20,23 +30,94 @@ def model_id(team: str, model: str) -> str:
 
 
 def rows_for(round_: Round, forecast: Forecast) -> pa.Table:
-    """The part of the forecast that the hub asked for in that round."""
-    rows = quantile_rows(forecast)
-    own = [target.name for target in forecast.problem.targets if target.hub == round_.hub]
+    """The quantiles that the hub asked for in that round."""
+    rows = quantile_rows(forecast, ceilings(round_, forecast))
+    others = [target.name for target in forecast.problem.targets if target.hub != round_.hub]
+    return asked_rows(round_, rows.filter(pc.invert(pc.is_in(rows["target"], pa.array(others, pa.string())))))
+
+
+def ceilings(round_: Round, forecast: Forecast) -> Array:
+    """(location,): nobody admits everybody."""
+    return np.array([round_.populations.get(location, np.inf) - 1 for location in forecast.problem.locations])
+
+
+def asked_rows(round_: Round, rows: pa.Table) -> pa.Table:
+    """Those whose target, place, week and output type the hub takes."""
     asked = pa.repeat(False, len(rows))
+    keys = {name: rows[name].cast(pa.string()) for name in ("target", "location", "horizon", "target_end_date")}
     for task in round_.tasks:
-        if "quantile" in task.output_types:
-            wanted = pc.is_in(rows["target"], pa.array(own, pa.string()))
-            for column in ("target", "location", "horizon", "target_end_date"):
-                allowed = pa.array(task.allowed(column), pa.string())
-                wanted = pc.and_(wanted, pc.is_in(rows[column].cast(pa.string()), allowed))
-            asked = pc.or_(asked, wanted)
+        wanted = pc.is_in(rows["output_type"], pa.array(task.output_types, pa.string()))
+        for column, cells in keys.items():
+            allowed = task.allowed(column)
+            wanted = pc.and_(wanted, pc.is_in(cells, pa.array(allowed)) if allowed else cells.is_null())
+        asked = pc.or_(asked, wanted)
     return rows.filter(asked)
 
 
-def write_hub_file(rows: pa.Table, round_: Round, model: str, folder: Path) -> Path:
-    """`folder`/<hub> then copies straight into a fork of the hub."""
-    path = folder / round_.hub / "model-output" / model / f"{round_.reference_date}-{model}.csv"
+def hub_file_path(round_: Round, model: str, file_format: str = "csv") -> Path:
+    return Path(round_.hub, OUTPUT_FOLDER, model, f"{round_.reference_date}-{model}.{file_format}")
+
+
+def write_hub_file(
+    rows: pa.Table,
+    round_: Round,
+    model: str,
+    folder: Path,
+    file_format: str = "csv",
+    last_values: LastValues | None = None,
+    notes: list[Finding] | None = None,
+) -> Path:
+    """`folder`/<hub> then copies straight into a fork of the hub.
+
+    The file is read back and validated before it gets its name. With `last_values`, its units are checked too,
+    and single locations that lie far from them are added to `notes`.
+    """
+    path = folder / hub_file_path(round_, model, file_format)
     with atomic(path) as temporary:
-        arrow_csv.write_csv(rows, temporary, arrow_csv.WriteOptions(quoting_style="none", quoting_header="none"))
+        if file_format == "parquet":
+            parquet.write_table(_with_hub_types(rows, round_), temporary)
+        else:
+            options = arrow_csv.WriteOptions(quoting_style="none", quoting_header="none")
+            arrow_csv.write_csv(rows, temporary, options)
+        verdict = _check_own(temporary, path, round_, last_values or {})
+    if notes is not None:
+        notes += verdict.notes
+    _remove_twins(path, round_)
     return path
+
+
+def copy_hub_file(source: Path, round_: Round, path: Path) -> None:
+    with atomic(path) as temporary:
+        shutil.copyfile(source, temporary)
+        _check_own(temporary, path, round_, {})
+    _remove_twins(path, round_)
+
+
+def _with_hub_types(rows: pa.Table, round_: Round) -> pa.Table:
+    types = {"date": pa.date32(), "integer": pa.int32(), "double": pa.float64(), "text": pa.string()}
+    kinds = column_kinds(round_)
+    return rows.cast(pa.schema([(name, types[kinds.get(name, "text")]) for name in rows.column_names]))
+
+
+def _check_own(written: Path, path: Path, round_: Round, last_values: LastValues) -> Verdict:
+    file_format, verdict = path.suffix[1:], Verdict()
+    try:
+        if not re.fullmatch(FILE_NAME, path.name):
+            raise Rejected("file_name", "A team and a model are named in letters, digits and underscores.")
+        check_format(file_format, round_)
+        cells, verdict.failures = check_contents(
+            read_table(written, file_format), round_, is_typed=file_format != "csv"
+        )
+        if cells:
+            wrong_units, verdict.notes = check_distance(cells, last_values)
+            verdict.failures += [*check_written_rules(cells, round_, tuple(last_values)), *wrong_units]
+    except Rejected as stop:
+        verdict.failures.append(stop.finding)
+    verdict.require_valid(f"The forecast for {round_.hub}, {path.name},", "It was not written.")
+    return verdict
+
+
+def _remove_twins(path: Path, round_: Round) -> None:
+    """The hub takes one file for a round, so one in another format is out of date."""
+    for file_format in set(round_.file_formats) - {path.suffix[1:]}:
+        path.with_suffix(f".{file_format}").unlink(missing_ok=True)

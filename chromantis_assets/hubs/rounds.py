@@ -1,9 +1,12 @@
 """The round calendar: which hub asked for what, by when, and whether there was data to answer with."""
 
+import json
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
+from typing import Any
 
 from chromantis_assets.hubs.config import HubConfig, ModelTask
 from chromantis_assets.hubs.deadlines import Deadlines
@@ -19,6 +22,9 @@ class Round:
     reference_date: date
     deadline: datetime
     tasks: tuple[ModelTask, ...]  # as the hub's configuration stood at the deadline
+    populations: Mapping[str, float] = field(default_factory=dict)
+    file_formats: tuple[str, ...] = ("csv", "parquet")
+    metadata_schema: dict[str, Any] | None = None
 
     @property
     def origin(self) -> date:
@@ -30,6 +36,7 @@ class Calendar:
         self.archive = archive
         self.problem = archive.home.problem
         self.deadlines = Deadlines.of(archive.home)
+        self._documents: dict[tuple[str, str], list[tuple[datetime, dict[str, Any]]]] = {}
 
     @cached_property
     def _configs(self) -> dict[str, list[tuple[datetime, HubConfig]]]:
@@ -45,10 +52,61 @@ class Calendar:
         deadline = self.deadlines.deadline(hub, reference_date)
         in_force = [config for committed_at, config in self._configs[hub] if committed_at <= deadline]
         tasks = in_force[-1].tasks_of(reference_date) if in_force else []
-        return Round(hub, reference_date, deadline, tuple(tasks)) if tasks else None
+        return self._round(hub, reference_date, tasks, deadline) if tasks else None
+
+    def round_listed_late(self, hub: str, reference_date: date) -> Round | None:
+        """By the first configuration that listed the round after its deadline."""
+        deadline = self.deadlines.deadline(hub, reference_date)
+        for committed_at, config in self._configs[hub]:
+            if committed_at > deadline and (tasks := config.tasks_of(reference_date)):
+                return self._round(hub, reference_date, tasks, committed_at)
+        return None
+
+    def _round(self, hub: str, reference_date: date, tasks: list[ModelTask], configured_at: datetime) -> Round:
+        formats = tasks[0].round_spec.get("file_format") or (self.document(hub, "admin", configured_at) or {}).get(
+            "file_format"
+        )
+        return Round(
+            hub,
+            reference_date,
+            self.deadlines.deadline(hub, reference_date),
+            tuple(tasks),
+            {
+                place: people
+                for of, at, place, people in self._populations
+                if of == hub and at <= configured_at.timestamp()
+            },
+            tuple(formats or Round.file_formats),
+            self.document(hub, "model-metadata-schema", configured_at),
+        )
+
+    @cached_property
+    def _populations(self) -> list[tuple[str, float, str, float]]:
+        statement = "select hub, epoch(released_at), location, population from populations order by all"
+        return self.archive.db.execute(statement).fetchall()
+
+    def document(self, hub: str, name: str, instant: datetime) -> dict[str, Any] | None:
+        """One of the hub's JSON configuration files, as it stood then."""
+        if (hub, name) not in self._documents:
+            self._documents[hub, name] = []
+            for committed_at, text in self.archive.documents(hub, f"hub-config/{name}.json"):
+                with suppress(ValueError, TypeError):
+                    self._documents[hub, name].append((committed_at, dict(json.loads(text))))
+        return next((fields for at, fields in reversed(self._documents[hub, name]) if at <= instant), None)
+
+    def has_configuration(self, hub: str) -> bool:
+        return bool(self._configs[hub])
 
     def listed(self, reference_date: date) -> list[Round]:
         return [found for hub in self.problem.hubs if (found := self.round(hub, reference_date))]
+
+    def require_listed(self, reference_date: date) -> list[Round]:
+        if listed := self.listed(reference_date):
+            return listed
+        raise ChromantisError(
+            f"No ingested hub lists the round {reference_date} in its configuration yet. "
+            "Run `chromantis ingest` to fetch the hubs' newest, or choose another --round."
+        )
 
     def is_fresh(self, round_: Round) -> bool:
         """Whether one of the hub's targets had the round's origin week by the deadline."""

@@ -1,4 +1,7 @@
-"""A forecast as rows of the hubverse format."""
+"""Forecasts as rows of the hubverse format."""
+
+from collections.abc import Sequence
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -8,32 +11,57 @@ from chromantis_models.panel import Array
 from chromantis_models.weeks import WEEK
 
 PROPORTION_DECIMALS = 6
+CHANCE_STEPS = 100_000
 
 
-def published_precision(forecast: Forecast, values: Array) -> Array:
-    """Whole admissions, and shares to six decimals. Rounding cannot make quantiles cross."""
+def published_precision(forecast: Forecast, values: Array, ceilings: Array | None = None) -> Array:
+    """Whole admissions up to each location's ceiling, and shares to six decimals. Quantiles cannot come to cross."""
     is_count = np.array([target.unit == "count" for target in forecast.problem.targets])[:, None, None, None]
     exact = values.astype(float)
-    return np.where(is_count, exact.round(), exact.clip(max=1).round(PROPORTION_DECIMALS))
+    counts = exact.round() if ceilings is None else np.minimum(exact.round(), ceilings[:, None, None])
+    return np.where(is_count, counts, exact.clip(max=1).round(PROPORTION_DECIMALS))
 
 
-def quantile_rows(forecast: Forecast) -> pa.Table:
-    problem, values = forecast.problem, published_precision(forecast, forecast.quantiles)
-    target, location, horizon, level = np.nonzero(~np.isnan(values))
+def summing_to_one(chances: Array) -> Array:
+    """Five decimals, with the rounding given to the likeliest outcome."""
+    steps = (chances * CHANCE_STEPS).round()
+    is_likeliest = np.arange(steps.shape[-1]) == steps.argmax(-1)[..., None]
+    return (steps + is_likeliest * (CHANCE_STEPS - steps.sum(-1, keepdims=True))) / CHANCE_STEPS
 
-    def spread(choices: list[object], positions: Array) -> pa.Array:
-        return pa.array(choices).take(positions)
 
+def hub_rows(
+    reference_date: date,
+    values: Array,
+    axes: tuple[Sequence[str], Sequence[str], Sequence[int | None]],
+    output_type: str,
+    ids: Sequence[str] | Array,
+) -> pa.Table:
+    """`values` is (target, location, horizon, output), and `ids` broadcasts to it. NaN gets no row."""
+    targets, locations, horizons = axes
+    target, location, horizon, _ = cells = np.nonzero(~np.isnan(values))
+    weeks = [None if ahead is None else reference_date + ahead * WEEK for ahead in horizons]
+    id_positions = np.broadcast_to(np.arange(np.size(ids)).reshape(np.shape(ids)), values.shape)
     same = np.zeros_like(target)
     return pa.table(
         {
-            "reference_date": spread([forecast.reference_date], same),
-            "target": spread([target.name for target in problem.targets], target),
-            "horizon": spread([*problem.horizons], horizon),
-            "target_end_date": spread([forecast.reference_date + h * WEEK for h in problem.horizons], horizon),
-            "location": spread([*problem.locations], location),
-            "output_type": spread(["quantile"], same),
-            "output_type_id": spread([str(level) for level in problem.quantile_levels], level),
-            "value": values[target, location, horizon, level],
+            "reference_date": pa.array([reference_date]).take(same),
+            "target": pa.array(targets, pa.string()).take(target),
+            "horizon": pa.array(horizons, pa.int64()).take(horizon),
+            "target_end_date": pa.array(weeks, pa.date32()).take(horizon),
+            "location": pa.array(locations, pa.string()).take(location),
+            "output_type": pa.array([output_type]).take(same),
+            "output_type_id": pa.array(np.ravel(ids).tolist(), pa.string()).take(id_positions[cells]),
+            "value": values[cells],
         }
     )
+
+
+def axes_of(forecast: Forecast) -> tuple[list[str], tuple[str, ...], tuple[int, ...]]:
+    problem = forecast.problem
+    return [target.name for target in problem.targets], problem.locations, problem.horizons
+
+
+def quantile_rows(forecast: Forecast, ceilings: Array | None = None) -> pa.Table:
+    values = published_precision(forecast, forecast.quantiles, ceilings)
+    levels = [str(level) for level in forecast.problem.quantile_levels]
+    return hub_rows(forecast.reference_date, values, axes_of(forecast), "quantile", levels)

@@ -1,0 +1,1 @@
+"""The checks of hubValidations, under its names, and Chromantis's own checks of plausibility."""

@@ -1,0 +1,140 @@
+"""Validating any team's file: its name, its place, its time, its contents and its metadata."""
+
+import re
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+from chromantis_assets.clock import EASTERN, eastern, spoken
+from chromantis_assets.hubs.rounds import Calendar, Round
+from chromantis_assets.hubs.validation.cells import read_table
+from chromantis_assets.hubs.validation.contents import check_contents
+from chromantis_assets.hubs.validation.findings import Finding, Rejected, Verdict
+from chromantis_assets.hubs.validation.metadata import METADATA_FOLDER, METADATA_SUFFIXES, check_metadata
+from chromantis_assets.hubs.validation.plausibility import LastValues, check_distance, check_written_rules
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.weeks import WEEK
+
+FILE_NAME = r"(\d{4}-\d\d-\d\d)-([A-Za-z0-9_]+-[A-Za-z0-9_]+)\.(\w+)"
+OUTPUT_FOLDER = "model-output"
+LAST_VALUE_WITHIN = 3 * WEEK
+
+
+def validate(calendar: Calendar, hub: str, path: Path, now: datetime) -> Verdict:
+    """A file of forecasts or of metadata. Failures are what the hub would reject."""
+    if hub not in calendar.problem.hubs:
+        raise ChromantisError(f"There is no hub {hub!r}. Choose one of: {', '.join(calendar.problem.hubs)}.")
+    path, verdict = path.absolute(), Verdict()
+    if path.suffix in METADATA_SUFFIXES or path.parent.name == METADATA_FOLDER:
+        return Verdict(check_metadata(path, calendar.document(hub, "model-metadata-schema", now)))
+    try:
+        _validate_forecasts(calendar, hub, path, now, verdict)
+    except Rejected as stop:
+        verdict.failures.append(stop.finding)
+    return verdict
+
+
+def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime, verdict: Verdict) -> None:
+    if not calendar.has_configuration(hub):
+        raise Rejected("valid_config", f"The home holds no sound tasks.json of {hub}. Run `chromantis ingest`.")
+    if not path.is_file():
+        raise Rejected("file_exists", f"There is no file {path}.")
+    if not (named := re.fullmatch(FILE_NAME, path.name)):
+        raise Rejected("file_name", "Name it like 2026-01-10-team-model.csv, in letters, digits and underscores.")
+    day, model, file_format = named.groups()
+    round_ = _round(calendar, hub, day, verdict)
+    check_format(file_format, round_)
+    _check_surroundings(path, model, round_, verdict)
+    verdict.notes += check_window(round_, now)
+    cells, failures = check_contents(read_table(path, file_format), round_, is_typed=file_format != "csv")
+    verdict.failures += failures
+    if cells:
+        verdict.notes += check_written_rules(cells, round_, calendar.problem.targets)
+        verdict.notes += [note for notes in check_distance(cells, last_values(calendar, round_)) for note in notes]
+
+
+def _round(calendar: Calendar, hub: str, day: str, verdict: Verdict) -> Round:
+    try:
+        reference_date = date.fromisoformat(day)
+    except ValueError:
+        raise Rejected("file_name", f"{day} is not a date.") from None
+    if found := calendar.round(hub, reference_date):
+        return found
+    if found := calendar.round_listed_late(hub, reference_date):
+        verdict.notes.append(Finding("round_id_valid", "The hub listed this round only after its deadline."))
+        return found
+    message = (
+        f"The {hub} hub's configuration does not list the round {day} yet. Check the date, or run `chromantis ingest`."
+    )
+    raise Rejected("round_id_valid", message)
+
+
+def check_format(file_format: str, round_: Round) -> None:
+    if file_format not in round_.file_formats:
+        raise Rejected("file_format", f"The hub takes {' or '.join(round_.file_formats)}, not {file_format}.")
+
+
+def _check_surroundings(path: Path, model: str, round_: Round, verdict: Verdict) -> None:
+    """A file that is not in a hub's folders is judged on its own."""
+    in_hub = OUTPUT_FOLDER in (path.parent.name, path.parent.parent.name)
+    if not (in_hub and path.parent.name == model):
+        misplaced = Finding("file_location", f"In the hub, the file belongs in {OUTPUT_FOLDER}/{model}/.")
+        (verdict.failures if in_hub else verdict.notes).append(misplaced)
+    twins = [path.with_suffix(f".{other}") for other in round_.file_formats]
+    if in_hub and (others := [twin.name for twin in twins if twin != path and twin.exists()]):
+        verdict.failures.append(Finding("file_n", f"A model has one file for a round. Remove this or {others[0]}."))
+    metadata = (
+        [path.parents[2] / METADATA_FOLDER / f"{model}{suffix}" for suffix in METADATA_SUFFIXES] if in_hub else []
+    )
+    if found := [file for file in metadata if file.exists()]:
+        verdict.failures += check_metadata(found[0], round_.metadata_schema)
+    else:
+        verdict.notes.append(Finding("metadata_exists", f"The hub also needs {METADATA_FOLDER}/{model}.yml."))
+
+
+def _configured_window(round_: Round) -> tuple[date, date]:
+    due = round_.tasks[0].round_spec["submissions_due"]
+    first, last = (
+        round_.reference_date + timedelta(days=due[end]) if "relative_to" in due else date.fromisoformat(due[end])
+        for end in ("start", "end")
+    )
+    return first, last
+
+
+def is_open(round_: Round, now: datetime) -> bool:
+    """The hub's check passes until midnight, an hour after its stated deadline."""
+    return _configured_window(round_)[0] <= now.astimezone(EASTERN).date() <= round_.deadline.astimezone(EASTERN).date()
+
+
+def check_window(round_: Round, now: datetime) -> list[Finding]:
+    first_day, last_day = _configured_window(round_)
+    deadline, notes = spoken(round_.deadline), []
+    if not is_open(round_, now):
+        notes.append(f"The window is closed: it runs from {spoken(eastern(first_day, 0))} to {deadline}.")
+    if last_day != round_.deadline.astimezone(EASTERN).date():
+        notes.append(
+            f"The hub's configuration ends the window on {last_day}, but the deadline in use is {deadline}. "
+            "If the hub is right, add the round to deadlines.toml in the home."
+        )
+    return [Finding("submission_time", note) for note in notes]
+
+
+def check_file_status(round_: Round, name: str, now: datetime) -> list[Finding]:
+    """For a pull request that changes or deletes the hub's file `name`."""
+    if name.startswith(f"{OUTPUT_FOLDER}/") and is_open(round_, now):
+        return []
+    return [Finding("valid_file_status", f"The hub has {name}, and takes changes only to forecasts in their window.")]
+
+
+def last_values(calendar: Calendar, round_: Round) -> LastValues:
+    """The newest recent value of each of the hub's series, as published by the deadline."""
+    statement = """select signal, location, arg_max(value, target_end_date) from as_of($deadline)
+        where target_end_date between $first_week and $origin and list_contains($signals, signal) group by all"""
+    targets = [target for target in calendar.problem.targets if target.hub == round_.hub]
+    found = calendar.archive.query(
+        statement,
+        deadline=round_.deadline,
+        first_week=round_.origin - LAST_VALUE_WITHIN,
+        origin=round_.origin,
+        signals=[target.name for target in targets],
+    ).fetchall()
+    return {target: {place: value for name, place, value in found if name == target.name} for target in targets}
