@@ -44,6 +44,7 @@ def alone(work: Callable[..., Any], *arguments: Any) -> tuple[float, float, Any]
 
 
 def write_forecasts(folder: Path) -> None:
+    duckdb.execute("set enable_progress_bar = false")
     tasks = (
         """(select 'target ' || t as target from range(6) r(t)), (select l::varchar as location from range(53) r(l))"""
     )
@@ -65,6 +66,7 @@ def write_forecasts(folder: Path) -> None:
 
 def score_with_sql(folder: Path) -> float:
     db = duckdb.connect()
+    db.execute("set enable_progress_bar = false")
     db.execute(f"create view candidates as from {quoted(folder / 'rows.parquet')}")
     db.execute(f"create view scored_truth as from {quoted(folder / 'truth.parquet')}")
     parameters = {"horizons": PROBLEM.horizons, "levels": PROBLEM.quantile_levels, "reference_dates": ROUNDS}

@@ -22,6 +22,7 @@ from chromantis_models.training.batch import Batch
 from chromantis_models.training.examples import PEAK_MEMORY_WEEKS, ExampleTables
 from chromantis_models.training.feed import member_names
 from chromantis_models.training.model import Model
+from chromantis_models.training.transforms import scale_named
 from chromantis_models.views import VIEWS
 from chromantis_models.weeks import WEEK
 
@@ -66,9 +67,10 @@ class Forecaster:
                 )
                 for variant in range(variants)
             ]
-            forecasts.append(
-                with_spread(mix(parts), fit.spread) if view == "calibrated" and fit.spread is not None else mix(parts)
-            )
+            forecast = mix(parts)
+            if view == "calibrated" and fit.spread is not None:
+                forecast = with_spread(forecast, fit.spread, scale_named(fit.scales, "offset")[: len(fit.spread)])
+            forecasts.append(forecast)
         return forecasts
 
     def _load(self, problem: Problem, example: Batch, members: list[str]) -> Model:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from chromantis_models.exceptions import ChromantisError
 from chromantis_models.fit import Fit
 from chromantis_models.forecaster import Forecaster
 from chromantis_models.recipe import Recipe
@@ -163,3 +164,12 @@ def test_a_series_with_no_history_is_omitted_and_an_empty_window_starts_from_the
     (forecast,) = Forecaster(fits, correctors).forecast(gappy)
     assert np.argwhere(~forecast.is_given).tolist() == [[3, 1]]
     assert forecast.median[3, 2, 0] == pytest.approx(panel.values[-1, 3, 0], rel=0.3)
+
+
+def test_the_calibrated_view_keeps_the_median_and_needs_a_validation_fit():
+    fits, correctors, panel = fitted(PLAIN | {"forecast_view": "calibrated"})
+    calibrated, corrected = (Forecaster(fits, correctors).forecast(panel, view)[0] for view in (None, "corrected"))
+    np.testing.assert_allclose(calibrated.median, corrected.median, rtol=1e-4)
+    assert not np.allclose(calibrated.quantiles, corrected.quantiles, rtol=0.02)
+    with pytest.raises(ChromantisError, match="needs a validation fit"):
+        Forecaster(*fitted(PLAIN)[:2]).forecast(panel, "calibrated")

@@ -67,12 +67,13 @@ def test_paths_keep_their_ranks_and_take_the_mixtures_marginals():
 
 
 def test_calibration_finds_how_much_too_narrow_a_forecast_is():
-    observed = np.random.default_rng(0).normal(100, [10, 20], size=(300, 5, 2))
-    spread = fit_spread(np.tile(100 + 10 * SCORES, (300, 5, 2, 1)), observed, LEVELS)
+    observed = np.expm1(np.random.default_rng(0).normal(5, [0.1, 0.2], size=(300, 5, 2)))
+    quantiles = np.expm1(5 + 0.1 * SCORES)
+    spread = fit_spread(np.tile(quantiles, (300, 5, 2, 1)), observed, np.ones(5), LEVELS)
     np.testing.assert_allclose(spread, [1, 2], rtol=0.08)
-    np.testing.assert_allclose(
-        with_spread(normal(100, 10), np.full((6, 4), 2)).quantiles, normal(100, 20).quantiles, rtol=1e-5
-    )
+    forecast = Forecast(PROBLEM, worlds.ROUNDS[0], np.tile(quantiles, (*TASKS, 1)))
+    widened = with_spread(forecast, np.full((6, 4), 2), np.ones(TASKS[:2]))
+    np.testing.assert_allclose(widened.quantiles[0, 0, 0], np.expm1(5 + 0.2 * SCORES))
 
 
 def test_the_baseline_is_flat_and_widens_with_each_week_since_the_last_value():

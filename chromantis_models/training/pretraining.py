@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from chromantis_models.panel import Array
 from chromantis_models.reporting.histories import Finalized, first_target_week
@@ -11,7 +10,7 @@ from chromantis_models.training.examples import ExampleTables
 from chromantis_models.training.feed import Feed
 from chromantis_models.training.stack import Progress, Stack
 from chromantis_models.training.stages import Job
-from chromantis_models.training.transforms import Scales
+from chromantis_models.training.transforms import scale_named
 
 
 def pretrain(stack: Stack, progress: Progress) -> None:
@@ -26,7 +25,7 @@ def _feed(job: Job, scales: Array) -> Feed:
     panel = job.fold.panel
     targets = len(panel.problem.targets)
     source = [signal.name for signal in panel.problem.signals].index(job.recipe.pretraining_signal or "")
-    typical = Scales.of(torch.from_numpy(scales)).typical.numpy()[..., 0]
+    typical = scale_named(scales, "typical")
     values = np.full_like(panel.values, np.nan)
     earlier = slice(first_target_week(panel))
     values[earlier, :targets] = panel.values[earlier, source, None] * typical[:targets] / typical[source]

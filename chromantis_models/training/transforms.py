@@ -31,6 +31,10 @@ class Scales(NamedTuple):
         return cls(*packed.split(1, -1))
 
 
+def scale_named(packed: Array, name: str) -> Array:
+    return packed[..., Scales._fields.index(name)]
+
+
 def fit_scales(panel: Panel) -> Array:
     """(signal, location, constant), packed in the order of `Scales`."""
     problem, values = panel.problem, panel.values

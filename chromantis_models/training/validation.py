@@ -16,6 +16,7 @@ from chromantis_models.training.examples import ExampleTables
 from chromantis_models.training.pretraining import pretrain
 from chromantis_models.training.stack import Progress, Stack
 from chromantis_models.training.stages import Job, prepare
+from chromantis_models.training.transforms import scale_named
 
 VALIDATION_SAMPLES = 16
 CALIBRATION_SAMPLES = 64
@@ -90,7 +91,8 @@ class _HeldOut:
             for target, (own_group, channel) in enumerate(layout.places_of_targets):
                 rows = group[members] == own_group
                 forecasts, observed = (values[members][rows][:, :, channel, future] for values in (predicted, labels))
-                spread[target] = fit_spread(forecasts, observed, problem.quantile_levels)
+                offset = scale_named(self.inner.scales[job], "offset")[target]
+                spread[target] = fit_spread(forecasts, observed, offset, problem.quantile_levels)
             spreads.append(spread)
         return spreads
 
