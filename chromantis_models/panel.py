@@ -59,6 +59,12 @@ class Panel:
         """(week,) names."""
         return np.array([season_of(week) for week in self.weeks])
 
+    @cached_property
+    def first_reported_origin(self) -> int:
+        """Archives are much shorter than histories, so work on reports can start here."""
+        has_reports = np.isfinite(self.reports).reshape(len(self.reports), -1).any(axis=1)
+        return int(np.argmax(has_reports)) if has_reports.any() else len(self.reports) - 1
+
     def without(self, hidden_weeks: Array) -> "Panel":
         """The panel with no trace of some weeks: neither their values, nor any report of or from them."""
         values = np.where(hidden_weeks[:, None, None], np.nan, self.values)

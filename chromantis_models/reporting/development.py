@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from chromantis_models.panel import Array, Panel, trailing
+from chromantis_models.panel import Array, Panel
 
 ROUNDS = 26
 HALF_LIFE_ROUNDS = 8
@@ -21,21 +21,21 @@ POOLED_PRIOR_ROUNDS = 2.0
 def expected_revisions(panel: Panel, weeks: int) -> Array:
     """(origin, signal, location, age): the expected log of final over reported. Zero where nothing was reported,
     or with no evidence."""
-    one_case = panel.resolution[..., None]
-    later = panel.reports[1:, ..., 1 : STEPS + 1] + one_case
-    earlier = panel.reports[:-1, ..., :STEPS] + one_case
-    weight = np.nan_to_num(later / (later + CASES_FOR_HALF_WEIGHT * one_case) + 0 * earlier)
-    step = np.nan_to_num(np.log(later / earlier)).clip(-LARGEST_STEP, LARGEST_STEP)
-    decay = (0.5 ** (np.arange(ROUNDS) / HALF_LIFE_ROUNDS)).astype(np.float32)
-    total, evidence = (
-        np.nan_to_num(trailing(np.concatenate([np.zeros_like(terms[:1]), terms]), ROUNDS)) @ decay
-        for terms in (weight * step, weight)
-    )
+    origins = slice(panel.first_reported_origin, None)
+    reports, one_case = panel.reports[origins], panel.resolution[..., None]
+    later, earlier = reports[1:, ..., 1 : STEPS + 1] + one_case, reports[:-1, ..., :STEPS] + one_case
+    step = np.log(later / earlier).clip(-LARGEST_STEP, LARGEST_STEP)
+    weight = np.where(np.isnan(step), 0, later / (later + CASES_FOR_HALF_WEIGHT * one_case))
+    rounds_ago = np.arange(len(reports))[:, None] - np.arange(1, len(reports))
+    decay = np.where((rounds_ago >= 0) & (rounds_ago < ROUNDS), 0.5 ** (abs(rounds_ago) / HALF_LIFE_ROUNDS), 0)
+    total, evidence = (np.tensordot(decay, terms, 1) for terms in (weight * np.nan_to_num(step), weight))
     pooled = total.sum(axis=2, keepdims=True) / (evidence.sum(axis=2, keepdims=True) + POOLED_PRIOR_ROUNDS)
     own = (total + POOLED_PRIOR_ROUNDS * pooled) / (evidence + POOLED_PRIOR_ROUNDS)
+
+    expected, ages = np.zeros((*panel.values.shape, weeks), np.float32), min(weeks, STEPS)
     remaining = own[..., ::-1].cumsum(axis=-1)[..., ::-1]
-    remaining = np.pad(remaining, [(0, 0)] * 3 + [(0, max(weeks - STEPS, 0))])[..., :weeks]
-    return np.where(np.isnan(panel.reports[..., :weeks]), 0, remaining)
+    expected[origins, ..., :ages] = np.where(np.isnan(reports[..., :ages]), 0, remaining[..., :ages])
+    return expected
 
 
 def developed(panel: Panel) -> Panel:

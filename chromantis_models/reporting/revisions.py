@@ -6,7 +6,6 @@ from chromantis_models.panel import Array, Panel, mean_observed, trailing
 
 FLOOR_SHARE_OF_PEAK = 0.05
 RECENT_ROUNDS = 8
-REVISION_SUMMARIES = 4
 
 
 def season_peaks(panel: Panel) -> Array:
@@ -43,12 +42,16 @@ def recent_revisions(panel: Panel) -> Array:
     The summaries are the mean, the mean size, the median and the latest. Each origin uses only its own and
     earlier reports. NaN where there are none.
     """
-    rounds = min(RECENT_ROUNDS, panel.reports.shape[-1] - 1)
-    first = trailing(panel.reports[..., 0], rounds + 1)[..., 1:]
-    since = panel.reports[..., 1 : rounds + 1]
-    floor = error_floor(np.fmax.reduce(panel.reports, axis=-1), panel)[..., None]
+    origins = slice(panel.first_reported_origin, None)
+    reports = panel.reports[origins]
+    rounds = min(RECENT_ROUNDS, reports.shape[-1] - 1)
+    first, since = trailing(reports[..., 0], rounds + 1)[..., 1:], reports[..., 1 : rounds + 1]
+    floor = error_floor(np.fmax.reduce(reports, axis=-1), panel)[..., None]
     revisions = np.log((since + floor) / (first + floor))
     count = (~np.isnan(revisions)).sum(-1, keepdims=True)
     middle = np.concatenate([(count - 1) // 2, count // 2], -1)
     median = np.take_along_axis(np.sort(revisions), middle, -1).mean(-1)
-    return np.stack([mean_observed(revisions, -1), mean_observed(abs(revisions), -1), median, revisions[..., 0]], -1)
+    parts = [mean_observed(revisions, -1), mean_observed(abs(revisions), -1), median, revisions[..., 0]]
+    summaries = np.full((*panel.values.shape, len(parts)), np.nan, np.float32)
+    summaries[origins] = np.stack(parts, -1)
+    return summaries

@@ -81,12 +81,11 @@ class ExampleTables(nn.Module):
         history = windows[seed[..., None], row[..., None], layout.signals[group]]
         return self.batch(as_tensor(origins[row]), as_tensor(group), as_tensor(history))
 
-    def is_usable(self, panel: Panel) -> Array:
-        """(origin, group): whether an output has both a recent value and a future label."""
-        future = self.labels[..., -len(panel.problem.horizons) :]
-        has_label = torch.isfinite(future).flatten(2).any(-1).cpu().numpy()
+    def usable_share(self, panel: Panel) -> Array:
+        """(origin, group): the share of locations at which an output has both a value and a future label."""
+        has_label = torch.isfinite(self.labels[..., -len(panel.problem.horizons) :]).any(-1).cpu().numpy()
         outputs = self.layout.signals[:, : self.layout.outputs]
-        return ((has_label & panel.observed.any(axis=2))[:, outputs] & (outputs != BLANK)).any(axis=-1)
+        return ((has_label & panel.observed)[:, outputs] & (outputs != BLANK)[..., None]).any(axis=2).mean(axis=-1)
 
 
 def _loss_weights(panel: Panel, recipe: Recipe, horizons: tuple[int, ...]) -> Array:

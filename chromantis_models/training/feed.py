@@ -78,8 +78,8 @@ def _emphasise_peaks(batch: Batch, power: float) -> Batch:
 
 
 def _chances(panel: Panel, recipe: Recipe, tables: ExampleTables) -> Array:
-    """(origin, group), up to a factor."""
-    chances, targets = tables.is_usable(panel).astype(float), tables.layout.target_groups
+    """(origin, group), up to a factor. A week with few locations has little to teach, and is drawn less."""
+    chances, targets = tables.usable_share(panel), tables.layout.target_groups
     if recipe.equal_seasons:
         for season in np.unique(panel.seasons):
             weeks = panel.seasons == season
@@ -89,7 +89,7 @@ def _chances(panel: Panel, recipe: Recipe, tables: ExampleTables) -> Array:
         own *= 0.5 ** (np.arange(len(own))[::-1, None] / recipe.half_life_weeks)
     if extra.any():
         share = recipe.extra_epidemic_share
-        extra /= np.maximum(extra.sum(axis=0), MIN_TRAINING_WEEKS)
+        extra /= np.sqrt(np.maximum(extra.sum(axis=0), 1))  # a small source counts for more than its size
         extra *= own.sum() * share / (1 - share) / extra.sum()
     return chances
 

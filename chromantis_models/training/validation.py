@@ -100,7 +100,7 @@ class _HeldOut:
 def _batches(job: Job, inner: Job, scales: Array, device: torch.device) -> Iterator[Batch]:
     panel, recipe = job.fold.panel, job.recipe
     tables = ExampleTables(panel, recipe, scales, label_weeks=job.fold.validation_weeks)
-    origins = np.flatnonzero(tables.is_usable(panel)[:, : tables.layout.target_groups].any(axis=1))
+    origins = np.flatnonzero(tables.usable_share(panel)[:, : tables.layout.target_groups].any(axis=1))
     histories = fresh_histories(panel, job.bank, recipe)
     windows = draw_histories(histories, panel, origins, Streams(job.seeds, "validation"))
     if recipe.history_correction:
