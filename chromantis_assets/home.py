@@ -4,9 +4,10 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import tomlkit
-from pydantic import Field
+from pydantic import Field, SecretStr
 
 from chromantis_assets.files import write_text
 from chromantis_models.config import Config, read_toml
@@ -14,13 +15,30 @@ from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
 
 FORMAT_VERSION = 1
+ABBREVIATION = r"^[A-Za-z0-9_]{1,16}$"
+
+
+class Production(Config):
+    """The table `[production]`. docs/wednesday.md explains each setting."""
+
+    model: str = Field("default", pattern=ABBREVIATION)
+    recipe: str = "default"
+    peak_recipe: str | None = None
+    file_format: Literal["csv", "parquet"] = "csv"
+    out: Path = Path("outbox")  # within the home, unless absolute
+    forks: dict[str, Path] = Field(default_factory=dict)
+    automatic: bool = False
+    poll_seconds: int = Field(900, ge=1)
+    fallback_hours: float = Field(2, ge=0, le=72)
+    webhook: SecretStr | None = None
 
 
 class Settings(Config):
     format_version: int = FORMAT_VERSION
     mirror: Path | None = None
-    team: str = Field("chromantis", pattern=r"^[A-Za-z0-9_]{1,16}$")
+    team: str = Field("chromantis", pattern=ABBREVIATION)
     simulated: bool = False
+    production: Production = Production()
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,20 @@ from chromantis_models.weeks import WEEK
 
 # A zero is false where this many cases were to be expected: chance alone almost never gives it.
 IMPLAUSIBLE_EXPECTED_CASES = 12
+# A newest week below this share of its expectation is a partial report, given enough cases to tell.
+IMPLAUSIBLE_DROP = 0.25
+CASES_TO_JUDGE_A_DROP = 20
 
 
 def apply_masks(panel: Panel) -> Panel:
-    """Blank the problem's masked periods and the zeros that stand for missing reports."""
+    """Blank the problem's masked periods, the zeros that stand for missing reports, and partial newest reports."""
     weeks = np.array(panel.weeks)
     values = panel.values.copy()
     for index, signal in enumerate(panel.problem.signals):
         for period in signal.masked:
             values[(weeks >= period.first) & (weeks <= period.last), index] = np.nan
     values[false_zeros(replace(panel, values=values))] = np.nan
+    values[-1][implausible_drops(replace(panel, values=values))] = np.nan
 
     final = trailing(values, panel.reports.shape[-1])
     zero_only_at_first = (panel.reports == 0) & (final > IMPLAUSIBLE_EXPECTED_CASES * _one_case(panel)[..., None])
@@ -48,6 +52,15 @@ def false_zeros(panel: Panel) -> Array:
         expected[week] = ratio_to_nation * nation[week]
         np.divide(values, nation[week], out=ratio_to_nation, where=(values > 0) & (nation[week] > 0))
     return (panel.values == 0) & (expected > IMPLAUSIBLE_EXPECTED_CASES * _one_case(panel))
+
+
+def implausible_drops(panel: Panel) -> Array:
+    """(signal, location): targets whose newest week is far below both weeks before it, while most locations' is not."""
+    newest, before = panel.values[-1], np.fmin.reduce(panel.values[-3:-1], axis=0, initial=np.nan)
+    change = np.ma.masked_invalid(newest / np.where(before > 0, before, np.nan))
+    expected = before * np.minimum(np.ma.median(change, axis=1, keepdims=True).filled(1), 1)
+    is_target = np.arange(len(newest))[:, None] < len(panel.problem.targets)
+    return is_target & (newest < IMPLAUSIBLE_DROP * expected) & (expected > CASES_TO_JUDGE_A_DROP * _one_case(panel))
 
 
 def _one_case(panel: Panel) -> Array:

@@ -1,35 +1,73 @@
 """Commands for the weekly submission."""
 
+from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from chromantis_assets.cli import options
-from chromantis_assets.cli.options import Out, RecipeName, SeedCount
+from chromantis_assets.cli.options import Out, SeedCount
+from chromantis_assets.cli.releases import OwnRecipe, materialize, release_commands
+from chromantis_models.exceptions import ChromantisError
+
+if TYPE_CHECKING:
+    from chromantis_assets.home import Home
+
+RoundOrNext = Annotated[
+    str | None, typer.Option("--round", metavar="DATE", help="The reference date. [default: the next to close]")
+]
+
+
+def _round(home: "Home", text: str | None) -> date:
+    from chromantis_assets.hubs.deadlines import Deadlines
+
+    return options.reference_date(text) if text else Deadlines.of(home).open_round(home.problem.hubs, datetime.now(UTC))
 
 
 def forecast(
     out: Out,
-    round_: Annotated[str | None, typer.Option("--round", metavar="DATE", help="[default: the next to close]")] = None,
-    recipe: RecipeName = "default",
+    round_: RoundOrNext = None,
+    release: Annotated[str | None, typer.Option(metavar="NAME", help="Use this one, not the current release.")] = None,
+    recipe: OwnRecipe = None,
     seeds: SeedCount = None,
+    file_format: Annotated[str | None, typer.Option("--format", help="csv or parquet. [default: csv]")] = None,
+    allow_stale: Annotated[bool, typer.Option("--allow-stale", help="Forecast without the newest week.")] = False,
 ) -> None:
-    """Fit as of one round's deadline and write its files for each hub that lists it."""
-    from datetime import UTC, datetime
+    """Write one round's files for each hub that lists it, with the current release or one fitted for it."""
+    from dataclasses import asdict
 
-    from chromantis_assets.cli.runs import run_fold
     from chromantis_assets.home import Home
-    from chromantis_assets.hubs.deadlines import Deadlines
+    from chromantis_assets.pipeline.production import weekly
+    from chromantis_assets.pipeline.workspace import Workspace
+    from chromantis_assets.reports.submission_text import describe_record
 
     home = Home.from_environment()
-    day = (
-        options.reference_date(round_)
-        if round_
-        else Deadlines.of(home).open_round(home.problem.hubs, datetime.now(UTC))
+    day, folder, workspace = _round(home, round_), options.writable_folder(out), Workspace.open(home)
+    choices = weekly.Choices(release, recipe and workspace.recipes.resolve(recipe), seeds, file_format, allow_stale)
+    weekly.Week(workspace, day, datetime.now(UTC), choices)
+
+    from chromantis_assets.definitions import weekly as assets
+
+    if not assets.reference_dates.has_partition_key(str(day)):
+        first, last = assets.reference_dates.get_first_partition_key(), assets.reference_dates.get_last_partition_key()
+        raise ChromantisError(f"Rounds from {first} to {last} can be forecast today, and {day} is not among them.")
+    workspace.recipes.save()
+    steps = [assets.production_forecast, assets.production_hub_files, assets.submission_scores]
+    shown = materialize(
+        home, steps, day, production_forecast=asdict(choices), production_hub_files={"folder": str(folder)}
     )
-    run_fold(home, recipe, str(day), seeds, 0, out)
-    print(f"Hub files for {day}: {out}")
+    record = weekly.last_run(home, day).record
+    print(*describe_record(record), sep="\n")
+    if shown["by_target"]:
+        print(f"\nThe season's earlier submissions:\n{shown['by_target']}")
+    print(f"\nHub files for {day}:", *shown["files"], sep="\n  ")
+    if not (home.path / "team.toml").exists():
+        print(f"For the hubs' metadata files, describe the team in {home.path / 'team.toml'}.")
+    if record.is_fallback:
+        raise ChromantisError(
+            f"The model failed, so hubs without an earlier file got the baseline's: {record.fallback_because}"
+        )
 
 
 def validate(
@@ -37,8 +75,6 @@ def validate(
     hub: Annotated[str, typer.Option(help="flusight, covid or rsv.")],
 ) -> None:
     """Check a file as the hub would, by its configuration at that round."""
-    from datetime import UTC, datetime
-
     from chromantis_assets.home import Home
     from chromantis_assets.hubs.rounds import Calendar
     from chromantis_assets.hubs.validation import submission
@@ -52,4 +88,55 @@ def validate(
     print(f"{file} is valid for {hub}.")
 
 
-COMMANDS = (forecast, validate)
+def submit(
+    round_: RoundOrNext = None,
+    fork: Annotated[
+        list[str] | None, typer.Option(metavar="HUB=DIR", help="Your clone of a hub. [default: the settings' forks]")
+    ] = None,
+) -> None:
+    """Commit a round's files on a branch of your clone of each hub. Pushing is left to you."""
+    from chromantis_assets.home import Home
+    from chromantis_assets.pipeline.production import submitting
+    from chromantis_assets.pipeline.workspace import Workspace
+
+    home = Home.from_environment()
+    if any("=" not in text for text in fork or []):
+        raise ChromantisError("--fork takes a hub and a folder, such as --fork flusight=~/FluSight-forecast-hub.")
+    given = {hub: Path(folder).expanduser().resolve() for hub, folder in (text.split("=", 1) for text in fork or [])}
+    forks = given or {hub: home.path / folder.expanduser() for hub, folder in home.settings.production.forks.items()}
+    for line in submitting.submit(Workspace.open(home), _round(home, round_), forks, datetime.now(UTC)):
+        print(line)
+
+
+def reproduce(round_: Annotated[str, typer.Option("--round", metavar="DATE", help="The reference date.")]) -> None:
+    """Make a round's files again from its record, and check that they are the same byte for byte."""
+    from chromantis_assets.home import Home
+    from chromantis_assets.pipeline.production import reproduction
+    from chromantis_assets.pipeline.production.submissions import Submission
+
+    home = Home.from_environment()
+    submission = Submission.of(home, options.reference_date(round_))
+    reproduction.reproduce(home, submission)
+    print(f"The files for {', '.join(submission.record.files)} came out the same as those in {submission.folder}.")
+
+
+def score_targets(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Searched for one model's hub files.")],
+) -> None:
+    """Score the rate-change and peak forecasts of any model's hub files against the ensemble's."""
+    from chromantis_assets.home import Home
+    from chromantis_assets.hubs.rounds import Calendar
+    from chromantis_assets.pipeline.production.target_scores import compare_with_ensemble, rows_in_folder
+    from chromantis_assets.reports.submission_text import plain_table
+    from chromantis_assets.warehouse.archive import Archive
+
+    scores = compare_with_ensemble(Calendar(Archive(Home.from_environment())), rows_in_folder(folder))
+    if scores.empty:
+        raise ChromantisError(
+            f"Not comparable: {folder} has no rate change or peak that the ensemble forecast too and whose outcome "
+            "is published. Check its targets and dates, or run `chromantis ingest` for newer data."
+        )
+    print(plain_table(scores))
+
+
+COMMANDS = (forecast, validate, submit, reproduce, score_targets, release_commands)

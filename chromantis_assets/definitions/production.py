@@ -2,4 +2,11 @@
 
 import dagster as dg
 
-defs = dg.Definitions()
+from chromantis_assets.definitions import automation, weekly
+
+defs = dg.Definitions(
+    assets=[weekly.release, weekly.production_forecast, weekly.production_hub_files, weekly.submission_scores],
+    jobs=[automation.forecast_job, automation.wednesday_job, automation.ingest_job],
+    schedules=[automation.wednesday_afternoon],
+    sensors=[automation.source_poll, automation.new_data, automation.deadline_watch],
+)

@@ -136,8 +136,12 @@ class Calendar:
     @cached_property
     def seasons(self) -> list[str]:
         """Those with rounds to replay."""
-        days = {day for versions in self._configs.values() for _, config in versions for day in config.reference_dates}
-        return [season for season in sorted({season_of(day) for day in days}) if self.scored_rounds(season)]
+        return [season for season in sorted(set(map(season_of, self.reference_dates))) if self.scored_rounds(season)]
+
+    @cached_property
+    def reference_dates(self) -> set[date]:
+        """Those that any hub ever listed."""
+        return {day for versions in self._configs.values() for _, config in versions for day in config.reference_dates}
 
     def require_season(self, season: str) -> list[Round]:
         if rounds := self.scored_rounds(season):

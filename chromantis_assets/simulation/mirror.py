@@ -1,7 +1,6 @@
 """A simulated world, published as git bundles laid out like the real hubs'."""
 
 import io
-import json
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +16,7 @@ import pyarrow.csv as arrow_csv
 from chromantis_assets.clock import eastern
 from chromantis_assets.hubs.rows import quantile_rows
 from chromantis_assets.simulation.epidemics import SimulatedWorld
+from chromantis_assets.simulation.hub_configuration import hub_configuration
 from chromantis_assets.sources.declared import HubSource, declared_sources
 from chromantis_models.baseline import baseline_forecast
 from chromantis_models.forecast import Forecast
@@ -25,7 +25,6 @@ from chromantis_models.weeks import WEEK
 
 Commit = tuple[datetime, dict[str, bytes]]
 RELEASE_HOUR = 12
-SAMPLES_PER_TASK = 100
 
 
 def release_time(origin: date) -> datetime:
@@ -44,7 +43,7 @@ def hub_histories(world: SimulatedWorld, origins: Sequence[date], rounds: Sequen
     histories = {}
     for hub in declared_sources().hubs:
         if hub.name in world.problem.hubs:
-            setup = (release_time(origins[0]) - WEEK, _configuration(hub, world, rounds))
+            setup = (release_time(origins[0]) - WEEK, hub_configuration(hub.name, world, rounds))
             commits = [setup, *_target_data(hub, world, origins), *_submissions(hub, forecasts)]
             histories[hub.name] = sorted(commits, key=lambda commit: commit[0])
     return histories
@@ -62,57 +61,6 @@ def write_bundle(path: Path, commits: Iterable[Commit]) -> None:
         subprocess.run([*git, "init", "--quiet", "--bare", "--initial-branch=main"], check=True)
         subprocess.run([*git, "fast-import", "--quiet"], input=stream.getvalue(), check=True)
         subprocess.run([*git, "bundle", "create", "--quiet", path.resolve(), "HEAD", "main"], check=True)
-
-
-def _configuration(hub: HubSource, world: SimulatedWorld, rounds: Sequence[date]) -> dict[str, bytes]:
-    problem = world.problem
-    horizons = [-1, *problem.horizons]
-    task_ids = {
-        "reference_date": [str(day) for day in rounds],
-        "horizon": horizons,
-        "location": list(problem.locations),
-        "target_end_date": sorted({str(day + horizon * WEEK) for day in rounds for horizon in horizons}),
-    }
-    value = {"type": "double", "minimum": 0}
-    samples = {
-        "type": "character",
-        "max_length": 15,
-        "min_samples_per_task": SAMPLES_PER_TASK,
-        "max_samples_per_task": SAMPLES_PER_TASK,
-        "compound_taskid_set": ["reference_date", "location", "target"],
-    }
-    tasks = [
-        {
-            "task_ids": {
-                name: {"required": None, "optional": values}
-                for name, values in (task_ids | {"target": [target.name]}).items()
-            },
-            "output_type": {
-                "quantile": {
-                    "output_type_id": {"required": problem.quantile_levels},
-                    "is_required": False,
-                    "value": value,
-                },
-                "sample": {"output_type_id_params": samples, "is_required": False, "value": value},
-            },
-        }
-        for target in problem.targets
-        if target.hub == hub.name
-    ]
-    window = {"relative_to": "reference_date", "start": -6, "end": -3}
-    round_ = {
-        "round_id_from_variable": True,
-        "round_id": "reference_date",
-        "model_tasks": tasks,
-        "submissions_due": window,
-    }
-    admin = {"name": f"Simulated {hub.name} hub", "file_format": ["csv", "parquet"], "timezone": "US/Eastern"}
-    populations = pd.DataFrame({"location": problem.locations, "population": world.population})
-    return {
-        "hub-config/tasks.json": json.dumps({"rounds": [round_]}, indent=1).encode(),
-        "hub-config/admin.json": json.dumps(admin, indent=1).encode(),
-        "auxiliary-data/locations.csv": populations.to_csv(index=False).encode(),
-    }
 
 
 def _release_rows(world: SimulatedWorld, origin: date, target: str) -> pd.DataFrame:

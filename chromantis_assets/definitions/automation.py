@@ -1,0 +1,109 @@
+"""Wednesday without hands. All of it starts stopped, unless the home's settings say `automatic = true`."""
+
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from chromantis_assets.clock import EASTERN
+from chromantis_assets.definitions import weekly
+from chromantis_assets.definitions.data import source_releases
+from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.home import Home, Production
+from chromantis_assets.pipeline.production import watch
+from chromantis_assets.pipeline.production.alerts import alert
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.weeks import saturday_of
+
+ROUND_TAG = "chromantis/round"
+RUN_TAGS = {"dagster/priority": "10", "dagster/max_runtime": "3600"}
+UNFINISHED = [getattr(dg.DagsterRunStatus, name) for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
+LONGEST_TICK_SECONDS = 30
+
+
+def _settings() -> Production:
+    try:
+        return Home.from_environment().settings.production
+    except ChromantisError:  # the first run reports it
+        return Production()
+
+
+SETTINGS = _settings()
+_TICK = min(SETTINGS.poll_seconds, LONGEST_TICK_SECONDS)
+_STATUS = dg.DefaultSensorStatus.RUNNING if SETTINGS.automatic else dg.DefaultSensorStatus.STOPPED
+_WEEKLY = dg.AssetSelection.assets(weekly.production_forecast).downstream()
+
+forecast_job = dg.define_asset_job("production", _WEEKLY, run_tags=RUN_TAGS, executor_def=dg.in_process_executor)
+wednesday_job = dg.define_asset_job(
+    "wednesday",
+    _WEEKLY | dg.AssetSelection.assets(source_releases),
+    run_tags=RUN_TAGS,
+    executor_def=dg.in_process_executor,
+)
+ingest_job = dg.define_asset_job(
+    "refresh_data", [source_releases], run_tags=RUN_TAGS, executor_def=dg.in_process_executor
+)
+
+
+@dg.schedule(
+    job=wednesday_job,
+    cron_schedule="0 17 * * 3",
+    execution_timezone=EASTERN.key,
+    default_status=dg.DefaultScheduleStatus[_STATUS.name],
+)
+def wednesday_afternoon(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
+    """Ingests, and forecasts the coming Saturday's round six hours before its usual deadline."""
+    day = str(saturday_of(context.scheduled_execution_time.astimezone(EASTERN).date()))
+    return dg.RunRequest(partition_key=day, tags={ROUND_TAG: day})
+
+
+@dg.sensor(job=ingest_job, minimum_interval_seconds=_TICK, default_status=_STATUS)
+def source_poll(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.RunRequest | dg.SkipReason:
+    """Ingests every `poll_seconds`, from a round's Wednesday morning until its deadline."""
+    located, now = home.locate(), datetime.now(UTC)
+    if not watch.release_is_due(located, now):
+        return dg.SkipReason("No release is due.")
+    is_busy = context.instance.get_runs_count(dg.RunsFilter(job_name=ingest_job.name, statuses=UNFINISHED))
+    if is_busy or now.timestamp() - float(context.cursor or 0) < located.settings.production.poll_seconds:
+        return dg.SkipReason("The sources were read a moment ago.")
+    context.update_cursor(str(now.timestamp()))
+    return dg.RunRequest(tags={ROUND_TAG: str(watch.open_round(located, now))})
+
+
+@dg.sensor(job=forecast_job, minimum_interval_seconds=_TICK, default_status=_STATUS)
+def new_data(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
+    """Forecasts the open round again whenever its data, its overrides or the current release change."""
+    day = watch.open_round(home.locate(), datetime.now(UTC))
+    inputs = watch.inputs_digest(home.workspace(), day)
+    if inputs is None or not weekly.reference_dates.has_partition_key(str(day)):
+        return dg.SkipReason(f"No hub has both listed the round {day} and published its data.")
+    return dg.RunRequest(run_key=f"{day}-{inputs}", partition_key=str(day), tags={ROUND_TAG: str(day)})
+
+
+@dg.sensor(minimum_interval_seconds=_TICK, default_status=_STATUS)
+def deadline_watch(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SkipReason:
+    """Alerts on a failed run and on a near deadline without a file, and then writes the baseline's files."""
+    located, now = home.locate(), datetime.now(UTC)
+    day = watch.open_round(located, now)
+
+    def failure_of(*jobs: str) -> str | None:
+        ended = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
+        filters = (dg.RunsFilter(job_name=job, statuses=ended, tags={ROUND_TAG: str(day)}) for job in jobs)
+        records = [record for own in filters for record in context.instance.get_run_records(own, limit=1)]
+        newest = max(records, key=lambda record: record.storage_id, default=None)
+        return _cause(context.instance, newest.dagster_run) if newest and newest.dagster_run.is_failure else None
+
+    if failure := failure_of(ingest_job.name):
+        alert(located, "failure", day, failure)
+    try:
+        found = watch.guard_deadline(home.workspace(), now, failure_of(forecast_job.name, wednesday_job.name))
+    except ChromantisError as error:
+        alert(located, "failure", day, str(error))
+        raise
+    return dg.SkipReason(found)
+
+
+def _cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
+    for entry in instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE):
+        if entry.dagster_event and (error := entry.dagster_event.step_failure_data.error):
+            return f"The job {run.job_name} failed: {(error.cause or error).message.strip()}"
+    return f"The job {run.job_name} was stopped, ran out of time or lost its worker."

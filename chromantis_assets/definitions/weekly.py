@@ -1,0 +1,126 @@
+"""The assets of production: the release, and by reference date the forecast, its files and the scores so far."""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import dagster as dg
+
+from chromantis_assets.clock import EASTERN
+from chromantis_assets.definitions import partitions
+from chromantis_assets.definitions.data import source_releases
+from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.pipeline.production import weekly
+from chromantis_assets.pipeline.production.alerts import alert
+from chromantis_assets.pipeline.production.comparison import compare
+from chromantis_assets.pipeline.production.fitting import Blueprint, newest_round_with_data
+from chromantis_assets.pipeline.production.releases import Releases
+from chromantis_assets.pipeline.production.track_record import score_earlier
+from chromantis_assets.pipeline.production.watch import open_round
+from chromantis_assets.reports.submission_text import describe_record, describe_releases, plain_table
+
+GROUP = "production"
+# A key is the start of its week, so the coming Saturday lies two weeks past the last finished one.
+reference_dates = dg.WeeklyPartitionsDefinition(
+    start_date="2023-10-07", day_offset=6, timezone=EASTERN.key, end_offset=2
+)
+
+
+class ReleaseConfig(dg.Config):
+    action: Literal["create", "promote", "roll_back", "compare", "list"] = "create"
+    name: str | None = None  # to promote, or to compare
+    against: str | None = None  # by default, the current release
+    recipe: str | None = None  # by default, the settings'
+    seeds: int | None = None
+    view: str | None = None  # refuse unless every recipe is ranked in this view
+    reference_date: str | None = None  # to fit as of, or compare on; by default, the newest round with data
+    promote: bool = False  # the first release is promoted anyway
+
+
+class ForecastConfig(dg.Config):
+    release: str | None = None
+    recipe: str | None = None
+    seeds: int | None = None
+    file_format: str | None = None
+    allow_stale: bool = False
+
+
+class PublishConfig(dg.Config):
+    folder: str | None = None  # by default, the settings' `out`
+
+
+@dg.asset(deps=[source_releases], group_name=GROUP, kinds={"pytorch"})
+def release(context: dg.AssetExecutionContext, config: ReleaseConfig, home: HomeResource) -> None:
+    """The pinned fits that production uses. Choose another `action` in the launchpad to manage them."""
+    releases, metadata = Releases(home.locate()), dict[str, Any]()
+
+    def day() -> date:
+        given = config.reference_date
+        return date.fromisoformat(given) if given else newest_round_with_data(home.workspace())
+
+    if config.action == "create":
+        blueprint = Blueprint(home.workspace(), config.recipe, config.seeds)
+        blueprint.require_view(config.view)
+        metadata["created"] = blueprint.fit(day()).name
+        if config.promote or not releases.current:
+            releases.promote(metadata["created"])
+    elif config.action == "promote":
+        releases.promote(config.name or "")
+    elif config.action == "roll_back":
+        releases.roll_back()
+    elif config.action == "compare":
+        pair = releases[config.against or releases.current or ""], releases[config.name or ""]
+        metadata["comparison"] = dg.MetadataValue.md(plain_table(compare(home.workspace(), *pair, day()), "github"))
+    listing = dg.MetadataValue.md(describe_releases(releases, "github"))
+    context.add_asset_metadata(metadata | {"current": releases.current, "releases": listing})
+
+
+@dg.asset(
+    deps=[source_releases, release],
+    partitions_def=reference_dates,
+    group_name=GROUP,
+    kinds={"pytorch"},
+    check_specs=[
+        dg.AssetCheckSpec(name, asset="production_forecast") for name in ("model_gave_the_forecast", "data_is_fresh")
+    ],
+    dagster_type=partitions.NO_VALUE,
+)
+def production_forecast(
+    context: dg.AssetExecutionContext, config: ForecastConfig, home: HomeResource
+) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
+    """Every target of every hub that lists the round, validated and stored with its record."""
+    day, now = date.fromisoformat(context.partition_key), datetime.now(UTC)
+    try:
+        week = weekly.Week(home.workspace(), day, now, weekly.Choices(**config.model_dump()))
+    except weekly.StaleData as error:
+        if day == open_round(home.locate(), now):
+            alert(home.locate(), "stale", day, str(error))
+        raise
+    submission = week.forecast()
+    record = submission.record
+    metadata = {"release": record.release, "hubs": list(record.files), "summary": describe_record(record)}
+    yield dg.Output(None, metadata=metadata | {"path": dg.MetadataValue.path(submission.folder)})
+    yield dg.AssetCheckResult(check_name="model_gave_the_forecast", passed=not record.is_fallback)
+    late = {one.target: str(one.newest_week) for one in record.freshness if one.weeks_behind != 0}
+    yield dg.AssetCheckResult(
+        check_name="data_is_fresh", passed=not late, severity=dg.AssetCheckSeverity.WARN, metadata=late
+    )
+
+
+@dg.asset(deps=[production_forecast], partitions_def=reference_dates, group_name=GROUP)
+def production_hub_files(context: dg.AssetExecutionContext, config: PublishConfig, home: HomeResource) -> None:
+    """The round's files and the model's metadata, in one folder for each hub."""
+    workspace, day = home.workspace(), date.fromisoformat(context.partition_key)
+    folder = Path(config.folder or weekly.outbox(workspace.home))
+    paths = weekly.publish(workspace, weekly.last_run(workspace.home, day), folder)
+    context.add_asset_metadata({"files": list(map(str, paths)), "path": dg.MetadataValue.path(folder)})
+
+
+@dg.asset(deps=[production_hub_files], partitions_def=reference_dates, group_name=GROUP, kinds={"duckdb"})
+def submission_scores(context: dg.AssetExecutionContext, home: HomeResource) -> None:
+    """The season's earlier submissions, scored by the data that is out now."""
+    summary = score_earlier(home.workspace(), date.fromisoformat(context.partition_key))
+    context.add_asset_metadata(
+        {"by_target": dg.MetadataValue.md(plain_table(summary, "github") if len(summary) else "")}
+    )

@@ -1,0 +1,131 @@
+"""Everything that a hub asks for in one round, from one outlook."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from chromantis_assets.hubs.config import ModelTask
+from chromantis_assets.hubs.export import asked_rows, ceilings, rows_for
+from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.hubs.rows import axes_of, hub_rows, published_precision, summing_to_one
+from chromantis_assets.hubs.rules import rules_of
+from chromantis_models.categories import CATEGORIES, category_chances
+from chromantis_models.forecast import Forecast, midpoints
+from chromantis_models.mixtures import paths_on_marginals
+from chromantis_models.panel import Array, Panel
+from chromantis_models.peaks import peak_forecast
+from chromantis_models.weeks import season_of
+
+CATEGORY_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """All four have the same targets and locations."""
+
+    observed: Panel
+    forecast: Forecast
+    newest: Forecast  # horizon -1
+    season: Forecast | None = None  # sample paths to the season's end
+
+    def position(self, target: str) -> int | None:
+        """None unless it is forecast somewhere."""
+        names = axes_of(self.forecast)[0]
+        return names.index(target) if target in names and self.forecast.is_given[names.index(target)].any() else None
+
+
+def all_rows(round_: Round, outlook: Outlook) -> pa.Table:
+    newest = rows_for(round_, outlook.newest)
+    for task in round_.tasks:
+        if task.is_required("sample"):  # and paths begin at horizon 0
+            newest = newest.filter(pc.invert(pc.is_in(newest["target"], pa.array(task.allowed("target")))))
+    further = [*_rate_change_rows(round_, outlook), *_peak_rows(round_, outlook)]
+    for number, task in enumerate(round_.tasks, 1):
+        further += _sample_rows(round_, task, number, outlook.forecast)
+    return pa.concat_tables([newest, rows_for(round_, outlook.forecast), *(asked_rows(round_, f) for f in further)])
+
+
+def _sample_rows(round_: Round, task: ModelTask, number: int, forecast: Forecast) -> Iterator[pa.Table]:
+    """An ID is the task, the series and the draw. IDs that end alike belong to one joint future."""
+    count = task.sampling.get("min_samples_per_task")
+    if not count or forecast.paths is None or forecast.paths.shape[-1] < count:
+        return
+    targets, locations, _ = axes = axes_of(forecast)
+    values = published_precision(forecast, paths_on_marginals(forecast, count), ceilings(round_, forecast))
+    values[[target not in task.allowed("target") for target in targets]] = np.nan
+    is_whole = np.asarray(~np.isnan(values).any(axis=(2, 3)))
+    by_target, by_location = (column in task.compound_task_ids for column in ("target", "location"))
+    if not by_target:  # one sample then spans the targets, so it needs them all
+        is_whole &= is_whole[is_whole.any(axis=1)].all(axis=0)
+    values[~is_whole] = np.nan
+    target, location, _, draw = np.indices((len(targets), len(locations), 1, count))
+    series = by_target * target * len(locations) + by_location * location
+    letter, digits = "" if task.sampling.get("type") == "integer" else "s", len(str(count))
+    ids = [f"{letter}{number}{s:04d}{d + 1:0{digits}d}" for s, d in zip(series.flat, draw.flat, strict=True)]
+    yield hub_rows(round_.reference_date, values, axes, "sample", np.reshape(ids, draw.shape))
+
+
+def _rate_change_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
+    rule, forecast = rules_of(round_.hub).rate_change, outlook.forecast
+    if not rule or round_.reference_date < rule.first_round or (target := outlook.position(rule.of)) is None:
+        return
+    problem = forecast.problem
+    horizons = [horizon for horizon in problem.horizons if horizon < len(rule.stable_below)]
+    draws = forecast.at_levels(midpoints(CATEGORY_DRAWS))[target, :, : len(horizons)]
+    change = draws.round() - _origin_level(outlook, target).round()[:, None, None]
+    known = zip(problem.locations, outlook.observed.population, strict=True)
+    population = np.array([round_.populations.get(location, people) for location, people in known])
+    chances = category_chances(rule.category(change, population[:, None, None], np.array(horizons)[:, None]))
+    values = np.where(np.isnan(change[..., :1]), np.nan, summing_to_one(chances))
+    yield hub_rows(round_.reference_date, values[None], ([rule.target], problem.locations, horizons), "pmf", CATEGORIES)
+
+
+def _origin_level(outlook: Outlook, target: int) -> Array:
+    """(location,): the corrected newest week or, where it is missing, the way from the last report to the forecast."""
+    values, first = outlook.observed.values[::-1, target], outlook.forecast.median[target, :, 0]
+    age = (~np.isnan(values)).argmax(axis=0)
+    last = values[age, np.arange(len(age))]
+    newest = outlook.newest.median[target, :, 0]
+    return np.where(np.isnan(newest), last + (first - last) * age / (age + 1), newest)
+
+
+def _peak_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
+    rule, season, forecast = rules_of(round_.hub).peaks, outlook.season, outlook.forecast
+    if not rule or season is None or season.paths is None or (target := outlook.position(rule.of)) is None:
+        return
+    listed = peak_weeks(round_)
+    weeks = [week for week in listed if season_of(week) == season_of(round_.reference_date)]
+    if not weeks:
+        return
+    history = outlook.observed.values[:, target].copy()
+    history[-1] = _origin_level(outlook, target)
+    peaks = peak_forecast(history, forecast, season, target, weeks)
+    size = np.minimum(peaks.size.round(), ceilings(round_, forecast)[:, None])
+    chances = np.zeros((len(size), len(listed)))
+    chances[:, [listed.index(week) for week in weeks]] = peaks.week
+    for name, values, output_type, ids in (
+        (rule.size_target, size, "quantile", forecast.problem.quantile_levels),
+        (rule.week_target, summing_to_one(chances), "pmf", listed),
+    ):
+        given = np.where(np.isnan(size[:, :1]), np.nan, values)[None, :, None]
+        axes = ([name], forecast.problem.locations, [None])
+        yield hub_rows(round_.reference_date, given, axes, output_type, [str(one) for one in ids])
+
+
+def peak_weeks(round_: Round) -> list[date]:
+    rule = rules_of(round_.hub).peaks
+    tasks = [task for task in round_.tasks if rule and rule.week_target in task.allowed("target")]
+    return sorted(date.fromisoformat(week) for task in tasks for week in task.output_ids("pmf"))
+
+
+def without_series(outlook: Outlook, left_out: Array) -> Outlook:
+    """`left_out` is (target, location)."""
+
+    def blanked(forecast: Forecast) -> Forecast:
+        return replace(forecast, quantiles=np.where(left_out[..., None, None], np.nan, forecast.quantiles))
+
+    return replace(outlook, forecast=blanked(outlook.forecast), newest=blanked(outlook.newest))

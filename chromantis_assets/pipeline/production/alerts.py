@@ -1,0 +1,44 @@
+"""Telling the team at once: a line in the log, and a JSON POST to their webhook."""
+
+import html
+import logging
+import os
+from datetime import date
+
+from chromantis_assets.files import digest, write_text
+from chromantis_assets.home import Home
+
+log = logging.getLogger(__name__)
+WEBHOOK_VARIABLE = "CHROMANTIS_WEBHOOK"
+TIMEOUT_SECONDS = 10
+
+
+def alert(home: Home, kind: str, reference_date: date, message: str) -> bool:
+    """Each message is delivered once. One that could not be is tried again when it is next raised.
+
+    Never raises, and never logs the webhook's address, which is a secret.
+    """
+    import httpx
+
+    settings = home.settings
+    sent = home.path / "alerts" / f"{reference_date}-{kind}-{digest(message)}.txt"
+    if sent.exists():
+        return True
+    log.warning("Alert: %s", message)
+    configured = settings.production.webhook
+    if not (url := os.environ.get(WEBHOOK_VARIABLE) or (configured and configured.get_secret_value())):
+        return False
+    # Chat services read <...> in `text` as a link or a mention.
+    text = html.escape(
+        f"Chromantis{' (simulated)' * settings.simulated}, round {reference_date}: {message}", quote=False
+    )
+    fields = {"text": text, "kind": kind, "reference_date": str(reference_date), "message": message}
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each address
+    try:
+        httpx.post(url, json=fields, timeout=TIMEOUT_SECONDS).raise_for_status()
+        write_text(sent, message)
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
+        cause = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else type(error).__name__
+        log.warning("The alert did not reach the webhook (%s). Check its address.", cause)
+        return False
+    return True

@@ -1,0 +1,100 @@
+"""What a round's data was like: how fresh, what was masked or corrected, and which releases it came from."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.hubs.targets import Outlook
+from chromantis_assets.pipeline.production.overrides import Override
+from chromantis_assets.pipeline.production.submissions import CorrectedWeek, DataRelease, Freshness, MaskedCell
+from chromantis_assets.warehouse.archive import Archive
+from chromantis_assets.warehouse.store import sql
+from chromantis_models.forecast import interpolate_quantiles
+from chromantis_models.problem import Target
+from chromantis_models.weeks import WEEK
+
+MASKS_LISTED_FOR = 12 * WEEK
+
+
+def asked_targets(archive: Archive, round_: Round) -> list[Target]:
+    asked = {name for task in round_.tasks for name in task.allowed("target")}
+    return [target for target in archive.home.problem.targets if target.hub == round_.hub and target.name in asked]
+
+
+def freshness(archive: Archive, round_: Round) -> Iterator[Freshness]:
+    statement = """select location, max(target_end_date) from as_of($deadline)
+        where signal = $signal and target_end_date <= $origin group by all"""
+    for target in asked_targets(archive, round_):
+        found = archive.query(statement, deadline=round_.deadline, signal=target.name, origin=round_.origin)
+        weeks = dict(found.fetchall())
+        by_location = {location: weeks.get(location) for location in archive.home.problem.locations}
+        newest = max(filter(None, by_location.values()), default=None)
+        yield Freshness(
+            target=target.name,
+            newest_week=newest,
+            weeks_behind=(round_.origin - newest) // WEEK if newest else None,
+            late_locations={location: week for location, week in by_location.items() if week != newest},
+        )
+
+
+def masked_cells(
+    archive: Archive, round_: Round, outlook: Outlook, overrides: tuple[Override, ...]
+) -> Iterator[MaskedCell]:
+    """Recent published values that the panel lacks, other than in the problem's own masked periods."""
+    panel, first_week = outlook.observed, round_.origin - MASKS_LISTED_FOR
+    statement = """select location, target_end_date, value from as_of($deadline)
+        where signal = $signal and target_end_date > $first_week and target_end_date <= $origin order by all"""
+    for index, target in _own_targets(archive, round_, outlook):
+        found = archive.query(
+            statement, deadline=round_.deadline, signal=target.name, first_week=first_week, origin=round_.origin
+        )
+        for location, week, value in found.fetchall():
+            if location not in panel.problem.locations or any(p.first <= week <= p.last for p in target.masked):
+                continue
+            if np.isnan(panel.values[panel.weeks.index(week), index, panel.problem.locations.index(location)]):
+                own = (f"override: {entry.reason}" for entry in overrides if entry.covers(target.name, location, week))
+                reason = next(own, "implausible drop" if value else "false zero")
+                yield MaskedCell(target=target.name, location=location, week=week, value=value, reason=reason)
+
+
+def corrected_weeks(archive: Archive, round_: Round, outlook: Outlook) -> Iterator[CorrectedWeek]:
+    newest, levels = outlook.newest, np.array([0.05, 0.5, 0.95])
+    bands = interpolate_quantiles(newest.quantiles[:, :, 0], newest.problem.quantile_levels, levels)
+    for index, target in _own_targets(archive, round_, outlook):
+        for place in np.flatnonzero(newest.is_given[index]):
+            numbers = (outlook.observed.values[-1, index, place], *bands[index, place])
+            reported, low, corrected, high = (float(f"{number:.6g}") for number in numbers)
+            yield CorrectedWeek(
+                target=target.name,
+                location=newest.problem.locations[place],
+                week=round_.origin,
+                reported=reported,
+                corrected=corrected,
+                low=low,
+                high=high,
+            )
+
+
+def omitted(
+    archive: Archive, round_: Round, outlook: Outlook, overrides: tuple[Override, ...]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    for index, target in _own_targets(archive, round_, outlook):
+        reasons = {}
+        for place in np.flatnonzero(~outlook.forecast.is_given[index]):
+            location = outlook.forecast.problem.locations[place]
+            own = (f"override: {entry.reason}" for entry in overrides if entry.covers(target.name, location))
+            has_history = outlook.observed.observed[:, index, place].any()
+            reasons[location] = next(own, "the model does not forecast it" if has_history else "no history")
+        if reasons:
+            yield target.name, reasons
+
+
+def data_releases(archive: Archive, round_: Round) -> tuple[DataRelease, ...]:
+    found = archive.db.execute(sql("releases_by_deadline"), {"deadline": round_.deadline}).fetchall()
+    return tuple(DataRelease.model_validate(dict(zip(DataRelease.model_fields, row, strict=True))) for row in found)
+
+
+def _own_targets(archive: Archive, round_: Round, outlook: Outlook) -> list[tuple[int, Target]]:
+    asked = [target.name for target in asked_targets(archive, round_)]
+    return [(index, target) for index, target in enumerate(outlook.forecast.problem.targets) if target.name in asked]

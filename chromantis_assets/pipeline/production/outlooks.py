@@ -1,0 +1,103 @@
+"""One round's outlook, from a release or from the baseline."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.hubs.targets import Outlook, without_series
+from chromantis_assets.pipeline.ensembles import BASELINE_WEEKS
+from chromantis_assets.pipeline.panels import Panels
+from chromantis_assets.pipeline.production.overrides import Override, with_overrides
+from chromantis_assets.pipeline.production.releases import Member, Release, Releases
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_models.baseline import baseline_forecast
+from chromantis_models.forecast import Forecast
+from chromantis_models.mixtures import average_quantiles, mix
+from chromantis_models.panel import Array, Panel
+from chromantis_models.problem import Problem
+
+PATHS_OF_EACH_SEED = 200  # the most that a hub asks for
+SEASON_PATHS = 400
+
+
+class Outlooks:
+    """For the rounds that share a deadline. The models are imported late: the baseline must work without them."""
+
+    def __init__(
+        self, workspace: Workspace, round_: Round, overrides: tuple[Override, ...], release: Release | None
+    ) -> None:
+        self.workspace, self.round, self.overrides, self.release = workspace, round_, overrides, release
+        self.problem = Problem.model_validate(release.problem) if release else workspace.problem
+        self._newest: list[Forecast] = []
+
+    @cached_property
+    def observed(self) -> Panel:
+        """The targets as the models may see them."""
+        panels = Panels(self.workspace.calendar, self.problem.model_copy(update={"auxiliary": ()}), history_weeks=1)
+        return with_overrides(panels.published(self.round.deadline, self.round.origin, BASELINE_WEEKS), self.overrides)
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        forecast = self._forecast(self.release.model if self.release else Member(recipe="baseline"))
+        newest, season = mix(self._newest), None
+        if self.release and (member := self.release.season):
+            season = self._seeds(member, -(-SEASON_PATHS // len(member.seeds)))[0]
+        outlook = Outlook(self.observed, _with_paths_first(forecast, season), newest, season)
+        left_out = [
+            [
+                any(entry.covers(target.name, location) for entry in self.overrides)
+                for location in self.problem.locations
+            ]
+            for target in self.problem.targets
+        ]
+        return without_series(outlook, np.array(left_out) | ~forecast.is_given)
+
+    def _forecast(self, member: Member) -> Forecast:
+        if member.members:
+            combine = mix if member.choices["combine"] == "mixture" else average_quantiles
+            return combine([self._forecast(own) for own in member.members], [own.weight for own in member.members])
+        if member.seeds:
+            forecast, newest = self._seeds(member, PATHS_OF_EACH_SEED)
+        else:
+            forecast, newest = self._widened(baseline_forecast(self.observed)), self._as_reported()
+        self._newest.append(newest)
+        return forecast
+
+    def _as_reported(self) -> Forecast:
+        reported = self.observed.values[-1, :, :, None, None].repeat(len(self.problem.quantile_levels), -1)
+        return Forecast(self.problem.model_copy(update={"horizons": (-1,)}), self.round.reference_date, reported)
+
+    def _seeds(self, member: Member, paths: int) -> tuple[Forecast, Forecast]:
+        """The pooled forecast of a recipe's seeds, and their correction models' of horizon -1."""
+        from chromantis_models.fit import Fit
+        from chromantis_models.forecaster import Forecaster
+        from chromantis_models.nowcast import nowcast
+        from chromantis_models.reporting.corrector import Corrector
+
+        verified = Releases(self.workspace.home).verified
+        fits = [Fit.load(verified(seed.fit)) for seed in member.seeds]
+        fits = [replace(fit, recipe=fit.recipe.model_copy(update=member.choices)) for fit in fits]
+        distinct = {seed.correction.name: seed.correction for seed in member.seeds}
+        correctors = {name: Corrector.load(verified(pinned)) for name, pinned in distinct.items()}
+        published = self.workspace.published(fits[0].problem, fits[0].recipe.history_weeks, self.round)
+        panel = with_overrides(published, self.overrides)
+        forecaster = Forecaster(fits, [correctors[seed.correction.name] for seed in member.seeds])
+        pooled = mix(forecaster.forecast(panel, paths=paths))
+        return self._widened(pooled), self._widened(nowcast(panel, list(correctors.values())))
+
+    def _widened(self, forecast: Forecast) -> Forecast:
+        return forecast.widened_to(self.problem.model_copy(update={"horizons": forecast.problem.horizons}))
+
+
+def _with_paths_first(forecast: Forecast, season: Forecast | None) -> Forecast:
+    """Each target's leading paths are those of the members that have any for it, and then the season recipe's."""
+    parts: list[Array] = [] if forecast.paths is None else [forecast.paths]
+    if season and season.paths is not None:
+        parts.append(season.paths[:, :, list(forecast.problem.horizons)])
+    if not parts:
+        return forecast
+    paths = np.concatenate(parts, -1)
+    order = np.isnan(paths).all(axis=(1, 2), keepdims=True).argsort(-1, kind="stable")
+    return replace(forecast, paths=np.take_along_axis(paths, order[..., :PATHS_OF_EACH_SEED], -1))

@@ -1,0 +1,66 @@
+"""What the sensors ask between runs: is there something new, and will the files be there in time?"""
+
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+
+from chromantis_assets.clock import EASTERN, spoken
+from chromantis_assets.files import digest
+from chromantis_assets.home import Home
+from chromantis_assets.hubs.deadlines import USUAL_DAYS_BEFORE, Deadlines
+from chromantis_assets.pipeline.production.alerts import alert
+from chromantis_assets.pipeline.production.data_state import data_releases
+from chromantis_assets.pipeline.production.overrides import OVERRIDES_FILE
+from chromantis_assets.pipeline.production.releases import Releases
+from chromantis_assets.pipeline.production.submissions import Submission
+from chromantis_assets.pipeline.production.weekly import Week, outbox, publish
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_models.exceptions import ChromantisError
+
+
+def open_round(home: Home, now: datetime) -> date:
+    return Deadlines.of(home).open_round(home.problem.hubs, now.astimezone(EASTERN))
+
+
+def release_is_due(home: Home, now: datetime) -> bool:
+    """From the open round's Wednesday morning until its deadline."""
+    return now.astimezone(EASTERN).date() >= open_round(home, now) - timedelta(days=USUAL_DAYS_BEFORE)
+
+
+def inputs_digest(workspace: Workspace, reference_date: date) -> str | None:
+    """Changes with anything that would change the round's files. None while no hub has both the round and its data."""
+    calendar, home = workspace.calendar, workspace.home
+    rounds = [found for found in calendar.listed(reference_date) if calendar.is_fresh(found)]
+    if not rounds:
+        return None
+    own_files = [home.path / name for name in (OVERRIDES_FILE, "team.toml", home.settings_file.name)]
+    return digest(
+        [(found.hub, found.tasks, data_releases(workspace.archive, found)) for found in rounds],
+        [file.read_bytes() for file in own_files if file.exists()],
+        Releases(home).promoted,
+    )
+
+
+def guard_deadline(workspace: Workspace, now: datetime, failure: str | None = None) -> str:
+    """Close to the deadline, or after a failed run, see to it that each hub has a file. Returns what it found.
+
+    It writes the baseline itself, because a run that hangs may be holding up the queue.
+    """
+    home = workspace.home
+    day, margin = open_round(home, now), timedelta(hours=home.settings.production.fallback_hours)
+    have = Submission.by_hub(home, day)
+    lacking = [found for found in workspace.calendar.listed(day) if found.hub not in have and now <= found.deadline]
+    due = [found for found in lacking if found.deadline - now <= margin]
+    if failure:
+        alert(home, "failure", day, failure)
+    if due:
+        hubs = ", ".join(found.hub for found in due)
+        alert(
+            home, "deadline", day, f"There is no valid file for {hubs}, and the deadline is {spoken(due[0].deadline)}."
+        )
+    if not any(map(workspace.calendar.is_fresh, lacking if failure else due)):
+        return f"Round {day}: {len(have)} hubs have a file, and {len(lacking)} are waiting."
+    with suppress(ChromantisError):  # the team has had its alert
+        because = failure or f"No run had finished {margin.total_seconds() / 3600:g} hours before the deadline."
+        publish(workspace, Week(workspace, day, now).fall_back(because), outbox(home))
+        return f"Round {day}: wrote the baseline's files."
+    return f"Round {day}: the baseline's files could not be written. `chromantis forecast` says why."

@@ -1,0 +1,30 @@
+"""Horizon -1: what the newest reported week will become."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from chromantis_models.forecast import Forecast
+from chromantis_models.panel import Array, Panel
+from chromantis_models.reporting.corrector import Corrector, Reports
+from chromantis_models.reporting.histories import final_windows
+from chromantis_models.weeks import WEEK
+
+DRAWS = 500
+
+
+def nowcast(panel: Panel, correctors: Sequence[Corrector]) -> Forecast:
+    """Each corrector's correction plus its own past residuals.
+
+    A signal that no corrector learned stays as reported. A series without the newest week is omitted.
+    """
+    origin = np.array([len(panel.values) - 1])
+    reports = Reports.at(panel, origin, final_windows(panel)[origin])
+    generator = np.random.default_rng(panel.last_week.toordinal())
+    draws: list[Array] = []
+    for corrector in correctors:
+        noisy = corrector.corrections(reports) + corrector.noise(-(-DRAWS // len(correctors)), generator)
+        draws += [reports.shifted(draw[None])[0, : len(panel.problem.targets), :, 0] for draw in noisy]
+    quantiles = np.moveaxis(np.quantile(draws, panel.problem.quantile_levels, axis=0), 0, -1).astype(np.float32)
+    problem = panel.problem.model_copy(update={"horizons": (-1,)})
+    return Forecast(problem, panel.last_week + WEEK, np.sort(quantiles)[:, :, None])
