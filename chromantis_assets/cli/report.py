@@ -1,8 +1,46 @@
 """Commands that end in something to look at."""
 
+from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from chromantis_assets.cli.options import Out, SeedCount, writable_folder
+import typer
+
+from chromantis_assets.cli.options import Out, SeedCount, reference_date, writable_folder
+
+if TYPE_CHECKING:
+    from chromantis_assets.home import Home
+
+OpeningRound = Annotated[
+    str | None, typer.Option("--round", metavar="DATE", help="The round that the brief opens on. [default: the newest]")
+]
+
+
+def report(out: Out, round_: OpeningRound = None) -> None:
+    """Write the weekly brief, the backtest and study report and the revision explorer as static HTML."""
+    from chromantis_assets.home import Home
+
+    _report(Home.from_environment(), writable_folder(out), reference_date(round_) if round_ else None)
+
+
+def _report(home: "Home", folder: Path, opening: date | None) -> None:
+    from chromantis_assets.pipeline.workspace import Workspace
+    from chromantis_assets.reports.backtest_page import season_backtests
+    from chromantis_assets.reports.brief_page import BriefSource
+    from chromantis_assets.reports.site import check_replaceable
+
+    workspace = Workspace.open(home)
+    check_replaceable(folder)
+    if opening:
+        BriefSource.choose(workspace, season_backtests(workspace), opening)
+
+    from chromantis_assets.definitions.report import report as asset
+    from chromantis_assets.definitions.runner import Runner, open_instance
+
+    config = {"folder": str(folder), "reference_date": opening and str(opening)}
+    with open_instance(home) as instance:
+        Runner(home, instance).materialize([asset], report=config)
+    print(f"Report: {folder / 'index.html'}")
 
 
 def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 3) -> None:
@@ -13,7 +51,7 @@ def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 3) -> None:
     from chromantis_assets.definitions.runner import Runner, open_instance
     from chromantis_assets.pipeline.scoring import truth_file
     from chromantis_assets.reports.plots import fan_plot, png
-    from chromantis_assets.simulation.demo import SEASON, set_up_demo
+    from chromantis_assets.simulation.demo import BRIEFED_ROUND, SEASON, set_up_demo
     from chromantis_assets.warehouse.archive import Archive
 
     folder = writable_folder(out)
@@ -24,7 +62,8 @@ def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 3) -> None:
     backtest = run_backtest(home, "default", SEASON, seeds, 0, folder / "simulated-hub-files")
     truth, plot = pd.read_parquet(truth_file(Archive(home), SEASON)), folder / "simulated-fan-plot.png"
     plot.write_bytes(png(fan_plot(backtest.forecasts.forecasts(), truth, "Forecasts of simulated data")))
-    print(f"Fan plot: {plot}")
+    print(f"Fan plot: {plot}", flush=True)
+    _report(home, folder / "simulated-report", BRIEFED_ROUND)
 
 
-COMMANDS = (demo,)
+COMMANDS = (report, demo)

@@ -1,5 +1,37 @@
 """The HTML report."""
 
+from datetime import date
+from pathlib import Path
+
 import dagster as dg
 
-defs = dg.Definitions()
+from chromantis_assets.definitions import data, results
+from chromantis_assets.definitions.resources import HomeResource
+
+
+class ReportConfig(dg.Config):
+    folder: str | None = None  # by default, report in the home
+    reference_date: str | None = None  # the round that the brief opens on; by default, the newest
+
+
+@dg.asset(
+    deps=[
+        dg.AssetDep(upstream, partition_mapping=dg.AllPartitionMapping())
+        for upstream in (data.archive, results.scores, results.study_rankings)
+    ],
+    group_name="results",
+    kinds={"plotly"},
+)
+def report(context: dg.AssetExecutionContext, config: ReportConfig, home: HomeResource) -> None:
+    """The weekly brief, the backtest and study report, and the revision explorer, as static pages."""
+    from chromantis_assets.reports.plots import markdown_image
+    from chromantis_assets.reports.report import key_plots, write_report
+
+    workspace = home.workspace()
+    reference_date = date.fromisoformat(config.reference_date) if config.reference_date else None
+    written = write_report(workspace, Path(config.folder or workspace.home.path / "report"), reference_date)
+    plots = {name: dg.MetadataValue.md(markdown_image(figure, name)) for name, figure in key_plots(workspace, written)}
+    context.add_asset_metadata({"path": dg.MetadataValue.path(written.first_page), **plots})
+
+
+defs = dg.Definitions(assets=[report])

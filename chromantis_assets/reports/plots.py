@@ -6,14 +6,18 @@ from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib import dates
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from chromantis_assets.reports.vintages import WEEKS_PER_YEAR, Vintages
 from chromantis_assets.sources.locations import location_name
 from chromantis_models.forecast import Forecast
+from chromantis_models.problem import Problem, Signal
 from chromantis_models.weeks import WEEK
 
-BLUE, BLACK = "#0072b2", "#222222"
+BLUE, RED, BLACK = "#0072b2", "#d55e00", "#222222"
+REVISED_WEEKS = 3
 BANDS = ((0.025, 0.975, 0.18, "95% interval"), (0.25, 0.75, 0.35, "50% interval"))
 
 
@@ -23,11 +27,9 @@ def fan_plot(forecasts: Sequence[Forecast], truth: pd.DataFrame, title: str) -> 
     nation, levels = problem.national_index, problem.quantile_levels
     shown = forecasts[:: len(problem.horizons)]
     targets = [i for i in range(len(problem.targets)) if any(f.is_given[i, nation] for f in shown)]
-    columns = max(min(3, len(targets)), 1)
-    rows = max(-(-len(targets) // columns), 1)
-    figure = Figure(figsize=(max(4.2 * columns, 7), 3 * rows + 0.8), layout="constrained")
-    for place, index in enumerate(targets, 1):
-        axes, target = figure.add_subplot(rows, columns, place), problem.targets[index]
+    figure, panels = _panels([problem.targets[index] for index in targets])
+    for axes, index in zip(panels, targets, strict=True):
+        target = problem.targets[index]
         final = truth[(truth["target"] == target.name) & (truth["location"] == problem.national)]
         weeks = pd.to_datetime(final["target_end_date"]).dt.date
         final = final[weeks.between(forecasts[0].reference_date - 4 * WEEK, forecasts[-1].reference_date + 4 * WEEK)]
@@ -40,16 +42,44 @@ def fan_plot(forecasts: Sequence[Forecast], truth: pd.DataFrame, title: str) -> 
                     edges = quantiles[:, levels.index(low)], quantiles[:, levels.index(high)]
                     axes.fill_between(days, *edges, color=BLUE, alpha=alpha, linewidth=0, label=label)
             axes.plot(days, forecast.median[index, nation], color=BLUE, label="median")
-        axes.set_title(target.name, fontsize=10, parse_math=False)
-        axes.set_ylim(bottom=0)
+    return _finished(figure, f"{title}: {location_name(problem.national)}")
+
+
+def revision_plot(vintages: Sequence[Vintages], problem: Problem, title: str) -> Figure:
+    """The nation's newest weeks in each release of the last year, over the final values."""
+    figure, panels = _panels([own.signal for own in vintages])
+    for axes, own in zip(panels, vintages, strict=True):
+        for day in own.rounds[-WEEKS_PER_YEAR:]:
+            newest = own.by_age(own.values, day, REVISED_WEEKS)[problem.national_index]
+            days = dates.date2num([day - (age + 1) * WEEK for age in range(REVISED_WEEKS)])
+            axes.plot(days, newest, ".-", markevery=[0], color=RED, linewidth=1, label="as published")
+        final = own.values[-1, problem.national_index, -WEEKS_PER_YEAR:]
+        axes.plot(dates.date2num(own.weeks[-WEEKS_PER_YEAR:]), final, color=BLACK, linewidth=1, label="final value")
+    return _finished(figure, f"{title}: {location_name(problem.national)}")
+
+
+def _panels(signals: Sequence[Signal]) -> tuple[Figure, list[Axes]]:
+    columns = max(min(3, len(signals)), 1)
+    rows = max(-(-len(signals) // columns), 1)
+    figure = Figure(figsize=(max(4.2 * columns, 7), 3 * rows + 0.8), layout="constrained")
+    for place, signal in enumerate(signals, 1):
+        axes = figure.add_subplot(rows, columns, place)
+        axes.set_title(signal.name, fontsize=10, parse_math=False)
+        axes.xaxis_date()
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), show_offset=False))
-        axes.yaxis.set_major_formatter(PercentFormatter(1) if target.unit == "proportion" else "{x:,.0f}")
+        axes.yaxis.set_major_formatter(PercentFormatter(1) if signal.unit == "proportion" else "{x:,.0f}")
         axes.spines[["top", "right"]].set_visible(False)
+    return figure, figure.axes
+
+
+def _finished(figure: Figure, title: str) -> Figure:
+    for axes in figure.axes:
+        axes.set_ylim(bottom=0)
     entries = {
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
-    figure.suptitle(f"{title}: {location_name(problem.national)}", parse_math=False)
+    figure.suptitle(title, parse_math=False)
     return figure
 
 

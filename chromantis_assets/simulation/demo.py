@@ -18,6 +18,7 @@ LOCATIONS = ("US", "01", "06", "08", "12", "17", "25", "27", "36", "41", "48", "
 FIRST_WEEK, FIRST_RELEASE, LAST_WEEK = date(2021, 8, 7), date(2024, 8, 3), date(2026, 5, 30)
 FIRST_ROUND, ROUNDS = date(2025, 10, 18), 28
 WEEK_WITHOUT_RELEASE = date(2026, 3, 7)
+BRIEFED_ROUND = date(2025, 12, 27)  # in the thick of the season
 
 
 def simulated_problem(locations: tuple[str, ...] = LOCATIONS) -> Problem:

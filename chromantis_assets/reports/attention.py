@@ -1,0 +1,73 @@
+"""What needs a look in a round, most urgent first."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from chromantis_assets.pipeline.production.submissions import Freshness, MaskedCell
+from chromantis_assets.reports.briefings import Briefing, Notice
+from chromantis_assets.reports.names import short_day
+from chromantis_assets.sources.locations import location_name
+from chromantis_models.forecast import Forecast
+from chromantis_models.problem import Signal
+from chromantis_models.weeks import WEEK
+
+LARGEST_CHANGES = 4
+CHANGE_FLOOR_STEPS = 50  # added to both medians, so that 2 admissions becoming 6 does not head the list
+CELLS_NAMED_SINGLY = 3
+
+
+def notices(briefing: Briefing) -> list[Notice]:
+    stale = (notice for freshness in briefing.freshness for notice in _stale(freshness))
+    return [*briefing.notices, *stale, *_masked(briefing.masked)]
+
+
+def _stale(freshness: Freshness) -> Iterator[Notice]:
+    if freshness.newest_week is None:
+        yield Notice("Stale", "No data was published.", freshness.target)
+    elif freshness.weeks_behind:
+        behind = f"{freshness.weeks_behind} week{'s' * (freshness.weeks_behind > 1)} behind"
+        yield Notice("Stale", f"The data ends on {short_day(freshness.newest_week)}, {behind}.", freshness.target)
+    if late := freshness.late_locations:
+        places = (f"{location_name(code)} ({f'ends {short_day(week)}' if week else 'no data'})" for code, week in late.items())
+        yield Notice("Late", ", ".join(places), freshness.target)
+
+
+def _masked(cells: list[MaskedCell]) -> Iterator[Notice]:
+    """An override has a notice of its own."""
+    groups: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for cell in sorted(cells, key=lambda cell: cell.week):
+        if not cell.reason.startswith("override"):
+            groups.setdefault((cell.target, cell.reason), {}).setdefault(cell.location, []).append(short_day(cell.week))
+    for (target, reason), weeks in groups.items():
+        if len(weeks) > CELLS_NAMED_SINGLY:
+            yield Notice("Masked", f"{reason} in {len(weeks)} locations, marked × in their charts", target)
+        else:
+            for location, own in weeks.items():
+                yield Notice("Masked", f"{reason} on {', '.join(own)}", target, location)
+
+
+def largest_changes(now: Forecast, before: Forecast | None) -> list[Notice]:
+    """Of the median for the nearest week that both this round and the one before it forecast."""
+    problem = now.problem
+    shared = [horizon for horizon in problem.horizons if horizon + 1 in problem.horizons]
+    if not before or before.reference_date != now.reference_date - WEEK or not shared:
+        return []
+    new, old = (f.median[..., problem.horizons.index(shared[0] + step)] for f, step in ((now, 0), (before, 1)))
+    floor = CHANGE_FLOOR_STEPS * np.array([[target.resolution] for target in problem.targets])
+    size = np.nan_to_num(abs(np.log((new + floor) / (old + floor))))
+    largest = np.unravel_index(np.argsort(-size, axis=None, kind="stable")[:LARGEST_CHANGES], size.shape)
+    return [
+        Notice(
+            "Up" if new[cell] > old[cell] else "Down",
+            "\N{NO-BREAK SPACE}→\N{NO-BREAK SPACE}".join(_amount(values[cell], problem.targets[cell[0]]) for values in (old, new)),
+            problem.targets[cell[0]].name,
+            problem.locations[cell[1]],
+        )
+        for cell in zip(*largest, strict=True)
+        if size[cell] > 0
+    ]
+
+
+def _amount(value: float, signal: Signal) -> str:
+    return {"count": f"{value:,.0f}", "proportion": f"{value:.2%}", "rate": f"{value:,.1f}"}[signal.unit]

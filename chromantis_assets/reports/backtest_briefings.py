@@ -1,0 +1,93 @@
+"""A backtest's rounds as briefs, for a home without production forecasts."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+
+from chromantis_assets.pipeline.plans import FoldPlan
+from chromantis_assets.pipeline.production.submissions import Freshness, MaskedCell
+from chromantis_assets.pipeline.results import Backtest
+from chromantis_assets.pipeline.training import corrector
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.reports.briefings import CORRECTED_AGES, Briefing, no_corrections
+from chromantis_assets.reports.method_summary import summarize_method
+from chromantis_assets.reports.tracks import aligned, backtest_track
+from chromantis_assets.reports.vintages import Vintages
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.panel import Array
+from chromantis_models.reporting.corrector import Reports
+from chromantis_models.reporting.histories import final_windows
+from chromantis_models.weeks import WEEK
+
+MASKS_NOTICED_FOR_WEEKS = 4
+
+Inputs = dict[tuple[str, date], tuple[Array, Array]]  # by target and round: shown and corrected, (location, age)
+
+
+def backtest_briefings(workspace: Workspace, backtest: Backtest, vintages: dict[str, Vintages]) -> list[Briefing]:
+    inputs: Inputs = {}
+    with suppress(ChromantisError):  # its recipe is gone or no longer fits the problem: the forecasts still stand
+        inputs = _inputs(workspace, backtest)
+    method, briefings = summarize_method(backtest.method), []
+    for forecast in backtest_track(workspace, backtest):
+        day, briefing = forecast.reference_date, Briefing(forecast, method, no_corrections(workspace.problem))
+        for index, target in enumerate(workspace.problem.targets):
+            if target.name in vintages and forecast.is_given[index].any():
+                briefing.freshness.append(_freshness(vintages[target.name], workspace.problem.locations, day))
+                if (target.name, day) in inputs:
+                    shown, briefing.corrected[index] = inputs[target.name, day]
+                    briefing.masked.extend(_masked(vintages[target.name], workspace.problem.locations, day, shown))
+        briefings.append(briefing)
+    return briefings
+
+
+def _inputs(workspace: Workspace, backtest: Backtest) -> Inputs:
+    """From the first seed of one member, preferably one that forecasts from corrected reports."""
+    inputs: Inputs = {}
+    members = {member["recipe"]: member for member in backtest.method["members"]}
+    plans = [plan for plan in FoldPlan.of_members(workspace, backtest.key) if plan.key.recipe in members]
+    for plan in sorted(plans, key=lambda plan: plan.view == "raw")[:1]:
+        for fit in plan.fits:
+            model, problem = corrector(fit, members[plan.key.recipe]["seeds"][0]), fit.problem
+            for found in fit.rounds:
+                panel = workspace.published(problem, plan.recipe.history_weeks, found)
+                origin = np.array([len(panel.values) - 1])
+                reports = Reports.at(panel, origin, final_windows(panel)[origin])
+                is_corrected = np.zeros(reports.windows.shape[1:], bool)
+                is_corrected[list(model.regressors), :, : model.weeks] = True
+                corrected = np.where(is_corrected, reports.shifted(model.corrections(reports))[0], np.nan)
+                pair = np.stack([reports.windows[0], corrected], -1)[:, :, :CORRECTED_AGES]
+                by_target = aligned(pair[: len(problem.targets)], problem, workspace.problem)
+                for target, own in zip(workspace.problem.targets, by_target, strict=True):
+                    deadline = workspace.calendar.deadlines.deadline(target.hub, found.reference_date)
+                    if target in problem.targets and deadline == found.deadline:
+                        inputs[target.name, found.reference_date] = own[..., 0], own[..., 1]
+    return inputs
+
+
+def _freshness(vintages: Vintages, locations: tuple[str, ...], reference_date: date) -> Freshness:
+    known = ~np.isnan(vintages.by_age(vintages.values, reference_date, len(vintages.weeks)))
+    ages = {code: int(own.argmax()) for code, own in zip(locations, known, strict=True) if own.any()}
+    behind = min(ages.values(), default=None)
+    return Freshness(
+        target=vintages.signal.name,
+        newest_week=None if behind is None else reference_date - (behind + 1) * WEEK,
+        weeks_behind=behind,
+        late_locations={code: reference_date - (age + 1) * WEEK for code, age in ages.items() if age != behind},
+    )
+
+
+def _masked(vintages: Vintages, locations: tuple[str, ...], reference_date: date, shown: Array) -> Iterator[MaskedCell]:
+    published = vintages.by_age(vintages.values, reference_date, MASKS_NOTICED_FOR_WEEKS)
+    for place, age in np.argwhere(~np.isnan(published) & np.isnan(shown[:, :MASKS_NOTICED_FOR_WEEKS])).tolist():
+        week = reference_date - (age + 1) * WEEK
+        is_partial = any(period.first <= week <= period.last for period in vintages.signal.masked)
+        yield MaskedCell(
+            target=vintages.signal.name,
+            location=locations[place],
+            week=week,
+            value=published[place, age],
+            reason="partial reporting" if is_partial else "false zero",
+        )

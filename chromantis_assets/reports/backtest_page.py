@@ -1,0 +1,129 @@
+"""The backtest report: each season's leaderboard, breakdowns, calibration and fans."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from chromantis_assets.pipeline.results import Backtest
+from chromantis_assets.pipeline.scoring import Scorer, truth_file
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.reports.method_summary import summarize_method
+from chromantis_assets.reports.names import describe_signal
+from chromantis_assets.reports.site import Site
+from chromantis_assets.reports.tracks import backtest_track, bands, ensemble_bands, fits_problem, track_rows
+from chromantis_assets.warehouse.store import sql
+from chromantis_models.forecast import Forecast
+
+BACKTESTS_PER_SEASON = 6  # each adds about a megabyte, and comparing more is the job of a study
+TASK = ["target", "reference_date", "horizon", "location"]
+SHARED_TYPES = {"reference_date": "datetime64[us]", "in_50": "float64", "in_95": "float64"}
+
+
+def season_backtests(workspace: Workspace) -> list[Backtest]:
+    """The default recipe's first, then the newest."""
+    home = workspace.home
+
+    def rank(backtest: Backtest) -> tuple[bool, float]:
+        key = backtest.key
+        return str(key) != f"default@{key.season}", -(home.path / "backtests" / f"{key}.json").stat().st_mtime
+
+    return sorted((backtest for backtest in Backtest.all(home) if not backtest.key.reference_date), key=rank)
+
+
+def add_backtest_page(site: Site, workspace: Workspace, backtests: list[Backtest]) -> None:
+    seasons = [
+        _season(site, workspace, season, [backtest for backtest in backtests if backtest.key.season == season])
+        for season in reversed(workspace.calendar.seasons)
+    ]
+    site.add_page(
+        "backtests",
+        seasons=[season for season in seasons if season],
+        targets=[describe_signal(target) for target in workspace.problem.targets],
+        horizons=workspace.problem.horizons,
+        national_weight=workspace.problem.scoring.national_weight,
+    )
+
+
+def _labelled(backtests: list[Backtest], taken: set[str]) -> dict[str, Backtest]:
+    """Runs of one recipe differ by their options, and versions of one file by their keys."""
+    labels = [" ".join([backtest.model, *str(backtest.key).split("~")[1:]]) for backtest in backtests]
+    uses = Counter([*labels, *taken])
+    return {label if uses[label] == 1 else str(b.key): b for label, b in zip(labels, backtests, strict=True)}
+
+
+def _season(site: Site, workspace: Workspace, season: str, backtests: list[Backtest]) -> dict[str, Any] | None:
+    scorer = Scorer(workspace.archive)
+    hub_tasks = pd.read_parquet(scorer.hub_scores_file(season))
+    roles = dict(hub_tasks[["model", "role"]].drop_duplicates().to_numpy().tolist())
+    usable = [b for b in backtests if fits_problem(b.forecasts.problem, workspace.problem)]
+    ours = _labelled(usable[:BACKTESTS_PER_SEASON], set(roles))
+    if not {"ensemble", "baseline"} & set(roles.values()):
+        return None
+    tracks = {label: track for label, backtest in ours.items() if (track := backtest_track(workspace, backtest))}
+    parts = [hub_tasks.drop(columns="role"), *(backtest.tasks.assign(model=label) for label, backtest in ours.items())]
+    tasks = pd.concat(part.astype(SHARED_TYPES) for part in parts if len(part))
+    return {
+        "name": season,
+        "models": [{"name": label, "role": "ours"} | summarize_method(b.method) for label, b in ours.items()]
+        + [{"name": name, "role": role} for name, role in sorted(roles.items())],
+        "notes": _notes(tasks, ours, len(backtests)),
+        **_scores(scorer, tasks, tracks),
+        **_fans(site, workspace, season, tracks),
+    }
+
+
+def _notes(tasks: pd.DataFrame, ours: dict[str, Backtest], stored: int) -> list[str]:
+    is_ours = tasks["model"].isin(ours)
+    both = tasks[is_ours].merge(tasks[~is_ours].drop_duplicates(TASK), on=TASK, suffixes=("", "_now"))
+    notes = [
+        f"{model} was scored against values that have since been revised. Run its backtest again."
+        for model in both.loc[~np.isclose(both["observed"], both["observed_now"]), "model"].unique()
+    ]
+    if stored > len(ours):
+        notes.append(
+            f"{len(ours)} of this season's {stored} backtests are shown: the default recipe's and the newest. "
+            "To show another, run its backtest again, which reuses its fits."
+        )
+    return notes
+
+
+def _scores(scorer: Scorer, tasks: pd.DataFrame, tracks: dict[str, list[Forecast]]) -> dict[str, Any]:
+    scores, db, national = scorer.compare(tasks), scorer.db, {"national": scorer.problem.national}
+    board = scores.targets[scores.targets["missing"] < scores.targets["tasks"]]
+    pairwise = scores.pairwise[["target", "model", "pairwise", "log_pairwise"]]
+    db.register("shown_scores", tasks)
+    candidates = "select model, target, reference_date, horizon, location, output_type, output_type_id, value from"
+    tables = ["hub_forecasts"]
+    if tracks:
+        db.register("shown_rows", pa.concat_tables(track_rows(track, label) for label, track in tracks.items()))
+        tables.append("shown_rows")
+    db.execute(f"create or replace temp view candidates as {' union all '.join(f'{candidates} {t}' for t in tables)}")
+    return {
+        "reference": scores.reference,
+        "board": board.merge(pairwise, "left", ["target", "model"]),
+        "composites": scores.composites[["model", "composite"]].dropna(),
+        "breakdowns": db.execute(sql("report_breakdowns"), national).df(),
+        "calibration": db.execute(sql("report_calibration"), national).df(),
+    }
+
+
+def _fans(site: Site, workspace: Workspace, season: str, tracks: dict[str, list[Forecast]]) -> dict[str, Any]:
+    """By target, the files of the final values with the ensemble's fans, and of each of our models' fans."""
+    problem = workspace.problem
+    rounds = sorted({found.reference_date for found in workspace.calendar.scored_rounds(season)})
+    truth, outcomes = pd.read_parquet(truth_file(workspace.archive, season)), []
+    for target, ensemble in zip(problem.targets, ensemble_bands(workspace, rounds), strict=True):
+        final = truth[truth["target"] == target.name].pivot_table("observed", "location", "target_end_date")
+        values = final.reindex(list(problem.locations)).to_numpy(float)
+        outcomes.append(site.add_data({"weeks": list(final), "final": values, "rounds": rounds, "bands": ensemble}))
+    fans = [
+        {
+            "model": label,
+            "files": [site.add_data({"rounds": [f.reference_date for f in track], "bands": b}) for b in bands(track)],
+        }
+        for label, track in tracks.items()
+    ]
+    return {"rounds": rounds, "outcomes": outcomes, "fans": fans}

@@ -1,0 +1,115 @@
+"""The weekly brief."""
+
+from dataclasses import asdict, dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from chromantis_assets.pipeline.production.submissions import Submission
+from chromantis_assets.pipeline.results import Backtest
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.reports.attention import largest_changes, notices
+from chromantis_assets.reports.briefings import Briefing, production_briefing
+from chromantis_assets.reports.names import describe_signal
+from chromantis_assets.reports.site import Site
+from chromantis_assets.reports.tracks import backtest_track, bands, ensemble_bands, fits_problem
+from chromantis_assets.reports.vintages import Vintages
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.weeks import WEEK, season_of, season_weeks
+
+RECENT_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class BriefSource:
+    """The round that the brief opens on. Without a backtest, it is production's."""
+
+    reference_date: date
+    backtest: Backtest | None = None
+
+    @classmethod
+    def choose(cls, workspace: Workspace, backtests: list[Backtest], wanted: date | None) -> "BriefSource | None":
+        """`backtests` are in order of preference."""
+        sources = [cls(day) for day in reversed(_production_rounds(workspace))]
+        if sources and not wanted:
+            return sources[0]
+        for backtest in sorted(backtests, key=lambda b: (b.key.recipe == "default", b.key.season), reverse=True):
+            if fits_problem(backtest.forecasts.problem, workspace.problem):
+                if wanted is None or backtest.key.season == season_of(wanted):
+                    sources += [cls(f.reference_date, backtest) for f in backtest_track(workspace, backtest)[::-1]]
+                if sources and not wanted:
+                    return sources[0]
+        found = next((source for source in sources if source.reference_date == wanted), None)
+        if wanted and not found:
+            raise ChromantisError(
+                f"No forecast or backtest has the round {wanted}. "
+                f"Run `chromantis forecast --round {wanted}`, or leave out --round."
+            )
+        return found
+
+    def briefings(self, workspace: Workspace, vintages: dict[str, Vintages]) -> list[Briefing]:
+        """Of the round's season, oldest first."""
+        if self.backtest:
+            from chromantis_assets.reports.backtest_briefings import backtest_briefings
+
+            return backtest_briefings(workspace, self.backtest, vintages)
+        weeks = season_weeks(season_of(self.reference_date))
+        first = weeks[0] - RECENT_ROUNDS * WEEK
+        return [
+            production_briefing(workspace, day) for day in _production_rounds(workspace) if first <= day <= weeks[-1]
+        ]
+
+
+def _production_rounds(workspace: Workspace) -> list[date]:
+    return [one.record.reference_date for one in Submission.all(workspace.home) if one.record.files]
+
+
+def add_brief_page(
+    site: Site, workspace: Workspace, source: BriefSource | None, briefings: list[Briefing], files: dict[str, str]
+) -> None:
+    """`files` has each signal's vintages."""
+    if source is None:
+        site.add_page("index", brief=None)
+        return
+    problem, track = workspace.problem, [briefing.forecast for briefing in briefings]
+    ours, ensemble = bands(track), ensemble_bands(workspace, [forecast.reference_date for forecast in track])
+    targets = []
+    for index, target in enumerate(problem.targets):
+        corrected = np.stack([briefing.corrected[index] for briefing in briefings], axis=1)
+        payload = {
+            "quantiles": np.stack([forecast.quantiles[index] for forecast in track], axis=1),
+            "bands": ours[index],
+            "ensemble": ensemble[index],
+            "corrected": (corrected / target.resolution).round() * target.resolution,
+            "masked": [[cell.model_dump() for cell in b.masked if cell.target == target.name] for b in briefings],
+            "peaks": [briefing.peaks.get(target.name, {}) for briefing in briefings],
+        }
+        if target.name in files:
+            targets.append(
+                describe_signal(target) | {"forecasts": site.add_data(payload), "vintages": files[target.name]}
+            )
+    brief = {
+        "opens_on": source.reference_date,
+        "backtest": source.backtest and str(source.backtest.key),
+        "rounds": [_round(now, before) for now, before in zip(briefings, [None, *briefings], strict=False)],
+        "targets": targets,
+        "horizons": problem.horizons,
+        "levels": problem.quantile_levels,
+        "recent_rounds": RECENT_ROUNDS,
+    }
+    site.add_page("index", brief=brief)
+
+
+def _round(briefing: Briefing, before: Briefing | None) -> dict[str, Any]:
+    day = briefing.forecast.reference_date
+    return {
+        "reference_date": day,
+        "season": season_of(day),
+        "season_start": season_weeks(season_of(day))[0],
+        "method": briefing.method,
+        "notices": [asdict(notice) for notice in notices(briefing)],
+        "changes": [
+            asdict(change) for change in largest_changes(briefing.forecast, before.forecast if before else None)
+        ],
+    }

@@ -1,0 +1,58 @@
+"""What the pages call signals and places."""
+
+from datetime import date
+from typing import Any
+
+from chromantis_assets.sources.locations import location_code, location_name
+from chromantis_models.problem import Problem, Signal, Target
+
+PATHOGENS = {"flu": "Flu", "covid": "COVID-19", "rsv": "RSV"}
+MEASURES = {"admissions": "hospital admissions", "ed": "share of ED visits"}
+AXES = {"admissions": "Admissions per week", "ed": "Share of ED visits"}
+UNITS = {"admissions": "admissions", "ed": "of visits"}
+TILE_MAP = """
+    AK .. .. .. .. .. .. .. .. .. ME
+    .. .. .. .. .. WI .. .. .. VT NH
+    WA ID MT ND MN IL MI .. NY MA ..
+    OR NV WY SD IA IN OH PA NJ CT RI
+    CA UT CO NE MO KY WV VA MD DE ..
+    .. AZ NM KS AR TN NC SC DC .. ..
+    .. .. .. OK LA MS AL GA .. .. ..
+    HI .. .. TX .. .. .. .. FL .. PR
+"""
+
+
+def short_day(day: date) -> str:
+    return f"{day:%b} {day.day}"
+
+
+def signal_title(signal: Signal) -> str:
+    if isinstance(signal, Target) and signal.measure in MEASURES:
+        return f"{PATHOGENS.get(signal.pathogen, signal.pathogen)} {MEASURES[signal.measure]}"
+    return signal.name
+
+
+def describe_signal(signal: Signal) -> dict[str, Any]:
+    return {
+        "name": signal.name,
+        "title": signal_title(signal),
+        "unit": signal.unit,
+        "resolution": signal.resolution,
+        "axis": AXES.get(signal.measure, f"Weekly {signal.unit}"),
+        "unit_name": UNITS.get(signal.measure, ""),
+        "masked": [[period.first, period.last] for period in signal.masked],
+    }
+
+
+def describe_locations(problem: Problem) -> list[dict[str, Any]]:
+    """In the problem's order. `tile` is the abbreviation, row and column of those that the map has."""
+    tiles = {
+        location_code(abbreviation): (abbreviation, row, column)
+        for row, line in enumerate(TILE_MAP.strip().splitlines(), 1)
+        for column, abbreviation in enumerate(line.split(), 1)
+        if abbreviation != ".."
+    }
+    return [
+        {"code": code, "name": location_name(code), "tile": tiles.get(code), "national": code == problem.national}
+        for code in problem.locations
+    ]

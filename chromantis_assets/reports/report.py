@@ -1,0 +1,69 @@
+"""The whole report, from what the home holds. Nothing is forecast or refitted for it but a missing correction."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from chromantis_assets.clock import spoken
+from chromantis_assets.pipeline.scoring import truth_file
+from chromantis_assets.pipeline.studies import StudyResult
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.reports.backtest_page import add_backtest_page, season_backtests
+from chromantis_assets.reports.brief_page import BriefSource, add_brief_page
+from chromantis_assets.reports.briefings import Briefing
+from chromantis_assets.reports.method_summary import summarize_study
+from chromantis_assets.reports.names import describe_locations
+from chromantis_assets.reports.plots import fan_plot, revision_plot
+from chromantis_assets.reports.revision_page import add_revision_page
+from chromantis_assets.reports.site import Site, check_replaceable
+from chromantis_assets.reports.vintages import Vintages
+from chromantis_models.weeks import season_of
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Report:
+    first_page: Path
+    briefing: Briefing | None  # of the round that it opens on
+    vintages: dict[str, Vintages]
+
+
+def write_report(workspace: Workspace, folder: Path, reference_date: date | None = None) -> Report:
+    check_replaceable(folder)
+    home, backtests = workspace.home, season_backtests(workspace)
+    source = BriefSource.choose(workspace, backtests, reference_date)
+    site = Site(
+        simulated=home.settings.simulated,
+        built=spoken(datetime.now(UTC)),
+        locations=describe_locations(workspace.problem),
+    )
+    log.info("Report: revisions")
+    vintages = {s.name: own for s in workspace.problem.signals if (own := Vintages.read(workspace, s))}
+    files = {name: site.add_data(own.payload()) for name, own in vintages.items()}
+    add_revision_page(site, workspace, vintages, files)
+    log.info("Report: backtests and studies")
+    add_backtest_page(site, workspace, backtests)
+    site.add_page(
+        "studies", studies=[vars(study) | {"method": summarize_study(study)} for study in StudyResult.all(home)]
+    )
+    log.info("Report: weekly brief")
+    briefings = source.briefings(workspace, vintages) if source else []
+    add_brief_page(site, workspace, source, briefings, files)
+    opening = (b for b in briefings if source and b.forecast.reference_date == source.reference_date)
+    return Report(site.write(folder), next(opening, None), vintages)
+
+
+def key_plots(workspace: Workspace, report: Report) -> Iterator[tuple[str, Figure]]:
+    problem, simulated = workspace.problem, " (simulated)" * workspace.home.settings.simulated
+    if report.briefing:
+        forecast = report.briefing.forecast
+        truth = pd.read_parquet(truth_file(workspace.archive, season_of(forecast.reference_date)))
+        yield "forecast", fan_plot([forecast], truth, f"The round of {forecast.reference_date}{simulated}")
+    if targets := [own for own in report.vintages.values() if own.signal in problem.targets]:
+        yield "revisions", revision_plot(targets, problem, f"Releases{simulated}")

@@ -1,0 +1,49 @@
+// A study's ranking and choices.
+"use strict";
+
+const score = (value) => fixed(value, 3);
+
+function rankingColumns(ranking) {
+  const spread = (suffix) => (row) => {
+    const [mean, sd] = [row[`mean${suffix}`], row[`sd${suffix}`]].map(score);
+    return sd ? `${mean} ± ${sd}` : mean;
+  };
+  const seasons = Object.keys(ranking[0]).filter((name) => name.startsWith("mean ")).map((name) => name.slice(4));
+  return [
+    ["Recipe", (row) => row.recipe],
+    ["Composite", spread("")],
+    ...(seasons.length > 1 ? seasons : []).map((suffix) => [suffix.trim(), spread(suffix)]),
+    ["Against control", (row) => signed(row.difference, score)],
+    ["95% interval", (row) => (row.low == null ? null : `${signed(row.low, score)} to ${signed(row.high, score)}`)],
+    ["Seeds better", (row) => fixed(row.seeds_better)],
+    ["Seeds", (row) => fixed(row.seeds)],
+    ["Pooled", (row) => score(row.pooled)],
+    ["In 50% range", (row) => percent(row.coverage_50)],
+    ["In 95% range", (row) => percent(row.coverage_95)],
+    ["Missing tasks", (row) => fixed(row.missing)],
+    ["Wins every season and target", (row) => (row.unicorn == null ? null : row.unicorn ? "yes" : "no")],
+  ];
+}
+
+function showDifferences(ranking) {
+  const rows = ranking.filter((row) => row.difference != null), names = rows.map((row) => plain(row.recipe));
+  const intervals = line("95% interval", rows.flatMap((row) => [row.low, row.high, null]), names.flatMap((name) => [name, name, null]), BLUE, { hoverinfo: "skip" });
+  const points = line("Difference", rows.map((row) => row.difference), names, BLUE, { symbol: "circle", width: 0, size: 9 });
+  return plot("differences", [intervals, points], {
+    legend: false, hovermode: "closest", height: 26 * rows.length + 90, shapes: [rule("x", 0)],
+    xaxis: { title: "Recipe minus control", hoverformat: "+.3f", rangemode: "tozero" },
+    yaxis: { type: "category", range: [rows.length - 0.5, -0.5], dtick: 1, ticksuffix: " " },
+    empty: "No recipe has finished seeds in common with the control.",
+  });
+}
+
+start(async () => {
+  const { ranking, choices: made, diagnostics, method } = DATA.studies[choose("study", DATA.studies.map(({ name }) => [name, name]))];
+  fill("method", methodNote(method));
+  showTable("ranking", rankingColumns(ranking), ranking);
+  const headings = Object.keys(made[0] ?? {}).map((name) => [name[0].toUpperCase() + name.slice(1), (row) => row[name]]);
+  showTable("choices", headings, made, { empty: "No recipe of this study is fitted." });
+  showTable("diagnostics", [["Recipe", (row) => row.recipe], ["View", (row) => row.view], ["Pooled", (row) => score(row.pooled)]], diagnostics);
+  byId("diagnostics-card").hidden = !diagnostics.length;
+  await showDifferences(ranking);
+});

@@ -1,0 +1,101 @@
+"""A season of forecasts, ours and the hubs', with the values that the hub files hold."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.hubs.rows import published_precision, quantile_rows
+from chromantis_assets.pipeline.plans import distinct_rounds
+from chromantis_assets.pipeline.results import Backtest
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.warehouse.store import sql
+from chromantis_models.forecast import Forecast
+from chromantis_models.panel import Array
+from chromantis_models.problem import Problem
+
+BAND_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
+
+
+def fits_problem(stored: Problem, problem: Problem) -> bool:
+    return (stored.horizons, stored.quantile_levels) == (problem.horizons, problem.quantile_levels)
+
+
+def aligned(values: Array, stored: Problem, problem: Problem) -> Array:
+    """(target, location, ...) in the order of `problem`, which may have changed since the values were stored."""
+    padded = np.pad(values.astype(float), [(0, 1)] * 2 + [(0, 0)] * (values.ndim - 2), constant_values=np.nan)
+    names = [target.name for target in stored.targets]
+    targets = [names.index(target.name) if target.name in names else -1 for target in problem.targets]
+    places = [stored.locations.index(code) if code in stored.locations else -1 for code in problem.locations]
+    return padded[np.ix_(targets, places)]
+
+
+def as_submitted(problem: Problem, parts: Iterable[tuple[Round, Forecast]]) -> Forecast:
+    """One round, with each target taken from the forecast that went to its hub, and rounded as it was there."""
+    shape = (len(problem.targets), len(problem.locations), len(problem.horizons), len(problem.quantile_levels))
+    quantiles = np.full(shape, np.nan)
+    for found, forecast in parts:
+        asked = {name for task in found.tasks if "quantile" in task.output_types for name in task.allowed("target")}
+        own = [target.hub == found.hub and target.name in asked for target in problem.targets]
+        quantiles[own] = aligned(published_precision(forecast, forecast.quantiles), forecast.problem, problem)[own]
+    return Forecast(problem, found.reference_date, quantiles)
+
+
+def backtest_track(workspace: Workspace, backtest: Backtest) -> list[Forecast]:
+    """By reference date. Rounds that were ingested after the backtest ran are not in it."""
+    stored: dict[date, list[Forecast]] = {}
+    for forecast in backtest.forecasts.forecasts():
+        stored.setdefault(forecast.reference_date, []).append(replace(forecast, paths=None))
+    rounds, track = workspace.calendar.scored_rounds(backtest.key.season), []
+    for day, forecasts in sorted(stored.items()):
+        of_day = [found for found in rounds if found.reference_date == day]
+        by_deadline = dict(zip(sorted(r.deadline for r in distinct_rounds(of_day)), forecasts, strict=False))
+        if parts := [(found, by_deadline[found.deadline]) for found in of_day if found.deadline in by_deadline]:
+            track.append(as_submitted(workspace.problem, parts))
+    return track
+
+
+def quantiles_of(rows: pd.DataFrame, problem: Problem) -> Array:
+    """(target, location, horizon, level) from one round's hubverse rows."""
+    rows = rows[rows["output_type"] == "quantile"]
+    rows = rows.assign(level=pd.to_numeric(rows["output_type_id"]).round(6), horizon=rows["horizon"].astype(float))
+    axes = (
+        [t.name for t in problem.targets],
+        problem.locations,
+        [*map(float, problem.horizons)],
+        problem.quantile_levels,
+    )
+    values = rows.dropna(subset="horizon").set_index(["target", "location", "horizon", "level"])["value"]
+    cells = values.reindex(pd.MultiIndex.from_product([*map(list, axes)])).to_numpy(float)
+    quantiles = cells.reshape([len(axis) for axis in axes])
+    return np.where(np.isnan(quantiles).any(axis=(2, 3), keepdims=True), np.nan, quantiles)
+
+
+def track_rows(track: Sequence[Forecast], model: str) -> pa.Table:
+    rows = pa.concat_tables(map(quantile_rows, track))
+    return rows.append_column("model", pa.repeat(model, len(rows)))
+
+
+def bands(track: Sequence[Forecast]) -> Array:
+    """(target, location, round, horizon, band level)."""
+    return np.stack([forecast.at_levels(np.array(BAND_LEVELS)) for forecast in track], axis=2)
+
+
+def ensemble_bands(workspace: Workspace, reference_dates: Sequence[date]) -> Array:
+    """The same of the hubs' ensembles, and NaN where none is out."""
+    problem = workspace.problem
+    axes: dict[str, list[object]] = {
+        "targets": [target.name for target in problem.targets],
+        "locations": [*problem.locations],
+        "reference_dates": [*reference_dates],
+        "horizons": [*problem.horizons],
+        "levels": [*BAND_LEVELS],
+    }
+    *positions, values = workspace.archive.db.execute(sql("report_ensemble"), axes).fetchnumpy().values()
+    array = np.full([len(axis) for axis in axes.values()], np.nan)
+    array[tuple(np.asarray(position, int) for position in positions)] = values
+    return array

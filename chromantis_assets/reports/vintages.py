@@ -1,0 +1,117 @@
+"""A signal as each round's deadline saw it."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from chromantis_assets.clock import EASTERN
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.warehouse.store import sql
+from chromantis_models.panel import Array
+from chromantis_models.problem import Signal, Target
+from chromantis_models.weeks import WEEK, season_of
+
+AGES = 8
+SETTLED_AFTER_ROUNDS = 8
+WEEKS_PER_YEAR = 52
+
+
+@dataclass(frozen=True, eq=False)
+class Vintages:
+    """From the first round that had a release of the signal to the first that had its newest."""
+
+    signal: Signal
+    rounds: list[date]
+    deadlines: list[datetime]
+    weeks: list[date]
+    values: Array  # (round, location, week); NaN where nothing was published
+    settled: Array  # the same cells in the newest release of the source that supplied them
+
+    @classmethod
+    def read(cls, workspace: Workspace, signal: Signal) -> "Vintages | None":
+        problem, deadlines = workspace.problem, workspace.calendar.deadlines
+        query = {"signal": signal.name, "locations": list(problem.locations)}
+        rows = workspace.archive.query(sql("report_vintages"), **query).fetchnumpy()
+        if not len(rows["value"]):
+            return None
+        hub = signal.hub if isinstance(signal, Target) else problem.hubs[0]
+        ends = (datetime.fromtimestamp(at, UTC) for at in (rows["released"].min(), rows["released"].max()))
+        rounds = _saturdays(*(deadlines.open_round((hub,), instant) for instant in ends))
+        closing = [deadlines.deadline(hub, day) for day in rounds]
+        seconds = [instant.timestamp() for instant in closing]
+        days = rows["target_end_date"].astype("datetime64[D]")
+        weeks = _saturdays(days.min().item(), days.max().item())
+
+        values, settled = np.full((2, len(rounds), len(problem.locations), len(weeks)), np.nan)
+        first, after = (np.searchsorted(seconds, rows[name]) for name in ("released", "superseded"))
+        week = (days - days.min()).astype(int) // 7
+        for row in np.flatnonzero(first < after):
+            cells = slice(first[row], after[row]), rows["location"][row], week[row]
+            values[cells], settled[cells] = rows["value"][row], rows["settled"][row]
+        return cls(signal, rounds, closing, weeks, values, settled)
+
+    def by_age(self, values: Array, reference_date: date, ages: int = AGES) -> Array:
+        """(location, age) as that round saw them. A later round than the last sees what the last did."""
+        step = min((reference_date - self.rounds[0]) // WEEK, len(self.rounds) - 1)
+        weeks = (reference_date - self.weeks[0]) // WEEK - 1 - np.arange(ages)
+        is_held = (step >= 0) & (weeks >= 0) & (weeks < len(self.weeks))
+        return np.where(is_held, values[max(step, 0)][:, np.where(is_held, weeks, 0)], np.nan)
+
+    @cached_property
+    def changed(self) -> Array:
+        """(round, location, week)."""
+        before = np.concatenate([np.full_like(self.values[:1], np.nan), self.values[:-1]])
+        return (self.values != before) & ~(np.isnan(self.values) & np.isnan(before))
+
+    @cached_property
+    def weeks_behind(self) -> Array:
+        """(location, round): how far the newest published week is before the round's origin; NaN with none."""
+        known = ~np.isnan(self.values)
+        newest = len(self.weeks) - 1 - known[..., ::-1].argmax(-1)
+        origins = np.array([(day - self.weeks[0]) // WEEK - 1 for day in self.rounds])
+        return np.where(known.any(-1), np.maximum(origins[:, None] - newest, 0), np.nan).T
+
+    def revision_sizes(self) -> dict[str, dict[str, Array]]:
+        """By season, (location, age) sums of final values and of the reports' differences from them.
+
+        Rounds without a new release are left out, since they would count a young report as an older one.
+        """
+        sums: dict[str, Array] = {}
+        for day, changed in zip(self.rounds[:-SETTLED_AFTER_ROUNDS], self.changed, strict=False):
+            if changed.any():
+                reported, final = self.by_age(self.values, day), self.by_age(self.settled, day)
+                terms = np.nan_to_num([final, reported - final, abs(reported - final)])
+                sums[season_of(day)] = sums.get(season_of(day), 0) + terms
+        return {season: dict(zip(("final", "net", "absolute"), own, strict=True)) for season, own in sums.items()}
+
+    @property
+    def most_revised_round(self) -> date:
+        """Of the last year's. The newest release is the final series, and would show nothing."""
+        rounds = self.rounds[-WEEKS_PER_YEAR:][::-1]
+        return max(
+            rounds, key=lambda day: np.nansum(abs(self.by_age(self.values, day) - self.by_age(self.settled, day)))
+        )
+
+    def payload(self) -> dict[str, Any]:
+        """For each location, only the cells that each round changed: a page replays them up to a round."""
+        changes = []
+        for location in range(self.values.shape[1]):
+            step, week = np.nonzero(self.changed[:, location])
+            changes.append({"round": step, "week": week, "value": self.values[step, location, week]})
+        return {
+            "rounds": self.rounds,
+            "opens_on": self.most_revised_round,
+            "closed": [deadline.astimezone(EASTERN).date() for deadline in self.deadlines],
+            "seasons": [season_of(day) for day in self.rounds],
+            "weeks": self.weeks,
+            "changes": changes,
+            "behind": self.weeks_behind,
+            "sizes": self.revision_sizes(),
+        }
+
+
+def _saturdays(first: date, last: date) -> list[date]:
+    return [first + i * WEEK for i in range((last - first) // WEEK + 1)]
