@@ -29,7 +29,9 @@ def _stale(freshness: Freshness) -> Iterator[Notice]:
         behind = f"{freshness.weeks_behind} week{'s' * (freshness.weeks_behind > 1)} behind"
         yield Notice("Stale", f"The data ends on {short_day(freshness.newest_week)}, {behind}.", freshness.target)
     if late := freshness.late_locations:
-        places = (f"{location_name(code)} ({f'ends {short_day(week)}' if week else 'no data'})" for code, week in late.items())
+        places = (
+            f"{location_name(code)} ({f'ends {short_day(week)}' if week else 'no data'})" for code, week in late.items()
+        )
         yield Notice("Late", ", ".join(places), freshness.target)
 
 
@@ -60,7 +62,9 @@ def largest_changes(now: Forecast, before: Forecast | None) -> list[Notice]:
     return [
         Notice(
             "Up" if new[cell] > old[cell] else "Down",
-            "\N{NO-BREAK SPACE}→\N{NO-BREAK SPACE}".join(_amount(values[cell], problem.targets[cell[0]]) for values in (old, new)),
+            "\N{NO-BREAK SPACE}→\N{NO-BREAK SPACE}".join(
+                _amount(values[cell], problem.targets[cell[0]]) for values in (old, new)
+            ),
             problem.targets[cell[0]].name,
             problem.locations[cell[1]],
         )

@@ -1,0 +1,120 @@
+import csv
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import tomlkit
+from playwright.sync_api import sync_playwright
+
+from chromantis_assets.cli.modelling import study
+from chromantis_assets.cli.runs import run_backtest
+from chromantis_assets.home import Home
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.reports.report import write_report
+from tests import worlds
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+SCRIPT, FORMULA = "</script><script>window.ran=1</script><b>x</b>", "=1+1"
+
+
+@dataclass
+class Backtested:
+    home: Home
+    hub_files: Path
+    report: Path
+
+    def quantiles(self, hub, target, location, reference_date):
+        """(horizon, level) from the hub file."""
+        (file,) = (self.hub_files / hub).rglob(f"{reference_date}-*.csv")
+        rows = pd.read_csv(file, dtype={"location": str}).query("output_type == 'quantile'")
+        rows = rows[(rows["target"] == target) & (rows["location"] == location)]
+        return rows.astype({"output_type_id": float}).pivot(index="horizon", columns="output_type_id", values="value")
+
+
+@pytest.fixture(scope="session")
+def backtested(ingested_home, tmp_path_factory):
+    """A home with a backtest and a study, and its report. Read it, and take `own_home` to write."""
+    folder = tmp_path_factory.mktemp("backtested")
+    home = Home(shutil.copytree(ingested_home.path, folder / "home"))
+    run_backtest(home, "tiny", worlds.SEASON, 1, 0, folder / "hubs")
+    recipes = {FORMULA: worlds.TINY, SCRIPT: worlds.TINY | {"forecast_view": "half"}}
+    (folder / "views.toml").write_text(tomlkit.dumps({"seasons": [worlds.SEASON], "seeds": 1, "recipes": recipes}))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CHROMANTIS_HOME", str(home.path))
+        study(str(folder / "views.toml"))
+    write_report(Workspace.open(home), folder / "report")
+    return Backtested(home, folder / "hubs", folder / "report")
+
+
+@pytest.fixture
+def odd_names():
+    return SCRIPT, FORMULA
+
+
+@pytest.fixture
+def own_home(backtested, tmp_path):
+    return Home(shutil.copytree(backtested.home.path, tmp_path / "home"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := next(filter(None, map(shutil.which, BROWSERS)), None)):
+        pytest.skip(f"none of {', '.join(BROWSERS)} is on PATH")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=path, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
+        yield launched
+        launched.close()
+
+
+class Reader:
+    """A page as a person uses it."""
+
+    def __init__(self, page):
+        self.page, self.faults = page, []
+        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.on("request", lambda asked: asked.url.startswith(("file:", "blob:")) or self.faults.append(asked.url))
+
+    def open(self, path, view=""):
+        self.page.goto(path.as_uri() + view)
+        self.wait()
+
+    def wait(self):
+        self.page.wait_for_selector("main:not([aria-busy=true])")
+
+    def choose(self, **choices):
+        for name, value in choices.items():
+            self.page.select_option(f"#{name}", str(value))
+            self.wait()
+
+    def text(self, selector):
+        return self.page.inner_text(selector)
+
+    def table(self, name):
+        script = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+        head, *rows = self.page.eval_on_selector_all(f"#{name} tr", script)
+        return pd.DataFrame(rows, columns=head).set_index(head[0])
+
+    def series(self, chart, name):
+        """A chart's points, by x."""
+        traces = self.page.eval_on_selector(f"#{chart} .canvas", "chart => chart.data")
+        (trace,) = (trace for trace in traces if trace.get("name") == name)
+        return {x: y for x, y in zip(trace["x"], trace["y"], strict=True) if y is not None}
+
+    def download(self):
+        with self.page.expect_download() as download:
+            self.page.click("#download")
+        with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def reader(browser):
+    """Fails the test on a console error, or a request for anything but a file."""
+    context = browser.new_context(offline=True, timezone_id="Pacific/Honolulu", viewport={"width": 1200, "height": 800})
+    reader = Reader(context.new_page())
+    yield reader
+    context.close()
+    assert reader.faults == []

@@ -1,0 +1,219 @@
+"""The pages in a browser, against the hub files and the simulated world that they came from."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import tomlkit
+
+from chromantis_assets.pipeline.results import Backtest
+from chromantis_assets.pipeline.scoring import Scorer
+from chromantis_assets.pipeline.studies import StudyResult
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.reports.report import write_report
+from chromantis_models.weeks import WEEK
+from tests import worlds
+
+pytestmark = pytest.mark.xdist_group("report")
+FLU, COVID_ED, MODEL = "wk inc flu hosp", "wk inc covid prop ed visits", "simulated-tiny"
+PAGES = ("index", "backtests", "studies", "revisions")
+
+
+def number(text):
+    return float(text.replace(",", "").replace("−", "-").rstrip("%")) / (100 if text.endswith("%") else 1)
+
+
+def released(world, reference_date, target, location):
+    """By week, as published for the round."""
+    problem, values = world.problem, world.release(reference_date - WEEK)
+    own = values[:, [t.name for t in problem.targets].index(target), problem.locations.index(location)]
+    return {str(week): value for week, value in zip(world.weeks, own, strict=False) if not np.isnan(value)}
+
+
+def test_the_brief_shows_the_hub_files_of_the_chosen_target_location_and_round(reader, backtested, world):
+    reader.open(backtested.report / "index.html")
+    assert reader.page.input_value("#round") == str(worlds.ROUNDS[-1])
+    assert "From the backtest tiny@2025-26" in reader.text("#source")
+    for hub, target, location, day in [
+        ("flusight", FLU, "06", worlds.ROUNDS[1]),
+        ("covid", COVID_ED, "48", worlds.ROUNDS[2]),
+    ]:
+        reader.choose(target=target, location=location, round=day)
+        filed, shown = backtested.quantiles(hub, target, location, day), reader.table("numbers")
+        ranges = [list(map(number, text.split("–"))) for text in shown["95% range"]]
+        assert np.allclose(ranges, filed[[0.025, 0.975]], rtol=0, atol=0.000051)
+        assert reader.series("fan", "Our median") == {str(day + h * WEEK): filed.loc[h, 0.5] for h in range(4)}
+        last_week = backtested.quantiles(hub, target, location, day - WEEK)[0.5]
+        assert list(reader.series("fan", "Last week's median").values()) == list(last_week)
+        reported, known = reader.series("fan", "Reported"), released(world, day, target, location)
+        assert max(reported) == str(day - WEEK)
+        assert reported == pytest.approx({week: known[week] for week in reported})
+        statement = """select value from hub_forecasts where role = 'ensemble' and output_type_id = '0.5'
+            and target = ? and location = ? and reference_date = ? order by horizon"""
+        ensemble = Workspace.open(backtested.home).archive.db.execute(statement, [target, location, day]).fetchall()
+        assert list(reader.series("fan", "Hub ensemble").values()) == [value for (value,) in ensemble]
+        assert f"95% range of {shown['95% range'].iloc[-1].replace('–', ' to ')}" in reader.text("#outlook")
+
+
+def test_the_brief_corrects_short_reports_upward_and_checks_earlier_forecasts(reader, backtested, world):
+    day = worlds.ROUNDS[2]
+    reader.open(backtested.report / "index.html", f"#round={day}")
+    known, newest = released(world, day, FLU, "US"), str(day - WEEK)
+    final = released(world, worlds.ORIGINS[-1] + WEEK, FLU, "US")[newest]
+    assert abs(reader.series("fan", "Corrected")[newest] - final) < abs(known[newest] - final)
+    tasks = [
+        (backtested.quantiles("flusight", FLU, "US", made).loc[h], known[str(made + h * WEEK)])
+        for made, h in [(worlds.ROUNDS[0], 0), (worlds.ROUNDS[0], 1), (worlds.ROUNDS[1], 0)]
+    ]
+    held = [sum(q[low] <= value <= q[high] for q, value in tasks) for low, high in [(0.25, 0.75), (0.025, 0.975)]]
+    assert "Of 3 forecasts" in reader.text("#record")
+    assert f"the 50% range held {held[0]} and the 95% range {held[1]}." in reader.text("#record")
+    assert f"missed by {np.mean([abs(q[0.5] - value) for q, value in tasks]):,.0f} on" in reader.text("#record")
+
+
+def test_the_chance_of_passing_a_quantile_is_one_less_its_level(reader, backtested):
+    reader.open(backtested.report / "index.html")
+
+    def chance(typed):
+        reader.page.fill("#threshold", typed)
+        above = reader.table("numbers").filter(like="Above")
+        return above.iloc[2, 0] if above.size else reader.text("#threshold-help")
+
+    filed = backtested.quantiles("flusight", FLU, "US", worlds.ROUNDS[-1]).loc[2]
+    assert [chance(f"{filed[0.75]:,.0f}"), chance(f" {filed[0.1]:.0f} "), chance("99999999")] == [
+        "25%",
+        "90%",
+        "under 1%",
+    ]
+    assert all("Type a number" in chance(typed) for typed in ("1,5", "-3", "many"))
+    reader.choose(target=COVID_ED)
+    assert reader.page.input_value("#threshold") == ""
+    assert (
+        chance(f"{100 * backtested.quantiles('covid', COVID_ED, 'US', worlds.ROUNDS[-1]).loc[2, 0.9]:.4f} %") == "10%"
+    )
+
+
+def test_the_csv_holds_every_locations_numbers_and_the_tiles_follow_its_chances(reader, backtested):
+    reader.open(backtested.report / "index.html")
+    rows = pd.DataFrame(reader.download())
+    assert set(rows["source"]) == {"simulated backtest tiny@2025-26"}
+    for location in worlds.LOCATIONS[1:]:
+        own = rows[(rows["location"] == location) & (rows["median"] != "")]
+        filed = backtested.quantiles("flusight", FLU, location, worlds.ROUNDS[-1])
+        assert (own[["low_50", "median", "high_95"]].astype(float).to_numpy() == filed[[0.25, 0.5, 0.975]]).all(
+            axis=None
+        )
+        level = float(rows[(rows["location"] == location) & (rows["corrected"] != "")]["corrected"].iloc[-1])
+        bounds = level + np.array([1, -1]) * max(0.1 * level, 3)
+        below = np.interp(bounds, filed.loc[1], filed.columns, left=0, right=1)
+        rise, fall = own[["chance_of_rise", "chance_of_fall"]].iloc[1].astype(float)
+        assert [rise, fall] == pytest.approx([1 - below[0], below[1]], abs=0.001)
+        label = reader.page.get_attribute(f"#tiles [data-location='{location}']", "aria-label")
+        assert ("rising" in label, "falling" in label) == (rise >= 0.5, fall >= 0.5)
+
+
+def test_the_keyboard_picks_a_state_and_the_address_remembers_it(reader, backtested):
+    reader.open(backtested.report / "index.html")
+    reader.page.press("#tiles [data-location='36']", "Enter")
+    reader.page.reload()
+    reader.wait()
+    assert reader.text("#subject") == "Flu hospital admissions, New York"
+    assert reader.page.locator("#multiples button").count() == len(worlds.LOCATIONS)
+
+
+def test_the_backtest_page_agrees_with_the_scorer_and_the_hub_files(reader, backtested, world):
+    (backtest,) = Backtest.all(backtested.home)
+    scores = Scorer(Workspace.open(backtested.home).archive).compare(backtest.tasks)
+    scored = scores.targets.set_index("target").loc[COVID_ED]
+    reader.open(backtested.report / "backtests.html")
+    reader.choose(target=COVID_ED, scale="log", location="53", round=worlds.ROUNDS[1])
+    board = reader.table("board")
+    assert set(board.index) == {MODEL, "CovidHub-ensemble", "CovidHub-baseline"}
+    assert list(board.loc[MODEL, ["Natural", "Log"]]) == [f"{scored['relative']:.3f}", f"{scored['log_relative']:.3f}"]
+    assert list(board["Log"]) == sorted(board["Log"], key=float)
+    assert reader.table("by-target").loc[MODEL, "Composite"] == f"{scores.composites['composite'].item():.3f}"
+    coverage = reader.series("coverage", MODEL)
+    assert [coverage[0.5], coverage[0.95]] == pytest.approx(list(scored[["coverage_50", "coverage_95"]]), abs=1e-4)
+    parts = reader.page.eval_on_selector("#components .canvas", "chart => chart.data")
+    assert sum(part["x"][part["y"].index(MODEL)] for part in parts) == pytest.approx(scored["log_relative"], abs=2e-4)
+
+    hub = pd.read_parquet(Scorer(Workspace.open(backtested.home).archive).hub_scores_file(worlds.SEASON))
+    ours, ensemble = (
+        tasks.query("target == @COVID_ED and location != 'US'").groupby("horizon")["log_wis"].sum()
+        for tasks in (backtest.tasks, hub[hub["role"] == "ensemble"])
+    )
+    assert reader.series("by-horizon", MODEL) == pytest.approx(dict(ours / ensemble), abs=1e-4)
+    filed = backtested.quantiles("covid", COVID_ED, "53", worlds.ROUNDS[1])
+    assert list(reader.series("our-fans", "Median").values()) == list(filed[0.5])
+    assert "Forward folds; inputs as published by each deadline; 0.0% of" in reader.text("#method")
+
+
+def test_the_study_page_has_the_ranking_its_interval_and_the_choices(reader, backtested, odd_names):
+    script, formula = odd_names
+    (study,) = StudyResult.all(backtested.home)
+    row = study.ranking.set_index("recipe").loc[script]
+    reader.open(backtested.report / "studies.html")
+    ranking = reader.table("ranking")
+    assert list(ranking.index) == list(study.ranking["recipe"])
+    interval = list(map(number, ranking.loc[script, "95% interval"].split(" to ")))
+    assert interval == pytest.approx([row["low"], row["high"]], abs=5e-4)
+    assert reader.table("choices")["F view"].to_dict()[script] == "half"
+    assert f"Forward folds; inputs as published by each deadline; the control is {formula}. 0%" in reader.text(
+        "#method"
+    )
+    assert reader.page.text_content("#differences .ytick").strip() == script
+    assert reader.page.evaluate("window.ran") is None
+
+
+def test_the_explorer_steps_through_the_releases(reader, backtested, world):
+    reader.open(backtested.report / "revisions.html")
+    reader.choose(signal="wk inc rsv hosp", location="06", round=worlds.ROUNDS[0])
+    final = released(world, worlds.ORIGINS[-1] + WEEK, "wk inc rsv hosp", "06")
+    for day in (worlds.ROUNDS[0], worlds.ROUNDS[1], worlds.ROUNDS[2], worlds.ROUNDS[2]):  # the fourth had no release
+        shown, known = reader.series("release", "This release"), released(world, day, "wk inc rsv hosp", "06")
+        assert shown == {week: value for week, value in known.items() if week >= min(shown)}
+        assert list(map(number, reader.table("newest").iloc[0, :2])) == [known[max(known)], final[max(known)]]
+        reader.page.press("#step", "ArrowRight")
+        reader.wait()
+    reader.page.click("#earlier")
+    reader.wait()
+    assert "California, as published by Dec 24, 2025" in reader.text("#subject")
+    assert max(reader.series("error-series", "Real").values()) <= 0  # the simulated reports only ever start short
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_each_page_fits_a_phone_and_says_that_it_is_simulated(reader, backtested, page):
+    reader.page.set_viewport_size({"width": 360, "height": 700})
+    reader.open(backtested.report / f"{page}.html")
+    assert reader.page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert reader.page.locator(".canvas svg").count() > 0
+    assert "simulated" in reader.text(".simulated")
+
+
+def test_a_home_without_forecasts_gets_pages_that_say_what_to_run(reader, home, tmp_path):
+    write_report(Workspace.open(home), tmp_path / "report")
+    for page, command in [("index", "forecast"), ("studies", "study"), ("backtests", "backtest --season 2025-26")]:
+        reader.open(tmp_path / "report" / f"{page}.html")
+        assert f"chromantis {command}" in reader.text("main")
+    assert set(reader.table("board").index) == {"FluSight-ensemble", "FluSight-baseline"}
+
+
+def test_names_stay_text_in_the_pages_and_the_csv(reader, own_home, tmp_path, odd_names):
+    script, formula = odd_names
+    problem, record = own_home.path / "problem.toml", own_home.path / "backtests" / "tiny@2025-26.json"
+    fields = tomlkit.parse(problem.read_text())
+    problem.write_text(tomlkit.dumps({**fields, "locations": [*odd_names, *worlds.LOCATIONS], "coordinates": {}}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"model": script}))
+    write_report(Workspace.open(own_home), tmp_path / "report")
+    for page in ("backtests", "revisions", "index"):
+        reader.open(tmp_path / "report" / f"{page}.html")
+        reader.choose(location=script)
+        assert reader.page.evaluate("window.ran") is None
+        assert reader.page.locator("main :is(b:text-is('x'), script, tspan[style*=bold])").count() == 0
+        assert script in reader.text("main")
+    assert "no forecast" in reader.text("#outlook")
+    rows = reader.download()
+    assert {script, f"'{formula}"} <= {row["location_name"] for row in rows}
+    assert not any(re.match(r"[=+@-]", value) for row in rows for value in row.values())
