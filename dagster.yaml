@@ -1,0 +1,1 @@
+chromantis_assets/definitions/dagster.yaml
