@@ -9,6 +9,7 @@ from chromantis_models.weeks import WEEK
 
 # A zero is false where this many cases were to be expected: chance alone almost never gives it.
 IMPLAUSIBLE_EXPECTED_CASES = 12
+FALSE_ZEROS_OF_AN_OUTAGE, OUTAGE_WEEKS = 2, 26
 # A newest week below this share of its expectation is a partial report, given enough cases to tell.
 IMPLAUSIBLE_DROP = 0.25
 CASES_TO_JUDGE_A_DROP = 20
@@ -51,7 +52,25 @@ def false_zeros(panel: Panel) -> Array:
     for week, values in enumerate(panel.values):
         expected[week] = ratio_to_nation * nation[week]
         np.divide(values, nation[week], out=ratio_to_nation, where=(values > 0) & (nation[week] > 0))
-    return (panel.values == 0) & (expected > IMPLAUSIBLE_EXPECTED_CASES * _one_case(panel))
+    enough = IMPLAUSIBLE_EXPECTED_CASES * _one_case(panel)
+    is_false = (panel.values == 0) & (expected > enough)
+    return is_false | _outage(panel, is_false, enough)
+
+
+def _outage(panel: Panel, is_false: Array, enough: Array) -> Array:
+    """The whole of a run of zeros that is still going on and is in part false.
+
+    Its first zeros looked believable, and a forecast would start from them. The last positive week may have been
+    low by chance, so half the location's usual ratio to the nation serves as an expectation too.
+    """
+    values, nation = panel.values, panel.values[..., panel.problem.national_index, None]
+    both = (values > 0) & (nation > 0)
+    usual = np.where(both, values, 0).sum(axis=0) / np.maximum(np.where(both, nation, 0).sum(axis=0), panel.resolution)
+    ongoing = (values == 0) & np.logical_and.accumulate(~(values[::-1] > 0))[::-1]
+    is_outage = (ongoing & (is_false | (usual / 2 * nation > enough))).sum(axis=0) >= FALSE_ZEROS_OF_AN_OUTAGE
+    ongoing[:-OUTAGE_WEEKS] = False
+    keeps_a_history = (panel.observed & ~ongoing & ~is_false).any(axis=0)
+    return ongoing & is_outage & keeps_a_history
 
 
 def implausible_drops(panel: Panel) -> Array:
@@ -67,5 +86,5 @@ def _one_case(panel: Panel) -> Array:
     """(signal, location). One visit is a larger share in a small place, as its smallest value shows."""
     smallest = np.where(panel.values > 0, panel.values, np.inf).min(axis=0)
     is_share = np.array([[signal.unit == "proportion"] for signal in panel.problem.signals])
-    coarse = np.clip(smallest, panel.resolution, 10 * panel.resolution)
+    coarse = np.clip(smallest, panel.resolution, 5 * panel.resolution)
     return np.where(is_share & np.isfinite(smallest), coarse, panel.resolution)

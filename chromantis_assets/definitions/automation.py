@@ -11,6 +11,7 @@ from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.home import Home, Production
 from chromantis_assets.pipeline.production import watch
 from chromantis_assets.pipeline.production.alerts import alert
+from chromantis_assets.pipeline.production.weekly import StaleData
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import saturday_of
 
@@ -102,8 +103,11 @@ def deadline_watch(context: dg.SensorEvaluationContext, home: HomeResource) -> d
     return dg.SkipReason(found)
 
 
-def _cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
+def _cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str | None:
+    """None for a run that only found the data stale: it raised its own alert, and the model did not fail."""
     for entry in instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE):
         if entry.dagster_event and (error := entry.dagster_event.step_failure_data.error):
-            return f"The job {run.job_name} failed: {(error.cause or error).message.strip()}"
+            cause = error.cause or error
+            is_stale = cause.cls_name == StaleData.__name__
+            return None if is_stale else f"The job {run.job_name} failed: {cause.message.strip()}"
     return f"The job {run.job_name} was stopped, ran out of time or lost its worker."

@@ -17,7 +17,7 @@ def compare(workspace: Workspace, first: Release, second: Release, reference_dat
     for release in (first, second):
         release.require_old_enough(round_)
     one, other = (_bands(Outlooks(workspace, round_, (), own).outlook.forecast) for own in (first, second))
-    both = one.join(other, how="inner", lsuffix="_1", rsuffix="_2").dropna()
+    both = one.add_suffix("_1").join(other.add_suffix("_2"), how="inner").dropna()
     both["apart"] = (both["log_median_2"] - both["log_median_1"]).abs()
     by_target, nation = both.groupby("target", sort=False), both.xs(workspace.problem.national, level="location")
     columns = {

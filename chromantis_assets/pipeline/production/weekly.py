@@ -116,6 +116,7 @@ class Week:
         versions = Submission.versions(self.home, self.reference_date)
         if self.is_open or self.choices != Choices() or not versions or not versions[-1].record.is_timely:
             return None
+        log.info("The round is closed, so it is replayed as it was on %s", spoken(versions[-1].record.made_at))
         try:
             reproduce(self.home, versions[-1])
         except ChromantisError as error:
