@@ -18,19 +18,20 @@ def ingest(
 ) -> None:
     """Load new releases."""
     from chromantis_assets.home import Home
-    from chromantis_assets.sources.ingest import plan_ingest
+    from chromantis_assets.sources.ingest import check_mirror_tables, plan_ingest
 
     if mirror and public:
         raise ChromantisError("--mirror and --public name different sources. Give one of them.")
     home = Home.from_environment()
     remembered = home.settings.mirror
-    plan = plan_ingest(mirror.expanduser().resolve() if mirror else None if public else remembered)
+    plan = plan_ingest(mirror.expanduser().resolve() if mirror else None if public else remembered, home)
+    check_mirror_tables(home, plan)
 
     from chromantis_assets.definitions.runner import Runner, open_instance
 
     with open_instance(home) as instance:
         Runner(home, instance).ingest(plan.mirror)
-    print(f"The warehouse is up to date: {home.path / 'warehouse.duckdb'}")
+    print(f"The warehouse is ready: {home.path / 'warehouse.duckdb'}")
 
 
 def as_of(

@@ -27,7 +27,7 @@ def source_releases(context: dg.AssetExecutionContext, config: IngestConfig, hom
     """Every release of every source, with the hubs' configuration and reference forecasts."""
     located = home.locate()
     mirror = Path(config.mirror) if config.mirror else None if config.public else located.settings.mirror
-    summaries = ingest(located, plan_ingest(mirror))
+    summaries = ingest(located, plan_ingest(mirror, located))
     workspace = home.workspace()
     workspace.archive.remove_outdated_files()
     partitions.register(context.instance, partitions.named_recipes_keys(located))
@@ -37,6 +37,7 @@ def source_releases(context: dg.AssetExecutionContext, config: IngestConfig, hom
             "new_releases": sum(summary.releases for summary in summaries),
             "new_forecast_files": sum(summary.forecast_files for summary in summaries),
             "newly_set_aside": [reason for summary in summaries for reason in summary.set_aside],
+            "not_read": [notice for summary in summaries for notice in summary.notices],
         }
     )
 

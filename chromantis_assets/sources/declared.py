@@ -1,12 +1,25 @@
-"""The declaration of each source: where it is, and how its files are laid out."""
+"""The declaration of each source: where it is, and how its data is laid out."""
 
+import re
 from datetime import date
 from functools import cache
 from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from chromantis_models.config import Config
+from chromantis_assets.home import Home
+from chromantis_models.config import Config, read_toml
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.problem import Problem
+
+BUILT_IN = Path(__file__).with_name("sources.toml")
+# Lower ranks first. Each kind has a range of its own, so that one more source changes no other kind's ranks.
+FIRST_PRIORITY = {"mirror": 1, "delphi": 100, "socrata": 200, "own": 300}
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]{0,79}$")]  # becomes part of a path
+Headers = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+Daily = Literal["mean", "sum"]
 
 
 class LongValues(Config):
@@ -30,10 +43,10 @@ class ReleaseTimes(Config):
     time: str
 
 
-class FileLayout(Config):
-    path: str
-    week: tuple[str, ...] = ("target_end_date", "date")
+class Layout(Config):
+    week: Headers = ("target_end_date", "date")
     mmwr: MmwrColumns | None = None
+    daily: Daily | None = None  # `week` holds days, and this makes a week of seven of them
     location: str = "location"
     is_national: bool = False  # the file has the nation only, and needs no location column
     national_name: str | None = None  # how the location column spells the nation, if not in a usual way
@@ -49,19 +62,37 @@ class FileLayout(Config):
     def signals(self) -> list[str]:
         return list(dict.fromkeys((self.long.signals if self.long else self.values).values()))
 
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if bool(self.values) == bool(self.long):
+            raise ValueError("give either `values` or `long`")
+        if len(self.signals) < len(self.values):
+            raise ValueError("each signal may have only one column in `values`")
+        if self.daily and self.mmwr:
+            raise ValueError("a `daily` table has a column of days, not `mmwr` weeks")
+        try:
+            re.compile(self.other_places or "")
+        except re.error as error:
+            raise ValueError(f"`other_places` is not a regular expression ({error})") from None
+        return self
+
+
+class FileLayout(Layout):
+    path: str
+
 
 class TableSource(FileLayout):
-    name: str
+    name: Name
     release_times: ReleaseTimes | None = None
     exported_on: date | None = None
 
 
 class HubSource(Config):
-    name: str
+    name: Name
     url: str
-    ensemble: str
-    baseline: str
-    other_models: tuple[str, ...] = ()
+    ensemble: Name
+    baseline: Name
+    other_models: tuple[Name, ...] = ()
     target_files: tuple[FileLayout, ...]
 
     @property
@@ -75,11 +106,123 @@ class HubSource(Config):
         return mirror / "hubs" / f"{self.name}.bundle"
 
 
+class SocrataSource(Layout):
+    """Columns go by their field names or their display names."""
+
+    name: Name
+    enabled: bool = True
+    datasets: tuple[Name, ...] = Field(min_length=1)  # an update of any of them is a release of the source
+
+
+class DelphiSource(Config):
+    name: Name
+    enabled: bool = True
+    source: str
+    values: dict[str, str] = Field(min_length=1)  # Delphi's signal -> ours; of several, the first that it offers
+    national_values: dict[str, str] | None = None  # where the nation has signals of its own
+    geo_types: tuple[str, ...] = ()  # one request for each; by default, one request for all
+    national_name: str = "us"
+    extra_keys: dict[str, str] = Field(default_factory=lambda: {"age_group": "all"})  # those that the source has
+    revisions: bool = True  # false fetches the current values only
+    daily: Daily | None = None
+    percent: bool = False
+
+    @property
+    def signals(self) -> list[str]:
+        return list(dict.fromkeys([*self.values.values(), *(self.national_values or {}).values()]))
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.daily and self.revisions:
+            raise ValueError("a `daily` source needs `revisions = false`")
+        if not self.revisions and not self.geo_types:
+            raise ValueError("`revisions = false` needs `geo_types`")
+        return self
+
+
+class Service(Config):
+    url: str = Field(pattern=r"^https?://[^/@?#\s]+(/[^?#\s]*)?$")
+    enabled: bool = True
+    token_variable: str
+    token_header: str
+    timeout_seconds: float = Field(60, gt=0)  # of silence
+    first_retry_seconds: float = Field(1, gt=0)  # doubles with each retry
+    first_load_wait_seconds: float = Field(75, ge=0)  # in all, for sources of which nothing is stored yet
+    update_wait_seconds: float = Field(10, ge=0)  # in all, for the others
+
+
+class Socrata(Service):
+    page_rows: int = Field(50_000, ge=1, le=50_000)
+    sources: tuple[SocrataSource, ...]
+
+
+class Delphi(Service):
+    paged: bool = False
+    sources: tuple[DelphiSource, ...]
+
+
 class Sources(Config):
     hubs: tuple[HubSource, ...]
-    tables: tuple[TableSource, ...]
+    socrata: Socrata
+    delphi: Delphi
+    mirror_tables: tuple[TableSource, ...]
+    tables: tuple[TableSource, ...] = ()  # the user's own
+
+    @property
+    def priorities(self) -> dict[str, int]:
+        kinds = {
+            "mirror": [source.name for source in self.mirror_tables],
+            "delphi": [source.name for source in self.delphi.sources],
+            "socrata": [source.name for source in self.socrata.sources],
+            "own": [source.name for source in self.tables],
+        }
+        ranked = {name: rank for kind, names in kinds.items() for rank, name in enumerate(names, FIRST_PRIORITY[kind])}
+        return ranked | {hub.name: 0 for hub in self.hubs}
+
+    @model_validator(mode="after")
+    def _names_are_unique(self) -> Self:
+        kinds = (self.hubs, self.mirror_tables, self.delphi.sources, self.socrata.sources, self.tables)
+        names = [source.name.casefold() for sources in kinds for source in sources]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two sources are named {repeated[0]!r}; give yours another name")
+        return self
 
 
 @cache
-def declared_sources() -> Sources:
-    return Sources.from_file(Path(__file__).with_name("sources.toml"))
+def _built_in() -> Sources:
+    return Sources.from_file(BUILT_IN)
+
+
+def declared_sources(home: Home | None = None) -> Sources:
+    """The built-in sources, with the changes and additions of the home's `sources.toml`."""
+    if home is None or not (own := home.path / "sources.toml").exists():
+        return _built_in()
+    sources = Sources.from_fields(_merged(read_toml(BUILT_IN), read_toml(own)), str(own))
+    known = published_signals(home.problem)
+    for table in sources.tables:
+        if unknown := [signal for signal in table.signals if signal not in known]:
+            raise ChromantisError(
+                f"The table {table.name} in {own} gives the signal {unknown[0]!r}, which the problem lacks. "
+                f"Add it to the home's problem.toml, or choose one of: {', '.join(known)}."
+            )
+    return sources
+
+
+def published_signals(problem: Problem) -> list[str]:
+    """The signals that a source can supply: the problem's own, and the factors of its products."""
+    return list(dict.fromkeys(name for signal in problem.signals for name in signal.product_of or [signal.name]))
+
+
+def _merged(built_in: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """An entry with a built-in source's name replaces the fields that it gives. Any other entry is added."""
+    merged = built_in | own
+    for key in built_in.keys() & own.keys():
+        base, change = built_in[key], own[key]
+        if isinstance(base, dict) and isinstance(change, dict):
+            merged[key] = _merged(base, change)
+        elif isinstance(base, list) and isinstance(change, list) and all(isinstance(e, dict) for e in change):
+            entries = {entry["name"]: entry for entry in base}
+            for entry in change:
+                entries[str(entry.get("name"))] = entries.get(str(entry.get("name")), {}) | entry
+            merged[key] = list(entries.values())
+    return merged

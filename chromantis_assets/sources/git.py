@@ -4,6 +4,8 @@ The local copy is bare and blobless: it holds commits and trees, and only those 
 """
 
 import os
+import re
+import shutil
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,6 +18,12 @@ from chromantis_models.exceptions import ChromantisError
 TIP = "refs/heads/published"
 CONTACT_SECONDS = 45
 FETCH_SECONDS = 1800
+STALL_LIMIT = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+# Whatever the user's own configuration says: it could hide the first commit, or add lines to the log.
+SETTINGS = (
+    *("gc.auto=0", "maintenance.auto=false", "core.quotePath=false", "color.ui=false"),
+    *("log.showRoot=true", "log.showSignature=false", "log.follow=false"),
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +43,8 @@ class GitFailure(ChromantisError):
 
 
 def _git(*arguments: str | Path, stdin: bytes = b"", seconds: int = FETCH_SECONDS) -> bytes:
-    environment = os.environ | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-    command = ["git", "-c", "gc.auto=0", "-c", "core.quotePath=false", *map(str, arguments)]
+    environment = STALL_LIMIT | dict(os.environ) | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    command = ["git", *(word for setting in SETTINGS for word in ("-c", setting)), *map(str, arguments)]
     try:
         done = subprocess.run(command, input=stdin, capture_output=True, env=environment, timeout=seconds)
     except FileNotFoundError:
@@ -44,8 +52,14 @@ def _git(*arguments: str | Path, stdin: bytes = b"", seconds: int = FETCH_SECOND
     except subprocess.TimeoutExpired:
         raise GitFailure(f"no answer in {seconds} seconds") from None
     if done.returncode:
-        raise GitFailure(done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: "))
+        said = done.stderr.decode(errors="replace").strip()
+        cause = re.search(r"^(?:fatal|error): (.*)", said, re.MULTILINE)
+        raise GitFailure(cause[1] if cause else said.partition("\n")[0] or "it has no commits")
     return done.stdout
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]+@", "", text)
 
 
 def check_reachable(url: str) -> None:
@@ -54,8 +68,12 @@ def check_reachable(url: str) -> None:
 
 class Repository:
     def __init__(self, url: str, folder: Path) -> None:
-        """Bring the copy in `folder` up to date."""
+        """Bring the copy in `folder` up to date. No other process may be using the copies beside it."""
+        for unfinished in folder.parent.glob(".*.tmp"):
+            shutil.rmtree(unfinished, ignore_errors=True)
         if folder.exists():
+            for lock in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):  # left by a git that was killed
+                lock.unlink()
             self._fetch(folder)
         else:
             with atomic(folder) as temporary:

@@ -1,17 +1,17 @@
 """Ingesting a hub: target releases, configuration, populations and reference models' forecasts."""
 
+from datetime import datetime
 from pathlib import PurePosixPath
 
 import pandas as pd
 
-from chromantis_assets.clock import eastern
 from chromantis_assets.files import digest
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import FileLayout, HubSource
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
 from chromantis_assets.sources.git import FileVersion, Repository
 from chromantis_assets.sources.locations import location_code
-from chromantis_assets.sources.releases import read_releases, unreadable_releases
+from chromantis_assets.sources.releases import Release, read_releases, unreadable_releases
 from chromantis_assets.sources.tables import Table, UnreadableTable
 
 DOCUMENTS = ("hub-config/tasks.json", "hub-config/admin.json", "hub-config/model-metadata-schema.json")
@@ -24,13 +24,15 @@ def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
     submissions = repository.versions(f"model-output/{model}" for model in hub.model_roles)
     latest_submissions = {version.path: version for version in submissions if version.path.endswith(SUFFIXES)}
     first_versions = {version.path: version for version in reversed(history)}
+    last_versions = {version.path: version for version in history}
 
     new = [version for version in (*history, *latest_submissions.values()) if batch.is_new(version.identity)]
     repository.prefetch(new)
     for version in new:
         content = repository.read(version)
         if version.path in layouts:
-            _add_releases(batch, layouts[version.path], version, content, version in first_versions.values())
+            is_first, is_last = (ends[version.path] == version for ends in (first_versions, last_versions))
+            _add_releases(batch, _releases(content, layouts[version.path]), version.committed_at, is_first, is_last)
         elif version.path in DOCUMENTS:
             text = content.decode("utf-8-sig", errors="replace")
             batch.add_entry(
@@ -47,21 +49,32 @@ def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
         batch.mark_read(version.identity)
 
 
-def _add_releases(batch: Batch, layout: FileLayout, version: FileVersion, content: bytes, is_first: bool) -> None:
+def _releases(content: bytes, layout: FileLayout) -> list[Release]:
     try:
-        releases = read_releases(content, layout)
+        return read_releases(content, layout)
     except UnreadableTable as error:
-        releases = unreadable_releases(layout, error)
+        return unreadable_releases(layout, error)
+
+
+def _add_releases(batch: Batch, releases: list[Release], committed_at: datetime, is_first: bool, is_last: bool) -> None:
     newest = {release.signal: release for release in releases}
     for release in releases:
-        if is_first and release.day:
+        if is_first and release.dated and not batch.stored(release.signal, release.edition):
             # The history starts with these releases in the file, so their day is all that is known.
-            batch.add_release(release, min(eastern(release.day, 12), version.committed_at))
-        elif release is newest[release.signal]:
-            batch.add_release(release, version.committed_at)
+            batch.add_release(release, min(release.dated, committed_at))
+        elif release is not newest[release.signal]:
+            refusal = f"it adds or rewrites the release of {release.edition}, which a later one had superseded"
+            batch.add_release(release, committed_at, refusal)
+        elif is_last and _was_amended(batch, release, committed_at):
+            batch.add_release(release, batch.free_moment(release.signal, max(batch.clock(), committed_at)))
         else:
-            refusal = f"it adds or rewrites the release of {release.day}, which a later one had superseded"
-            batch.add_release(release, version.committed_at, refusal)
+            batch.add_release(release, committed_at)
+
+
+def _was_amended(batch: Batch, release: Release, committed_at: datetime) -> bool:
+    """A rewritten history gives the newest stored release other content, which cannot be as old as it claims."""
+    stored = batch.stored(release.signal)
+    return bool(stored) and stored[-1]["released_at"] == committed_at and not batch.holds(release, committed_at)
 
 
 def _add_populations(batch: Batch, version: FileVersion, content: bytes) -> None:

@@ -4,15 +4,19 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.sources.declared import FileLayout
+from chromantis_assets.clock import EASTERN
+from chromantis_assets.sources.cells import noon, parse_day, parse_moment, parse_saturday
+from chromantis_assets.sources.daily import whole_weeks
+from chromantis_assets.sources.declared import Daily, FileLayout, Layout
 from chromantis_assets.sources.locations import location_code
-from chromantis_assets.sources.tables import Table, UnreadableTable, parse_day, parse_saturday
+from chromantis_assets.sources.tables import Table, UnreadableTable
 from chromantis_models.weeks import mmwr_saturday
 
 KEY = ["target_end_date", "location"]
@@ -26,17 +30,25 @@ class Release:
     """One signal as one file gave it on one occasion."""
 
     signal: str
-    day: date | None  # set where the file stacks several releases
+    dated: datetime | None  # when the source says that it came out; noon Eastern if it gives only the day
     rows: pd.DataFrame  # target_end_date, location, value; sorted
     unreadable_because: str | None = None
+
+    @property
+    def edition(self) -> str | None:
+        """The source's own name for the release. These sort by time."""
+        if self.dated is None:
+            return None
+        local = self.dated.astimezone(EASTERN)
+        return str(local.date()) if local == noon(local.date()) else local.isoformat()
 
     @cached_property
     def content_hash(self) -> str:
         cells = pd.util.hash_pandas_object(self.rows, index=False).to_numpy()
         return hashlib.sha256(cells.tobytes() + (self.unreadable_because or "").encode()).hexdigest()[:20]
 
-    def fault(self, released_on: date, previous_row_count: int, is_proportion: bool) -> str | None:
-        """Why the release must be set aside, if it must."""
+    def fault(self, released_on: date, previous_row_count: int | None, is_proportion: bool) -> str | None:
+        """Why the release must be set aside, if it must. Without `previous_row_count`, it may be of any size."""
         rows = self.rows
         if self.unreadable_because:
             return f"the file {self.unreadable_because}"
@@ -49,13 +61,15 @@ class Release:
             return f"{repeats} rows repeat a week and location with another value"
         if impossible := (rows["value"].lt(0) | rows["value"].gt(1 if is_proportion else 1e12)).sum():
             return f"{impossible} values are negative or too large for the signal's unit"
+        weeks, locations = np.unique(rows["target_end_date"][rows["value"].notna()], return_counts=True)
+        if len(weeks) and weeks[-1] > np.datetime64(released_on):
+            return f"it has values for {str(weeks[-1])[:10]}, a week that had not ended"
+        if previous_row_count is None:
+            return None
         if len(rows) < SMALLEST_SHARE_OF_PREVIOUS_ROWS * previous_row_count:
             return f"it has {len(rows)} rows, and the release before it had {previous_row_count}"
-        weeks, locations = np.unique(rows["target_end_date"][rows["value"].notna()], return_counts=True)
         if not len(weeks):
             return "it has no values"
-        if weeks[-1] > np.datetime64(released_on):
-            return f"it has values for {str(weeks[-1])[:10]}, a week that had not ended"
         if len(weeks) > 1 and locations[-1] < SMALLEST_SHARE_OF_LOCATIONS * locations[-2]:
             return f"its newest week has {locations[-1]} locations, and the week before has {locations[-2]}"
         return None
@@ -67,38 +81,73 @@ def unreadable_releases(layout: FileLayout, error: UnreadableTable) -> list[Rele
 
 
 def read_releases(content: bytes, layout: FileLayout) -> list[Release]:
-    """The file's releases, by signal and then by day."""
-    table = Table(content, _columns(layout), is_parquet=layout.path.endswith(".parquet"), has_footer=layout.has_footer)
+    """The file's releases, by signal and then by time."""
+    is_parquet = layout.path.lower().removesuffix(".gz").endswith(".parquet")
+    return releases_in(Table(content, columns_of(layout), is_parquet=is_parquet, has_footer=layout.has_footer), layout)
+
+
+def releases_in(table: Table, layout: Layout) -> list[Release]:
     for column, entry in layout.where.items():
-        table.keep(table.parsed(column, str.casefold) == entry.casefold())
+        table.keep(table.parsed(f"{column} entry", str.casefold) == entry.casefold())
     keys = pd.DataFrame({"target_end_date": _weeks(table, layout), "location": _locations(table, layout)})
-    keys["day"] = table.required("release day", parse_day) if layout.release_day else 0
-    releases = []
-    for signal, rows in _signals(table, layout, keys):
-        rows = rows[rows["location"] != OTHER_PLACE].drop_duplicates().sort_values(["day", *KEY, "value"])
-        if layout.percent:
-            rows["value"] = (rows["value"] / 100).round(12)
-        for day, release in rows.groupby("day", observed=True):
-            releases.append(Release(signal, day if isinstance(day, date) else None, release[[*KEY, "value"]]))
+    keys["dated"] = table.dates("release day", parse_moment, required=True) if layout.release_day else 0
+    releases = [
+        release
+        for signal, rows in _signals(table, layout, keys)
+        for release in split_releases(signal, rows, percent=layout.percent, daily=layout.daily)
+    ]
     if not releases:
-        raise UnreadableTable(f"has no rows for {' or '.join(layout.signals)}")
+        whole = " that make a whole week" if layout.daily else ""
+        raise UnreadableTable(f"has no rows for {' or '.join(layout.signals)}{whole}")
     return releases
 
 
-def _columns(layout: FileLayout) -> dict[str, tuple[str, ...]]:
+def split_releases(signal: str, rows: pd.DataFrame, *, percent: bool, daily: Daily | None) -> list[Release]:
+    """`rows` has target_end_date, location, value, and `dated`, which is 0 where the source gives no time."""
+    rows = rows[rows["location"] != OTHER_PLACE].drop_duplicates()
+    rows = (whole_weeks(rows, daily) if daily else rows).sort_values(["dated", *KEY, "value"])
+    if percent:
+        rows["value"] = (rows["value"] / 100).round(12)
+    return [
+        Release(
+            signal,
+            pd.Timestamp(dated).to_pydatetime() if isinstance(dated, datetime) else None,
+            release[[*KEY, "value"]],
+        )
+        for dated, release in rows.groupby("dated", observed=True)
+    ]
+
+
+def columns_of(layout: Layout) -> dict[str, tuple[str, ...]]:
     columns: dict[str, tuple[str, ...]] = {} if layout.is_national else {"location": (layout.location,)}
-    columns |= {"year": (layout.mmwr.year,), "week": (layout.mmwr.week,)} if layout.mmwr else {"week": layout.week}
+    columns |= {"year": (layout.mmwr.year,), "week": (layout.mmwr.week,)} if layout.mmwr else {"date": layout.week}
     if layout.release_day:
         columns["release day"] = (layout.release_day,)
     if layout.long:
         columns |= {"signal": (layout.long.key,), "value": (layout.long.value,)}
-    return columns | {column: (column,) for column in (*layout.values, *layout.where)}
+    columns |= {f"{column} entry": (column,) for column in layout.where}
+    return columns | {_value_column(column): (column,) for column in layout.values}
 
 
-def _weeks(table: Table, layout: FileLayout) -> pd.Index:
+def _value_column(header: str) -> str:
+    """Our name for it, which no key column has."""
+    return header if header.casefold() == "value" else f"{header} value"
+
+
+def as_timestamps(days: "pd.Categorical[Any]") -> pd.Index:
+    return pd.DatetimeIndex([*days.categories, None]).as_unit("s").take(days.codes)
+
+
+def location_or_stranger(spelling: str) -> str:
+    try:
+        return location_code(spelling)
+    except ValueError:
+        return f"?{spelling}"  # condemns its own release, not the others in the file
+
+
+def _weeks(table: Table, layout: Layout) -> pd.Index:
     if not layout.mmwr:
-        weeks = table.parsed("week", parse_saturday)
-        return pd.DatetimeIndex([*weeks.categories, None]).as_unit("s").take(weeks.codes)
+        return as_timestamps(table.dates("date", parse_day if layout.daily else parse_saturday))
     codes, pairs = pd.MultiIndex.from_arrays([table.numbers("year"), table.numbers("week")]).factorize()
     try:
         return pd.DatetimeIndex([mmwr_saturday(int(year), int(week)) for year, week in pairs]).as_unit("s")[codes]
@@ -106,24 +155,24 @@ def _weeks(table: Table, layout: FileLayout) -> pd.Index:
         raise UnreadableTable(f"has an impossible MMWR week ({error})") from None
 
 
-def _locations(table: Table, layout: FileLayout) -> "pd.Categorical[str]":
+def _locations(table: Table, layout: Layout) -> "pd.Categorical[str]":
     def code(spelling: str) -> str:
         if layout.other_places and re.fullmatch(layout.other_places, spelling, re.IGNORECASE):
             return OTHER_PLACE
-        try:
-            return location_code("US" if spelling == layout.national_name else spelling)
-        except ValueError:
-            return f"?{spelling}"  # condemns its own release, not the others in the file
+        return (
+            "US" if spelling.casefold() == (layout.national_name or "").casefold() else location_or_stranger(spelling)
+        )
 
     return pd.Categorical(["US"] * len(table)) if layout.is_national else table.parsed("location", code)
 
 
-def _signals(table: Table, layout: FileLayout, keys: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+def _signals(table: Table, layout: Layout, keys: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     for column, signal in layout.values.items():
-        yield signal, keys.assign(value=table.numbers(column))
+        yield signal, keys.assign(value=table.numbers(_value_column(column), percent=layout.percent))
     if layout.long:
         signals = {key.casefold(): signal for key, signal in layout.long.signals.items()}
         of_row = table.parsed("signal", lambda key: signals.get(key.casefold()))
-        rows = keys.assign(value=table.numbers("value"))
+        table.keep(wanted := of_row.notna())  # the other rows' values may be anything
+        rows = keys[wanted].assign(value=table.numbers("value", percent=layout.percent))
         for signal in layout.signals:
-            yield signal, rows[of_row == signal]
+            yield signal, rows[of_row[wanted] == signal]

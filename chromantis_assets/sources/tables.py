@@ -2,28 +2,22 @@
 
 import csv
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as parquet
 
+from chromantis_assets.sources.cells import Formats, date_formats, decimal_mark, parse_number, plain_text
 from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import SATURDAY
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "x"}
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES, HEADER_WITHIN_BYTES = 20, 1 << 16
-DATE_FORMATS = (
-    *("%Y-%m-%d", "%Y%m%d", "%m-%d-%Y", "%d-%m-%Y", "%m-%d-%y", "%d-%m-%y"),
-    *("%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"),
-)
 
 Columns = Mapping[str, tuple[str, ...]]  # our name for a column -> the headers that it may have
 
@@ -37,12 +31,24 @@ class Table:
 
     def __init__(self, content: bytes, columns: Columns, *, is_parquet: bool, has_footer: bool = False) -> None:
         self._has_footer = has_footer
-        self._decimal_comma = False
+        self._separator = ","
         try:
             cells = _read_parquet(content, columns) if is_parquet else self._read_csv(content, columns)
         except (pa.ArrowException, UnicodeDecodeError, OSError, csv.Error) as error:
             raise UnreadableTable(f"is not readable as {'Parquet' if is_parquet else 'UTF-8 CSV'} ({error})") from None
         self.cells = cells
+
+    @classmethod
+    def from_records(cls, records: Sequence[Mapping[str, object]], fields: Mapping[str, str]) -> Self:
+        """`fields` gives each column's key in the records. A key that a record lacks is a missing cell."""
+        table = cls.__new__(cls)
+        table._separator = ","
+        texts = {
+            column: [None if (cell := record.get(field)) is None else str(cell) for record in records]
+            for column, field in fields.items()
+        }
+        table.cells = pa.table({column: pa.array(cells, pa.string()) for column, cells in texts.items()})
+        return table
 
     def __len__(self) -> int:
         return self.cells.num_rows
@@ -50,10 +56,18 @@ class Table:
     def keep(self, rows: Any) -> None:
         self.cells = self.cells.filter(pa.array(rows))
 
-    def parsed(self, column: str, parse: Callable[[str], Any] = str) -> "pd.Categorical[Any]":
+    def _encoded(self, column: str, clean: Callable[[str], str]) -> tuple[Any, list[str]]:
+        try:
+            encoded = self.cells[column].combine_chunks().dictionary_encode()
+            return encoded, [clean(text or "") for text in encoded.dictionary.cast(pa.string()).to_pylist()]
+        except pa.ArrowException:
+            raise UnreadableTable(f"has a {column} column of the type {self.cells[column].type}") from None
+
+    def parsed(
+        self, column: str, parse: Callable[[str], Any] = str, clean: Callable[[str], str] = plain_text
+    ) -> "pd.Categorical[Any]":
         """Parse each distinct spelling once. Missing cells stay missing."""
-        encoded = self.cells[column].combine_chunks().dictionary_encode()
-        spellings = [text.strip() for text in encoded.dictionary.cast(pa.string()).to_pylist()]
+        encoded, spellings = self._encoded(column, clean)
         values = []
         for spelling in spellings:
             try:
@@ -69,14 +83,28 @@ class Table:
             raise UnreadableTable(f"has {lacking} rows without a {column}")
         return values
 
-    def numbers(self, column: str) -> "np.ndarray[Any, Any]":
+    def dates(
+        self, column: str, parse: Callable[[str, Formats], Any], *, required: bool = False
+    ) -> "pd.Categorical[Any]":
+        """One date that can only be read month first, or day first, settles the order for the whole column."""
+        formats = date_formats(self._encoded(column, plain_text)[1], parse)
+        return (self.required if required else self.parsed)(column, lambda text: parse(text, formats))
+
+    def numbers(self, column: str, *, percent: bool = False) -> "np.ndarray[Any, Any]":
+        """With `percent`, a number may be followed by that sign."""
         cells = self.cells[column]
-        with suppress(pa.ArrowInvalid):
-            if not self._decimal_comma:
+        with suppress(pa.ArrowException):
+            if self._separator == ",":
                 return cells.cast(pa.float64()).to_numpy()
-        spellings = pc.unique(cells).drop_null().to_pylist()
-        comma = self._decimal_comma and any("," in spelling for spelling in spellings)
-        return np.asarray(self.parsed(column, lambda text: _number(text, comma)), dtype=float)
+
+        def clean(text: str) -> str:  # not `plain_text`, which would make a digit of a footnote's mark
+            return text.strip().removesuffix("%" if percent else "").strip()
+
+        try:
+            mark = decimal_mark(self._encoded(column, clean)[1], self._separator)
+        except ValueError as error:
+            raise UnreadableTable(f"has the {column} {error}") from None
+        return np.asarray(self.parsed(column, lambda text: parse_number(text, mark), clean), dtype=float)
 
     def _on_ragged_row(self, row: Any) -> str:
         is_blank = not row.text.strip(SEPARATORS + ' "\x1a')
@@ -92,8 +120,9 @@ class Table:
         if not candidates:
             raise UnreadableTable("is empty")
         header, number, separator = max(candidates, key=lambda found: len(_find(found[0], columns)))
-        positions = _positions(header, columns)
-        self._decimal_comma = separator != ","
+        positions = column_positions(header, columns)
+        _refuse_repeats(header, positions)
+        self._separator = separator
         names = [str(position) for position in range(len(header))]
         wanted = [names[position] for position in positions.values()]
         body = content[sum(map(len, lines[: number + 1])) :]
@@ -102,6 +131,7 @@ class Table:
             arrow_csv.ReadOptions(column_names=names),
             arrow_csv.ParseOptions(
                 delimiter=separator,
+                newlines_in_values=True,
                 invalid_row_handler=self._on_ragged_row,
             ),
             arrow_csv.ConvertOptions(
@@ -114,70 +144,39 @@ class Table:
         return cells.filter(filled)
 
 
+def _refuse_repeats(header: list[str], positions: dict[str, int]) -> None:
+    names = [_plain(name) for name in header]
+    for position in positions.values():
+        if names.index(names[position]) == position and names.count(names[position]) > 1:
+            raise UnreadableTable(f"has two columns named {header[position]!r}; remove one of them")
+
+
 def _read_parquet(content: bytes, columns: Columns) -> pa.Table:
     file = parquet.ParquetFile(pa.BufferReader(content))
     header = file.schema_arrow.names
-    positions = _positions(header, columns)
+    positions = column_positions(header, columns)
     cells = file.read([header[position] for position in positions.values()])
     plain = [cell.cast(cell.type.value_type) if pa.types.is_dictionary(cell.type) else cell for cell in cells.columns]
     return pa.table(plain, names=list(positions))
 
 
-def _find(header: list[str], columns: Columns) -> dict[str, int]:
-    def plain(name: str) -> str:
-        return re.sub(r"[\s_]+", "_", name.strip().casefold())
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_]+", "_", plain_text(name).casefold())
 
-    found = [plain(name) for name in header]
+
+def _find(header: list[str], columns: Columns) -> dict[str, int]:
+    found = [_plain(name) for name in header]
     # The second of two columns named YEAR is YEAR.1.
     found = [f"{name}.{repeats}" if (repeats := found[:i].count(name)) else name for i, name in enumerate(found)]
     matches = {
-        column: [found.index(plain(name)) for name in names if plain(name) in found]
+        column: [found.index(_plain(name)) for name in names if _plain(name) in found]
         for column, names in columns.items()
     }
     return {column: positions[0] for column, positions in matches.items() if positions}
 
 
-def _positions(header: list[str], columns: Columns) -> dict[str, int]:
+def column_positions(header: list[str], columns: Columns) -> dict[str, int]:
     positions = _find(header, columns)
     if lacking := [" or ".join(names) for column, names in columns.items() if column not in positions]:
         raise UnreadableTable(f"lacks the column {', '.join(lacking)} (its header is {','.join(header)[:200]!r})")
     return positions
-
-
-def _number(text: str, decimal_comma: bool) -> float:
-    try:
-        return float(text.replace(",", ".") if decimal_comma else text)
-    except ValueError:
-        raise ValueError("is not a plain number; remove any unit or thousands separator") from None
-
-
-def _readings(text: str) -> set[date]:
-    """Every date that the text can mean."""
-    day = re.sub(r"[\s/.,-]+", "-", re.sub(r"[T ]\d\d?:\d\d.*", "", text))
-    readings = set()
-    for spelling in DATE_FORMATS:
-        with suppress(ValueError):
-            readings.add(datetime.strptime(day, spelling).date())  # noqa: DTZ007
-            if spelling.startswith("%Y"):
-                break
-    if not readings:
-        raise ValueError("is not a date; write it as YYYY-MM-DD")
-    return readings
-
-
-def _only(readings: set[date]) -> date:
-    if len(readings) > 1:
-        raise ValueError(f"could be {' or '.join(map(str, sorted(readings)))}; write it as YYYY-MM-DD")
-    return next(iter(readings))
-
-
-def parse_day(text: str) -> date:
-    return _only(_readings(text))
-
-
-def parse_saturday(text: str) -> date:
-    """Knowing the weekday settles most spellings that leave the order of day and month open."""
-    saturdays = {day for day in _readings(text) if day.weekday() == SATURDAY}
-    if not saturdays:
-        raise ValueError("is not a Saturday; weeks are named by their last day")
-    return _only(saturdays)

@@ -62,6 +62,14 @@ class Store:
             casts = ", ".join(f"{name}::{kind} as {name}" for name, kind in _columns(table))
             db.execute(f"copy (select {casts} from rows) to {quoted(temporary)} (format parquet, compression zstd)")
 
+    def remove_unfinished(self) -> None:
+        """Delete what a killed ingest left. Only the holder of the ingest lock may."""
+        batches = {file.name for file in self.files("inputs_read")}
+        for table in TABLES:
+            for file in (*self.files(table), *(self.folder / table).glob(".*.tmp")):
+                if file.name not in batches:
+                    file.unlink()
+
     def connect(self, catalog: Path | None = None) -> duckdb.DuckDBPyConnection:
         """A database of views over the batches that are complete now; private unless `catalog` is given."""
         db = duckdb.connect(catalog or ":memory:")
