@@ -26,7 +26,6 @@ class Signal(Config):
     masked: tuple[Period, ...] = ()
     lag: int = Field(0, ge=0)  # weeks by which a round's newest value is older than the origin
     national_only: bool = False
-    seasonal: bool = True  # false keeps the time of year from a pooled network
     product_of: tuple[str, ...] = ()  # the signal is not published, but the product of these
     resembles: str | None = None  # the target pathogen that an extra epidemic is an instance of
 

@@ -72,8 +72,6 @@ class HistoryChoices(Part):
     """The chance that all measures but the first are hidden in an example."""
     late_ed_share: Share = 0
     """The chance that they are one or two weeks late instead."""
-    mask_pathogen_share: Share = 0
-    """The chance that a pooled network is not told which pathogen an example is of."""
     mask_location_share: Share = 0
     """The chance that one location is hidden in an example."""
     speed_sd: Size = 0

@@ -103,3 +103,10 @@ def test_no_overlap_and_repeated_forecasts_are_refused(archive, ensemble_rows, t
     shutil.copytree(write(ensemble_rows, tmp_path / "twice"), tmp_path / "twice" / "again")
     with pytest.raises(ChromantisError, match="both forecast"):
         score_folder(archive, tmp_path / "twice")
+
+
+def test_the_breakdown_finds_the_horizon_that_is_off(archive, ensemble_rows, tmp_path):
+    value = ensemble_rows["value"].where(ensemble_rows["horizon"] != 2, ensemble_rows["value"] * 10)
+    parts = score_folder(archive, write(ensemble_rows.assign(value=value), tmp_path)).breakdown.set_index("target")
+    assert parts.loc[FLU, ["horizon 0", "horizon 1", "horizon 3"]].tolist() == pytest.approx([1, 1, 1])
+    assert parts.loc[FLU, "horizon 2"] > parts.loc[FLU, "near peak"] > 1

@@ -78,7 +78,7 @@ def scores(context: dg.AssetExecutionContext, home: HomeResource) -> Iterator[dg
         metadata: dict[str, Any] = {"method": dg.MetadataValue.md("\n\n".join(describe_method(backtest.method)))}
         tasks = backtest.tasks
         if len(tasks):
-            compared = Scorer(workspace.archive).compare(tasks, pairwise=False)
+            compared = Scorer(workspace.archive).compare(tasks, detailed=False)
             missing[text] = int(compared.targets["missing"].sum())
             metadata["by_target"] = dg.MetadataValue.md(table(compared.targets, RELATIVE, style="github"))
             if len(composites := compared.composites["composite"].dropna()):

@@ -22,6 +22,7 @@ class Scores:
     tasks: pd.DataFrame  # one row for each model and task
     targets: pd.DataFrame  # by model, season and target, against the ensemble
     composites: pd.DataFrame  # by model and season; NaN unless every task was forecast
+    breakdown: pd.DataFrame  # by model, season and target, with a column for each horizon and for peaks
     pairwise: pd.DataFrame  # by season, target and model, the hubs' own models included
     reference: str  # "ensemble", or "baseline" where a hub has none
 
@@ -66,7 +67,7 @@ class Scorer:
         keys = ["model", "target", "reference_date", "horizon", "location"]
         return pd.concat(parts).sort_values(keys, ignore_index=True)
 
-    def compare(self, tasks: pd.DataFrame, *, pairwise: bool = True, as_one_model: str | None = None) -> Scores:
+    def compare(self, tasks: pd.DataFrame, *, detailed: bool = True, as_one_model: str | None = None) -> Scores:
         self.db.register("given_scores", tasks.drop(columns="role", errors="ignore"))
         self.use_reference(sorted(tasks["season"].unique()))
         name = quoted(as_one_model) if as_one_model else "model"
@@ -79,9 +80,14 @@ class Scorer:
             tasks,
             targets,
             self._composites(targets),
-            self._pairwise() if pairwise else pd.DataFrame(),
+            self._breakdown() if detailed else pd.DataFrame(),
+            self._pairwise() if detailed else pd.DataFrame(),
             reference,
         )
+
+    def _breakdown(self) -> pd.DataFrame:
+        parts = self.db.execute(sql("breakdown"), {"national": self.problem.national}).df()
+        return parts.pivot(index=["model", "season", "target"], columns="part", values="ratio").reset_index()
 
     def use_reference(self, seasons: Sequence[str]) -> None:
         """Define `hub_scores` and `reference`. Where a hub has no ensemble, its baseline is the reference."""

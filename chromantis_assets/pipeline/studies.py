@@ -129,7 +129,7 @@ class _Ranker:
         for suffix, own in ({"": pairs} | by_season).items():
             composites = pd.Series([totals.composite(own).item() for totals in seeds.values()])
             summary |= {f"mean{suffix}": composites.mean(), f"sd{suffix}": composites.std()}
-        targets = Scorer(self.workspace.archive).compare(tasks, pairwise=False).targets
+        targets = Scorer(self.workspace.archive).compare(tasks, detailed=False).targets
         is_complete = len(pairs) == self.reference.groupby(["season", "target"]).ngroups and not pooled.missing
         return summary | {
             "pooled": pooled.composite(pairs).item(),

@@ -38,6 +38,9 @@ def describe_scores(scores: Scores) -> str:
         blocks.append(
             f"Mean WIS of the states' tasks, and its parts\n{table(own[own['wis'].notna()], COMPONENTS, '.4g')}"
         )
+        if len(parts := scores.breakdown[scores.breakdown["model"] == model]):
+            columns = {name: name for name in parts.columns if name != "model"}
+            blocks.append(f"The log score by horizon, and within two weeks of a peak\n{table(parts, columns, '.3f')}")
     if not scores.pairwise.empty:
         title = "Pairwise relative WIS of the states' tasks, with the baseline at 1 (- is not comparable)"
         blocks.append(f"{title}\n{table(scores.pairwise, PAIRWISE)}")

@@ -26,7 +26,7 @@ class SimulatedWorld:
         self._is_state = np.array([location != problem.national for location in problem.locations])
         self.population = np.round(np.exp(generator.normal(np.log(4e6), 0.9, len(problem.locations))))
         self.population[~self._is_state] = self.population[self._is_state].sum()
-        rates = {t.pathogen: self._rates(generator, t.seasonal) for t in problem.targets}
+        rates = {t.pathogen: self._rates(generator) for t in problem.targets}
         self._is_count = np.array([[target.unit == "count"] for target in problem.targets])
         self._visits = VISITS_PER_PERSON * self.population
         exposure = np.where(self._is_count, self.population / 1e5, ED_SHARE_PER_ADMISSION_RATE * self._visits)
@@ -35,12 +35,12 @@ class SimulatedWorld:
         self._late_share = np.clip(habit * generator.lognormal(0, 0.4, self._cases.shape), 0, 0.8)
         self._is_lost = (generator.random(self._cases.shape) < SHARE_OF_REPORTS_LOST) & self._is_state
 
-    def _rates(self, generator: np.random.Generator, seasonal: bool) -> Array:
+    def _rates(self, generator: np.random.Generator) -> Array:
         """(week, location) admissions per 100,000."""
         weeks, locations = np.arange(len(self.weeks))[:, None], len(self.problem.locations)
         first_winter = -days_from_christmas(self.weeks[0]) / 7 + 3
         rates = np.full((len(weeks), locations), 0.15)
-        for usual_peak in np.arange(first_winter, len(weeks) + 26, 52.18 if seasonal else 29):
+        for usual_peak in np.arange(first_winter, len(weeks) + 26, 52.18):
             peak = usual_peak + generator.normal(0, 3) + generator.normal(0, 1.5, locations)
             size = PEAK_ADMISSIONS_PER_100K * generator.lognormal(0, 0.3) * generator.lognormal(0, 0.25, locations)
             width = generator.uniform(3, 5) * np.where(weeks < peak, 1, 1.5)

@@ -51,10 +51,6 @@ def hide_location(batch: Batch, streams: Streams, share: float) -> Batch:
     return _hide(batch, here & (_per_example(batch, streams.uniform) < share))
 
 
-def hide_pathogen(batch: Batch, streams: Streams, share: float) -> Batch:
-    return replace(batch, group=batch.group * (streams.uniform(batch.group.shape[1], 1) >= share))
-
-
 def reshape_epidemic(batch: Batch, streams: Streams, speed_sd: float, size_sd: float) -> Batch:
     """Stretch the log curve about its last value and shift it: history, labels and earlier peak together."""
     speed = torch.exp(speed_sd * _per_example(batch, streams.normal))
@@ -81,7 +77,6 @@ def augmentations(choices: HistoryChoices) -> list[Augmentation]:
         partial(hide_newest, share=choices.mask_newest_share),
         partial(hide_secondary, share=choices.mask_ed_share),
         partial(delay_secondary, share=choices.late_ed_share),
-        partial(hide_pathogen, share=choices.mask_pathogen_share),
         partial(hide_location, share=choices.mask_location_share),
     ]
     return [step for step in steps if any(step.keywords.values())]

@@ -45,7 +45,7 @@ class ExampleTables(nn.Module):
             constant(self.layout.signals == BLANK),
         )
         self.is_secondary = constant(self.layout.is_secondary)
-        self.identity, self.is_seasonal = constant(self.layout.identity), constant(self.layout.is_seasonal)
+        self.identity = constant(self.layout.identity)
         self.weights = constant(_loss_weights(panel, recipe, horizons))
 
     def batch(self, origin: Tensor, group: Tensor, history: Tensor) -> Batch:
@@ -68,7 +68,7 @@ class ExampleTables(nn.Module):
             group=self.identity[group],
             is_secondary=self.is_secondary[group][:, :, None, :, None],
             days_from_christmas=self.days[origin],
-            season_clock=torch.where(self.is_seasonal[group], self.days[origin], math.nan),
+            season_clock=self.days[origin],
         )
 
     def given(self, origins: Array, windows: Array) -> Batch:

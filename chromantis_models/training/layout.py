@@ -22,7 +22,6 @@ class Layout:
     component: Array  # (group,)
     target_groups: int  # the groups after these are extra epidemics
     identity: Array  # (group, group): one-hot, and an extra epidemic also flags the pathogen it resembles
-    is_seasonal: Array  # (group,)
     is_secondary: Array  # (group, channel): a measure other than the problem's first
 
     @property
@@ -68,15 +67,13 @@ def build_layout(recipe: Recipe, problem: Problem) -> Layout:
     )
     secondary = np.array([signal.measure in measures[1:] for signal in problem.signals])[signals]
     secondary[:, signals.shape[1] - len(covariates) :] = False
-    identity, is_seasonal = np.eye(len(outputs)), np.ones(len(outputs), bool)
+    identity = np.eye(len(outputs))
     for group, own in enumerate(outputs if pooled else []):
         first = problem.signals[max(own)]
-        is_seasonal[group] = first.seasonal
         if first.resembles in pathogens:
             identity[group, pathogens.index(first.resembles)] = 1
     return Layout(
         identity=identity,
-        is_seasonal=is_seasonal,
         signals=signals,
         outputs=len(outputs[0]),
         covariates=len(covariates),
