@@ -8,15 +8,18 @@ import dagster as dg
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 warnings.filterwarnings("ignore", category=dg.BetaWarning)
 
-from chromantis_assets.definitions import data, models, production, report, results, sensors  # noqa: E402
+from chromantis_assets.definitions import data, models, placement, production, report, results, sensors  # noqa: E402
 from chromantis_assets.definitions.resources import HomeResource  # noqa: E402
+from chromantis_assets.definitions.study_backfills import backfill_study  # noqa: E402
 
 defs = dg.Definitions.merge(
     dg.Definitions(
         assets=dg.load_assets_from_modules([data, models, results]),
         asset_checks=[data.newest_releases_are_sound],
+        jobs=[backfill_study],
         sensors=[sensors.recipe_partitions],
         resources={"home": HomeResource()},
+        executor=placement.executor(),
     ),
     production.defs,
     report.defs,

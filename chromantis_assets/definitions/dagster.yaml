@@ -6,6 +6,9 @@ nux:
 python_logs:
   managed_python_loggers: [chromantis_assets]
   python_log_level: INFO
-concurrency:
-  runs:
+run_coordinator:
+  module: chromantis_assets.definitions.run_queue
+  class: RunQueue
+  config:
     max_concurrent_runs: 1 # one fit already uses every core
+    fits_per_run: 30 # a backfill's folds share a run up to this many, and a fold's seeds always do

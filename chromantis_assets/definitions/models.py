@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from chromantis_assets.definitions import partitions
+from chromantis_assets.definitions import partitions, placement
 from chromantis_assets.definitions.data import archive
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.pipeline.keys import FoldKey
@@ -63,6 +63,7 @@ def correction_models(context: dg.AssetExecutionContext, home: HomeResource) -> 
     kinds={"pytorch"},
     check_specs=[dg.AssetCheckSpec("no_fit_diverged", asset="forecasters")],
     dagster_type=partitions.NO_VALUE,
+    pool=placement.TRAINING_POOL,
     **by_fold_and_seed,
 )
 def forecasters(
@@ -72,6 +73,7 @@ def forecasters(
     from chromantis_assets.pipeline import training
     from chromantis_assets.reports.plots import loss_plot, markdown_image
 
+    placement.check_requested_gpu()
     selected = list(_selected(context, home))
     new = training.train([(fit, seeds) for _, plan, seeds in selected for fit in plan.fits])
     diverged = []

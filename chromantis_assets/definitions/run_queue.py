@@ -1,0 +1,71 @@
+"""The run coordinator that dagster.yaml names: it keeps a backfill's seeds together, and leaves room for other runs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import Any, Self
+
+import dagster as dg
+from dagster._core.definitions.partitions.subset.default import DefaultPartitionsSubset
+from dagster._core.run_coordinator import QueuedRunCoordinator
+
+from chromantis_assets.definitions.partitions import fold_by_seed
+
+_dagsters_ranges = DefaultPartitionsSubset.get_partition_key_ranges
+
+
+class RunQueue(QueuedRunCoordinator[dg.DagsterInstance]):
+    def __init__(self, fits_per_run: int, max_backfill_runs: int | None = None, **options: Any) -> None:
+        if max_backfill_runs is not None:
+            limit = {"key": "dagster/backfill", "limit": max_backfill_runs}
+            options["tag_concurrency_limits"] = [*(options.get("tag_concurrency_limits") or []), limit]
+        super().__init__(**options)
+        _group_backfills_by_fold(fits_per_run)
+
+    @classmethod
+    def config_type(cls) -> dict[str, Any]:
+        return {
+            **super().config_type(),  # type: ignore[dict-item]
+            "fits_per_run": dg.Field(dg.IntSource),
+            "max_backfill_runs": dg.Field(dg.IntSource, is_required=False),
+        }
+
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Mapping[str, Any]) -> Self:
+        return cls(inst_data=inst_data, **config_value)
+
+
+def _group_backfills_by_fold(fits_per_run: int) -> None:
+    """Dagster cuts a backfill along the dimension with fewer selected keys, so 11 folds × 10 seeds gives a run for
+    each seed. It has no setting for this, and the coordinator is the only code of ours that its daemon loads.
+    """
+
+    def ranges(self: DefaultPartitionsSubset, partitions_def: dg.PartitionsDefinition) -> Sequence[Any]:
+        if partitions_def != fold_by_seed:
+            return _dagsters_ranges(self, partitions_def)
+        folds, seeds = (dimension.partitions_def.get_partition_keys() for dimension in fold_by_seed.partitions_defs)
+        return stacked_ranges(self.subset, folds, seeds, fits_per_run)
+
+    DefaultPartitionsSubset.get_partition_key_ranges = ranges  # type: ignore[method-assign]
+
+
+def stacked_ranges(
+    selected: Iterable[str], folds: Sequence[str], seeds: Sequence[str], fits_per_run: int
+) -> list[dg.PartitionKeyRange]:
+    """One range for each run. Neighbouring folds share one up to `fits_per_run`, and no fold is split to stay under it.
+
+    A range has no gaps, so seeds 0, 1, 3 and 4 still make two.
+    """
+    keys = set(selected)
+
+    def seed_spans(fold: str) -> list[list[str]]:
+        return [list(span) for wanted, span in groupby(seeds, lambda seed: f"{fold}|{seed}" in keys) if wanted]
+
+    ranges = []
+    for spans, neighbours in groupby(folds, seed_spans):
+        alike = list(neighbours)
+        for span in spans:
+            size = max(fits_per_run // len(span), 1)
+            for start in range(0, len(alike), size):
+                batch = alike[start : start + size]
+                ranges.append(dg.PartitionKeyRange(f"{batch[0]}|{span[0]}", f"{batch[-1]}|{span[-1]}"))
+    return ranges

@@ -1,0 +1,59 @@
+"""Queueing a registered study as one backfill, so that nobody picks its thousand partitions by hand."""
+
+import time
+
+import dagster as dg
+from dagster._core.execution.backfill import PartitionBackfill
+from dagster._core.utils import make_new_backfill_id
+
+from chromantis_assets.definitions import models, partitions
+from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.home import Home
+from chromantis_assets.pipeline.recipes import RecipeBook
+from chromantis_assets.pipeline.study_files import ResolvedStudy
+
+ASSETS = (models.histories, models.correction_models, models.forecasters, models.backtest_forecasts)
+
+
+def registered_studies(home: Home) -> list[str]:
+    return sorted(file.parent.name for file in (home.path / "studies").glob("*/study.json"))
+
+
+@dg.op
+def queue_backfill(context: dg.OpExecutionContext, home: HomeResource) -> None:
+    from chromantis_assets.definitions import defs  # which imports this module
+
+    located = home.locate()
+    study = ResolvedStudy.model_validate_json(
+        (located.path / "studies" / context.partition_key / "study.json").read_bytes()
+    )
+    book = RecipeBook(located)
+    # Diagnostic views come last, when the fits that they share are stored.
+    keys = [key for view in (None, *study.diagnostic_views) for key in study.fold_keys(view)]
+    folds = list(dict.fromkeys(key.for_recipe(name) for key in keys for name in book.members(key.recipe)))
+    seeds = range(study.first_seed, study.first_seed + study.seeds)
+    if not folds:
+        context.log.info("The study has nothing to fit. Materialize study_rankings.")
+        return
+    partitions.register(context.instance, folds, seeds.stop)
+    backfill = PartitionBackfill.from_asset_partitions(
+        backfill_id=make_new_backfill_id(),
+        asset_graph=defs.resolve_asset_graph(),
+        partition_names=[partitions.partition_key(fold, seed) for fold in folds for seed in seeds],
+        asset_selection=[asset.key for asset in ASSETS],
+        backfill_timestamp=time.time(),
+        tags={},
+        dynamic_partitions_store=context.instance,
+        all_partitions=False,
+        title=f"Study {study.name}",
+        description=None,
+        run_config=None,
+    )
+    context.instance.add_backfill(backfill)
+    context.log.info(f"Queued {len(folds)} folds × {len(seeds)} seeds as the backfill {backfill.backfill_id}.")
+
+
+@dg.job(partitions_def=partitions.studies, executor_def=dg.in_process_executor)
+def backfill_study() -> None:
+    """Fits and forecasts all of a study's folds and seeds. When the backfill ends, materialize study_rankings."""
+    queue_backfill()
