@@ -25,10 +25,10 @@ designated_github_users = ["a"]
 def set_up_production(home, **settings):
     """A mixture of a quantile and a sampled recipe, as the default is."""
     quick = {"seeds": 1, "corrector_model": "chain_ladder"}
-    worlds.save_recipe(home, "quantiles", **quick)
-    worlds.save_recipe(home, "paths", head="sampled", **quick)
-    (home.path / "recipes" / "mixed.toml").write_text("members = { quantiles = 2, paths = 1 }")
-    home.remember(production={"recipe": "mixed", "peak_recipe": "paths"} | settings)
+    worlds.save_recipe(home, "tiny_quantiles", **quick)
+    worlds.save_recipe(home, "tiny_paths", head="sampled", **quick)
+    (home.path / "recipes" / "mixed.toml").write_text("members = { tiny_quantiles = 2, tiny_paths = 1 }")
+    home.remember(production={"recipe": "mixed", "peak_recipe": "tiny_paths"} | settings)
     return home
 
 

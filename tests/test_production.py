@@ -12,6 +12,9 @@ from chromantis_assets.home import Home
 from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.hubs.validation.submission import validate
 from chromantis_assets.pipeline import plans
+from chromantis_assets.pipeline.ensembles import Seeds, ensemble
+from chromantis_assets.pipeline.forecasting import forecast_rounds
+from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.production import outlooks
 from chromantis_assets.pipeline.production.comparison import compare
 from chromantis_assets.pipeline.production.fitting import Blueprint
@@ -24,6 +27,7 @@ from chromantis_assets.pipeline.production.track_record import score_earlier
 from chromantis_assets.pipeline.production.weekly import publish
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.categories import CATEGORIES
+from chromantis_models.config import read_toml
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.forecast import Forecast
 from chromantis_models.peaks import peak_forecast
@@ -67,6 +71,19 @@ def test_the_command_writes_every_target_of_every_hub_and_scores_the_earlier_rou
         assert set(rows["horizon"].dropna()) == {-1, 0, 1, 2, 3}
         metadata = yaml.safe_load((tmp_path / "out" / hub / "model-metadata" / "simulated-default.yml").read_text())
         assert ("designated_github_users" in metadata) == (hub != "flusight")
+
+
+def test_production_submits_the_quantiles_that_a_backtest_scores(home):
+    workspace, key = Workspace.open(home), FoldKey(recipe="mixed", period=str(SECOND))
+    for name in ("tiny_quantiles", "tiny_paths"):
+        worlds.save_recipe(
+            home, name, **read_toml(home.path / "recipes" / f"{name}.toml") | {"evaluation_members": 200}
+        )
+    for plan in plans.FoldPlan.of_members(workspace, key):
+        forecast_rounds(plan, [0])
+    (expected,) = ensemble(workspace, key, Seeds()).forecasts()
+    rows = Submission.of(home, SECOND).rows().query(f"target == '{FLU}' and horizon >= 0")
+    assert rows["value"].tolist() == expected.quantiles[0].round().ravel().tolist()
 
 
 def test_samples_are_trajectories_that_agree_with_the_quantiles(submitted):

@@ -18,7 +18,7 @@ from chromantis_models.mixtures import average_quantiles, mix
 from chromantis_models.panel import Array, Panel
 from chromantis_models.problem import Problem
 
-PATHS_OF_EACH_SEED = 200  # the most that a hub asks for
+SAMPLE_PATHS = 200  # the most that a hub asks for
 SEASON_PATHS = 400
 
 
@@ -43,7 +43,7 @@ class Outlooks:
         forecast = self._forecast(self.release.model if self.release else Member(recipe="baseline"))
         newest, season = mix(self._newest), None
         if self.release and (member := self.release.season):
-            season = self._seeds(member, -(-SEASON_PATHS // len(member.seeds)))[0]
+            season = self._seeds(member, SEASON_PATHS)[0]
         outlook = Outlook(self.observed, _with_paths_first(forecast, season), newest, season)
         left_out = [
             [
@@ -59,7 +59,7 @@ class Outlooks:
             combine = mix if member.choices["combine"] == "mixture" else average_quantiles
             return combine([self._forecast(own) for own in member.members], [own.weight for own in member.members])
         if member.seeds:
-            forecast, newest = self._seeds(member, PATHS_OF_EACH_SEED)
+            forecast, newest = self._seeds(member, SAMPLE_PATHS)
         else:
             forecast, newest = self._widened(baseline_forecast(self.observed)), self._as_reported()
         self._newest.append(newest)
@@ -84,7 +84,7 @@ class Outlooks:
         published = self.workspace.published(fits[0].problem, fits[0].recipe.history_weeks, self.round)
         panel = with_overrides(published, self.overrides)
         forecaster = Forecaster(fits, [correctors[seed.correction.name] for seed in member.seeds])
-        pooled = mix(forecaster.forecast(panel, paths=paths))
+        pooled = mix(forecaster.forecast(panel, paths=-(-paths // len(fits))))
         return self._widened(pooled), self._widened(nowcast(panel, list(correctors.values())))
 
     def _widened(self, forecast: Forecast) -> Forecast:
@@ -100,4 +100,4 @@ def _with_paths_first(forecast: Forecast, season: Forecast | None) -> Forecast:
         return forecast
     paths = np.concatenate(parts, -1)
     order = np.isnan(paths).all(axis=(1, 2), keepdims=True).argsort(-1, kind="stable")
-    return replace(forecast, paths=np.take_along_axis(paths, order[..., :PATHS_OF_EACH_SEED], -1))
+    return replace(forecast, paths=np.take_along_axis(paths, order[..., :SAMPLE_PATHS], -1))

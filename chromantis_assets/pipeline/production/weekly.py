@@ -79,7 +79,7 @@ class Week:
             else:
                 skipped[found.hub] = f"its data is stale, ending {max(weeks)}" if weeks else "it has no data"
         if not rounds:
-            ends = "; ".join(f"{found.hub}: {skipped[found.hub]}" for found in listed)
+            ends = "; ".join(f"{hub}: {why}" for hub, why in skipped.items())
             raise StaleData(
                 f"There was no release for the round {self.reference_date} by {spoken(listed[0].deadline)}, so it is "
                 f"skipped: it needs the week of {listed[0].origin} ({ends}). Wait and run `chromantis ingest`, or "
