@@ -5,7 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from chromantis_assets.definitions import data, results
+from chromantis_assets.definitions import data, results, weekly
 from chromantis_assets.definitions.resources import HomeResource
 
 
@@ -17,7 +17,7 @@ class ReportConfig(dg.Config):
 @dg.asset(
     deps=[
         dg.AssetDep(upstream, partition_mapping=dg.AllPartitionMapping())
-        for upstream in (data.archive, results.scores, results.study_rankings)
+        for upstream in (data.archive, results.scores, results.study_rankings, weekly.production_hub_files)
     ],
     group_name="results",
     kinds={"plotly"},

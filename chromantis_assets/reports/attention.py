@@ -28,10 +28,8 @@ def _stale(freshness: Freshness) -> Iterator[Notice]:
     elif freshness.weeks_behind:
         behind = f"{freshness.weeks_behind} week{'s' * (freshness.weeks_behind > 1)} behind"
         yield Notice("Stale", f"The data ends on {short_day(freshness.newest_week)}, {behind}.", freshness.target)
-    if late := freshness.late_locations:
-        places = (
-            f"{location_name(code)} ({f'ends {short_day(week)}' if week else 'no data'})" for code, week in late.items()
-        )
+    if late := {code: week for code, week in freshness.late_locations.items() if week}:
+        places = (f"{location_name(code)} (ends {short_day(week)})" for code, week in late.items())
         yield Notice("Late", ", ".join(places), freshness.target)
 
 

@@ -7,7 +7,8 @@ from datetime import date
 import numpy as np
 
 from chromantis_assets.pipeline.plans import FoldPlan
-from chromantis_assets.pipeline.production.submissions import Freshness, MaskedCell
+from chromantis_assets.pipeline.production.data_state import freshness
+from chromantis_assets.pipeline.production.submissions import MaskedCell
 from chromantis_assets.pipeline.results import Backtest
 from chromantis_assets.pipeline.training import corrector
 from chromantis_assets.pipeline.workspace import Workspace
@@ -33,12 +34,12 @@ def backtest_briefings(workspace: Workspace, backtest: Backtest, vintages: dict[
     method, briefings = summarize_method(backtest.method), []
     for forecast in backtest_track(workspace, backtest):
         day, briefing = forecast.reference_date, Briefing(forecast, method, no_corrections(workspace.problem))
+        for found in workspace.calendar.listed(day):
+            briefing.freshness.extend(freshness(workspace.archive, found))
         for index, target in enumerate(workspace.problem.targets):
-            if target.name in vintages and forecast.is_given[index].any():
-                briefing.freshness.append(_freshness(vintages[target.name], workspace.problem.locations, day))
-                if (target.name, day) in inputs:
-                    shown, briefing.corrected[index] = inputs[target.name, day]
-                    briefing.masked.extend(_masked(vintages[target.name], workspace.problem.locations, day, shown))
+            if (target.name, day) in inputs and forecast.is_given[index].any():
+                shown, briefing.corrected[index] = inputs[target.name, day]
+                briefing.masked.extend(_masked(vintages[target.name], workspace.problem.locations, day, shown))
         briefings.append(briefing)
     return briefings
 
@@ -67,18 +68,6 @@ def _inputs(workspace: Workspace, backtest: Backtest) -> Inputs:
     return inputs
 
 
-def _freshness(vintages: Vintages, locations: tuple[str, ...], reference_date: date) -> Freshness:
-    known = ~np.isnan(vintages.by_age(vintages.values, reference_date, len(vintages.weeks)))
-    ages = {code: int(own.argmax()) for code, own in zip(locations, known, strict=True) if own.any()}
-    behind = min(ages.values(), default=None)
-    return Freshness(
-        target=vintages.signal.name,
-        newest_week=None if behind is None else reference_date - (behind + 1) * WEEK,
-        weeks_behind=behind,
-        late_locations={code: reference_date - (age + 1) * WEEK for code, age in ages.items() if age != behind},
-    )
-
-
 def _masked(vintages: Vintages, locations: tuple[str, ...], reference_date: date, shown: Array) -> Iterator[MaskedCell]:
     published = vintages.by_age(vintages.values, reference_date, MASKS_NOTICED_FOR_WEEKS)
     for place, age in np.argwhere(~np.isnan(published) & np.isnan(shown[:, :MASKS_NOTICED_FOR_WEEKS])).tolist():
@@ -89,5 +78,5 @@ def _masked(vintages: Vintages, locations: tuple[str, ...], reference_date: date
             location=locations[place],
             week=week,
             value=published[place, age],
-            reason="partial reporting" if is_partial else "false zero",
+            reason="partial reporting" if is_partial else "implausible drop" if published[place, age] else "false zero",
         )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.clock import spoken
+from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.pipeline.production.submissions import Freshness, MaskedCell, Record, Submission
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.names import short_day
@@ -103,7 +104,8 @@ def _notices(workspace: Workspace, target: Target, record: Record) -> Iterable[N
         yield Notice("Override", f"{what}: {entry.reason}", entry.target, entry.location)
     by_reason: dict[str, list[str]] = {}
     for location, why in record.omitted.get(target.name, {}).items():
-        by_reason.setdefault(why, []).append(location_name(location))
+        if not why.startswith("override"):
+            by_reason.setdefault(why, []).append(location_name(location))
     for why, names in by_reason.items():
         yield Notice("No forecast", f"{', '.join(names)} ({why})", target.name)
 
@@ -118,8 +120,10 @@ def _missed_a_release(workspace: Workspace, target: Target, record: Record) -> b
 
 def _peaks(rows: pd.DataFrame, target: Target) -> dict[str, Any]:
     """By location: the likeliest peak week with its chance, and the size's bands."""
-    subject = target.name.removeprefix("wk ")
-    weeks, sizes = (rows[rows["target"] == f"{prefix} {subject}"] for prefix in ("peak week", "peak"))
+    rule = rules_of(target.hub).peaks
+    if not rule or rule.of != target.name:
+        return {}
+    weeks, sizes = (rows[rows["target"] == name] for name in (rule.week_target, rule.size_target))
     peaks: dict[str, Any] = {}
     for best in weeks.sort_values("value", kind="stable").groupby("location").tail(1).to_dict("records"):
         peaks[best["location"]] = {"week": str(best["output_type_id"]), "chance": best["value"]}

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pandas as pd
+from filelock import FileLock
 from matplotlib.figure import Figure
 
 from chromantis_assets.clock import spoken
@@ -56,7 +57,8 @@ def write_report(workspace: Workspace, folder: Path, reference_date: date | None
     briefings = source.briefings(workspace, vintages) if source else []
     add_brief_page(site, workspace, source, briefings, files)
     opening = (b for b in briefings if source and b.forecast.reference_date == source.reference_date)
-    return Report(site.write(folder), next(opening, None), vintages)
+    with FileLock(home.path / "report.lock"):  # two writers would remove each other's data files
+        return Report(site.write(folder), next(opening, None), vintages)
 
 
 def key_plots(workspace: Workspace, report: Report) -> Iterator[tuple[str, Figure]]:

@@ -10,9 +10,12 @@ from playwright.sync_api import sync_playwright
 
 from chromantis_assets.cli.modelling import study
 from chromantis_assets.cli.runs import run_backtest
+from chromantis_assets.definitions import defs
+from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.home import Home
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.report import write_report
+from chromantis_models.weeks import WEEK
 from tests import worlds
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
@@ -20,7 +23,7 @@ SCRIPT, FORMULA = "</script><script>window.ran=1</script><b>x</b>", "=1+1"
 
 
 @dataclass
-class Backtested:
+class Reported:
     home: Home
     hub_files: Path
     report: Path
@@ -45,7 +48,7 @@ def backtested(ingested_home, tmp_path_factory):
         patch.setenv("CHROMANTIS_HOME", str(home.path))
         study(str(folder / "views.toml"))
     write_report(Workspace.open(home), folder / "report")
-    return Backtested(home, folder / "hubs", folder / "report")
+    return Reported(home, folder / "hubs", folder / "report")
 
 
 @pytest.fixture
@@ -56,6 +59,23 @@ def odd_names():
 @pytest.fixture
 def own_home(backtested, tmp_path):
     return Home(shutil.copytree(backtested.home.path, tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def weekly_run(backtested, tmp_path_factory):
+    """That home after Wednesday's job, with one data point overridden."""
+    home = Home(shutil.copytree(backtested.home.path, tmp_path_factory.mktemp("weekly") / "home"))
+    day = worlds.ROUNDS[1]
+    override = {"location": "TX", "week": day - WEEK, "reason": SCRIPT}
+    (home.path / "overrides.toml").write_text(tomlkit.dumps({"exclude": [override]}))
+    ops = {
+        "production_forecast": {"config": {"recipe": "tiny", "seeds": 1}},
+        "production_hub_files": {"config": {"folder": str(home.path / "out")}},
+    }
+    defs.resolve_job_def("production").execute_in_process(
+        {"ops": ops}, partition_key=str(day), resources={"home": HomeResource(path=str(home.path))}
+    )
+    return Reported(home, home.path / "out", home.path / "report")
 
 
 @pytest.fixture(scope="module")

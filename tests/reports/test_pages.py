@@ -32,6 +32,22 @@ def released(world, reference_date, target, location):
     return {str(week): value for week, value in zip(world.weeks, own, strict=False) if not np.isnan(value)}
 
 
+def test_the_weekly_job_ends_in_a_brief_of_its_files_with_overrides_first(reader, weekly_run, odd_names):
+    reader.open(weekly_run.report / "index.html", "#location=06")
+    day = worlds.ROUNDS[1]
+    assert reader.page.input_value("#round") == str(day)  # though the backtest has later rounds
+    assert reader.page.locator("#source").count() == 0
+    assert "Production forecast" in reader.text("#method")
+    filed = weekly_run.quantiles("flusight", FLU, "06", day)
+    assert list(map(number, reader.table("numbers")["Median"])) == list(filed.loc[0:, 0.5])
+    assert reader.series("fan", "Corrected")[str(day - WEEK)] == pytest.approx(filed.loc[-1, 0.5], abs=1)
+    assert f"week of Dec 6 excluded: {odd_names[0]}" in reader.text("#notices")
+    reader.page.click("#notices a:has-text('Texas')")
+    reader.wait()
+    assert list(reader.series("fan", "Masked")) == [str(day - WEEK)]
+    assert "in the week ending Nov 29" in reader.text("#outlook")
+
+
 def test_the_brief_shows_the_hub_files_of_the_chosen_target_location_and_round(reader, backtested, world):
     reader.open(backtested.report / "index.html")
     assert reader.page.input_value("#round") == str(worlds.ROUNDS[-1])
