@@ -51,7 +51,7 @@ def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 3) -> None:
     from chromantis_assets.definitions.runner import Runner, open_instance
     from chromantis_assets.pipeline.scoring import truth_file
     from chromantis_assets.reports.plots import fan_plot, png
-    from chromantis_assets.simulation.demo import BRIEFED_ROUND, SEASON, set_up_demo
+    from chromantis_assets.simulation.demo import BRIEFED_ROUND, SEASON, set_up_demo, write_demo_study
     from chromantis_assets.warehouse.archive import Archive
 
     folder = writable_folder(out)
@@ -63,7 +63,22 @@ def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 3) -> None:
     truth, plot = pd.read_parquet(truth_file(Archive(home), SEASON)), folder / "simulated-fan-plot.png"
     plot.write_bytes(png(fan_plot(backtest.forecasts.forecasts(), truth, "Forecasts of simulated data")))
     print(f"Fan plot: {plot}", flush=True)
+    _study(home, write_demo_study(folder), seeds)
     _report(home, folder / "simulated-report", BRIEFED_ROUND)
+
+
+def _study(home: "Home", file: Path, seeds: int | None) -> None:
+    from chromantis_assets.definitions.runner import Runner, open_instance
+    from chromantis_assets.pipeline.recipes import RecipeBook
+    from chromantis_assets.pipeline.study_files import resolve_study
+
+    book = RecipeBook(home)
+    study = resolve_study(book, str(file), [], seeds=seeds)
+    book.save()
+    with open_instance(home) as instance:
+        runner = Runner(home, instance)
+        runner.register_study(study)
+        runner.run_study(study)
 
 
 COMMANDS = (report, demo)

@@ -19,6 +19,11 @@ FIRST_WEEK, FIRST_RELEASE, LAST_WEEK = date(2021, 8, 7), date(2024, 8, 3), date(
 FIRST_ROUND, ROUNDS = date(2025, 10, 18), 28
 WEEK_WITHOUT_RELEASE = date(2026, 3, 7)
 BRIEFED_ROUND = date(2025, 12, 27)  # in the thick of the season
+# A view changes no fit, so this study reuses the backtest's.
+STUDY = {
+    "seasons": [SEASON],
+    "recipes": {view: {"base": "default", "forecast_view": view} for view in ("raw", "corrected")},
+}
 
 
 def simulated_problem(locations: tuple[str, ...] = LOCATIONS) -> Problem:
@@ -50,3 +55,9 @@ def set_up_demo(folder: Path) -> tuple[Home, Path]:
         with atomic(mirror) as temporary:
             write_mirror(temporary, world, origins, [FIRST_ROUND + i * WEEK for i in range(ROUNDS)])
     return home, mirror
+
+
+def write_demo_study(folder: Path) -> Path:
+    path = folder / "simulated-study.toml"
+    write_text(path, tomlkit.dumps(STUDY))
+    return path

@@ -86,7 +86,7 @@ def test_the_brief_corrects_short_reports_upward_and_checks_earlier_forecasts(re
     held = [sum(q[low] <= value <= q[high] for q, value in tasks) for low, high in [(0.25, 0.75), (0.025, 0.975)]]
     assert "Of 3 forecasts" in reader.text("#record")
     assert f"the 50% range held {held[0]} and the 95% range {held[1]}." in reader.text("#record")
-    assert f"missed by {np.mean([abs(q[0.5] - value) for q, value in tasks]):,.0f} on" in reader.text("#record")
+    assert f"missed by {np.mean([abs(q[0.5] - value) for q, value in tasks]):,.0f} admissions" in reader.text("#record")
 
 
 def test_the_chance_of_passing_a_quantile_is_one_less_its_level(reader, backtested):

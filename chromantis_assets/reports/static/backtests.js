@@ -7,8 +7,12 @@ const score = (value) => fixed(value, 3);
 // The natural score needs the nation's. A model without it gets the states' mean, and a star.
 function relative(season, row, prefix) {
   if (!row || prefix || row.relative != null) return row?.[`${prefix}relative`] ?? null;
-  const { keys, wis } = season.breakdowns.find(({ model, target, cut }) => model === row.model && target === row.target && cut === "location");
-  const states = wis.filter((ratio, i) => ratio != null && !LOCATIONS.some(({ code, national }) => national && code === keys[i]));
+  const { keys, wis } = season.breakdowns.find(
+    ({ model, target, cut }) => model === row.model && target === row.target && cut === "location",
+  );
+  const states = wis.filter(
+    (ratio, i) => ratio != null && !LOCATIONS.some(({ code, national }) => national && code === keys[i]),
+  );
   return states.length ? sum(states) / states.length : null;
 }
 
@@ -20,11 +24,28 @@ function starred(season, row, prefix) {
 // The chosen season, target and scale.
 class View {
   constructor() {
-    this.season = DATA.seasons[choose("season", DATA.seasons.map(({ name }) => [name, name]))];
+    this.season =
+      DATA.seasons[
+        choose(
+          "season",
+          DATA.seasons.map(({ name }) => [name, name]),
+        )
+      ];
     const scored = DATA.targets.filter(({ name }) => this.season.board.some((row) => row.target === name));
     this.targets = scored.length ? scored : DATA.targets;
-    this.target = this.targets[choose("target", this.targets.map(({ name, title }) => [name, title]))];
-    this.prefix = ["", "log_"][choose("scale", [["natural", "Natural"], ["log", "Log"]])];
+    this.target =
+      this.targets[
+        choose(
+          "target",
+          this.targets.map(({ name, title }) => [name, title]),
+        )
+      ];
+    this.prefix = ["", "log_"][
+      choose("scale", [
+        ["natural", "Natural"],
+        ["log", "Log"],
+      ])
+    ];
     this.models = this.season.models.filter(({ name }) => this.row(this.season.board, name));
   }
 
@@ -38,12 +59,17 @@ class View {
 
   // Ours are thick and the hubs' thin. The reference's scores are 1 by definition, so a dotted rule stands for it.
   trace(model, x, y, more = {}) {
-    const place = this.models.filter(({ role }) => (role === "ours") === (model.role === "ours") && !["ensemble", "baseline"].includes(role)).indexOf(model);
+    const place = this.models
+      .filter(({ role }) => (role === "ours") === (model.role === "ours") && !["ensemble", "baseline"].includes(role))
+      .indexOf(model);
     const look = {
       ours: [[BLUE, RED, SKY, INK][place % 4], { width: 2.5, size: 8, symbol: SYMBOLS[place % SYMBOLS.length] }],
       ensemble: [ORANGE, { width: 1.5, symbol: "square" }],
       baseline: [GREY, { width: 1.2, dash: "dash", symbol: "x-open" }],
-    }[model.role] ?? [[GREEN, PINK][place % 2], { width: 1.2, symbol: `${SYMBOLS[(place + 1) % SYMBOLS.length]}-open` }];
+    }[model.role] ?? [
+      [GREEN, PINK][place % 2],
+      { width: 1.2, symbol: `${SYMBOLS[(place + 1) % SYMBOLS.length]}-open` },
+    ];
     return line(model.name, x, y, look[0], { ...look[1], ...more });
   }
 
@@ -66,43 +92,67 @@ class View {
 function showMethods({ season }) {
   const ours = season.models.filter(({ role }) => role === "ours");
   const none = `Only the hubs' models: to add ours, run chromantis backtest --season ${season.name}.`;
-  fill("method", ours.length ? ours.map((model) => methodNote(model, model.name)) : element("p", {}, none),
-    season.notes.map((note) => element("p", { class: "warning" }, note)));
+  fill(
+    "method",
+    ours.length ? ours.map((model) => methodNote(model, model.name)) : element("p", {}, none),
+    season.notes.map((note) => element("p", { class: "warning" }, note)),
+  );
   fillAll(".reference", season.reference);
 }
 
 function showTables(view) {
-  const { season, prefix } = view, ranked = (value) => (a, b) => (value(a) ?? Infinity) - (value(b) ?? Infinity);
-  const marked = ({ model }) => view.isOurs(model), empty = "No outcome of this season is published yet.";
+  const { season, prefix } = view,
+    ranked = (value) => (a, b) => (value(a) ?? Infinity) - (value(b) ?? Infinity);
+  const marked = ({ model }) => view.isOurs(model),
+    empty = "No outcome of this season is published yet.";
   const name = ({ model }) => model + (season.models.find((one) => one.name === model).hindsight ? " (hindsight)" : "");
   fill("board-title", `Leaderboard: ${view.target.title}, ${season.name}`);
-  showTable("board", [
-    ["Model", name],
-    ["Natural", (row) => starred(season, row, "")],
-    ["Log", (row) => score(row.log_relative)],
-    ["Pairwise, natural", (row) => score(row.pairwise)],
-    ["Pairwise, log", (row) => score(row.log_pairwise)],
-    ["In 50% range", (row) => percent(row.coverage_50)],
-    ["In 95% range", (row) => percent(row.coverage_95)],
-    ["Tasks scored", (row) => fixed(row.tasks - row.missing)],
-    ["Missing", (row) => fixed(row.missing)],
-  ], view.models.map((model) => view.row(season.board, model.name)).sort(ranked((row) => relative(season, row, prefix))), { marked, empty });
+  showTable(
+    "board",
+    [
+      ["Model", name],
+      ["Natural", (row) => starred(season, row, "")],
+      ["Log", (row) => score(row.log_relative)],
+      ["Pairwise, natural", (row) => score(row.pairwise)],
+      ["Pairwise, log", (row) => score(row.log_pairwise)],
+      ["In 50% range", (row) => percent(row.coverage_50)],
+      ["In 95% range", (row) => percent(row.coverage_95)],
+      ["Tasks scored", (row) => fixed(row.tasks - row.missing)],
+      ["Missing", (row) => fixed(row.missing)],
+    ],
+    view.models.map((model) => view.row(season.board, model.name)).sort(ranked((row) => relative(season, row, prefix))),
+    { marked, empty },
+  );
 
   const composite = ({ model }) => season.composites.find((row) => row.model === model)?.composite;
   const of = (model, target) => season.board.find((row) => row.model === model && row.target === target.name);
-  const rows = season.models.map((model) => ({ model: model.name })).filter(({ model }) => view.targets.some((target) => of(model, target) != null));
-  showTable("by-target", [
-    ["Model", name],
-    ["Composite", (row) => score(composite(row))],
-    ...view.targets.map((target) => [target.title, ({ model }) => starred(season, of(model, target), prefix)]),
-  ], rows.sort(ranked(composite)), { marked, empty });
+  const rows = season.models
+    .map((model) => ({ model: model.name }))
+    .filter(({ model }) => view.targets.some((target) => of(model, target) != null));
+  showTable(
+    "by-target",
+    [
+      ["Model", name],
+      ["Composite", (row) => score(composite(row))],
+      ...view.targets.map((target) => [target.title, ({ model }) => starred(season, of(model, target), prefix)]),
+    ],
+    rows.sort(ranked(composite)),
+    { marked, empty },
+  );
 }
 
 function showBreakdowns(view) {
-  const layout = (xaxis) => ({ xaxis, yaxis: view.scoreAxis, shapes: [rule("y", 1)] }), seasons = DATA.seasons.toReversed();
-  const along = (cut, keys) => view.rivals.map((model) => view.trace(model, keys, keys.map(view.breakdown(model, cut))));
-  const bySeason = view.rivals.map((model) => view.trace(
-    model, seasons.map(({ name }) => name), seasons.map((season) => relative(season, view.row(season.board, model.name), view.prefix))));
+  const layout = (xaxis) => ({ xaxis, yaxis: view.scoreAxis, shapes: [rule("y", 1)] }),
+    seasons = DATA.seasons.toReversed();
+  const along = (cut, keys) =>
+    view.rivals.map((model) => view.trace(model, keys, keys.map(view.breakdown(model, cut))));
+  const bySeason = view.rivals.map((model) =>
+    view.trace(
+      model,
+      seasons.map(({ name }) => name),
+      seasons.map((season) => relative(season, view.row(season.board, model.name), view.prefix)),
+    ),
+  );
   return [
     plot("by-season", bySeason, layout({ type: "category", title: "Season" })),
     plot("by-horizon", along("horizon", DATA.horizons), layout({ type: "category", title: "Horizon, weeks" })),
@@ -118,28 +168,60 @@ function weeksOfRounds({ rounds }) {
 
 function showLocations(view) {
   const scores = view.rivals.map((model) => view.breakdown(model, "location"));
-  const places = LOCATIONS.filter(({ code }) => scores.some((of) => of(code) != null))
-    .sort((a, b) => (scores[0](a.code) ?? Infinity) - (scores[0](b.code) ?? Infinity));
-  const names = places.map(({ name }) => plain(name)), nameAxis = { type: "category", dtick: 1, tickfont: { size: 11 } };
+  const places = LOCATIONS.filter(({ code }) => scores.some((of) => of(code) != null)).sort(
+    (a, b) => (scores[0](a.code) ?? Infinity) - (scores[0](b.code) ?? Infinity),
+  );
+  const names = places.map(({ name }) => plain(name)),
+    nameAxis = { type: "category", dtick: 1, tickfont: { size: 11 } };
   const traces = view.rivals.map((model, i) => {
     const values = places.map(({ code }) => scores[i](code));
     return isNarrow() ? view.trace(model, values, names, { width: 0 }) : view.trace(model, names, values, { width: 0 });
   });
-  return plot("by-location", traces, isNarrow()
-    ? { xaxis: view.scoreAxis, yaxis: { ...nameAxis, range: [places.length, -1] }, shapes: [rule("x", 1)], height: 17 * places.length + 90, hovermode: "y unified" }
-    : { xaxis: { ...nameAxis, tickangle: -60, range: [-1, places.length] }, yaxis: view.scoreAxis, shapes: [rule("y", 1)], height: 420 });
+  return plot(
+    "by-location",
+    traces,
+    isNarrow()
+      ? {
+          xaxis: view.scoreAxis,
+          yaxis: { ...nameAxis, range: [places.length, -1] },
+          shapes: [rule("x", 1)],
+          height: 17 * places.length + 90,
+          hovermode: "y unified",
+        }
+      : {
+          xaxis: { ...nameAxis, tickangle: -60, range: [-1, places.length] },
+          yaxis: view.scoreAxis,
+          shapes: [rule("y", 1)],
+          height: 420,
+        },
+  );
 }
 
 function showComponents(view) {
-  const rows = view.models.map(({ name }) => view.row(view.season.breakdowns, name, "all")).filter(Boolean)
+  const rows = view.models
+    .map(({ name }) => view.row(view.season.breakdowns, name, "all"))
+    .filter(Boolean)
     .sort((a, b) => a[`${view.prefix}wis`][0] - b[`${view.prefix}wis`][0]);
-  const parts = [["dispersion", "Spread", LIGHT], ["overprediction", "Too high", RED], ["underprediction", "Too low", BLUE]];
+  const parts = [
+    ["dispersion", "Spread", LIGHT],
+    ["overprediction", "Too high", RED],
+    ["underprediction", "Too low", BLUE],
+  ];
   const traces = parts.map(([part, name, color]) => ({
-    type: "bar", orientation: "h", name, marker: { color }, y: rows.map(({ model }) => plain(model)), x: rows.map((row) => row[view.prefix + part][0]),
+    type: "bar",
+    orientation: "h",
+    name,
+    marker: { color },
+    y: rows.map(({ model }) => plain(model)),
+    x: rows.map((row) => row[view.prefix + part][0]),
   }));
   return plot("components", traces, {
-    barmode: "stack", hovermode: "y unified", height: 34 * rows.length + 100, shapes: [rule("x", 1)],
-    xaxis: view.scoreAxis, yaxis: { type: "category", autorange: "reversed", ticksuffix: " " },
+    barmode: "stack",
+    hovermode: "y unified",
+    height: 34 * rows.length + 100,
+    shapes: [rule("x", 1)],
+    xaxis: view.scoreAxis,
+    yaxis: { type: "category", autorange: "reversed", ticksuffix: " " },
   });
 }
 
@@ -148,35 +230,22 @@ function showCalibration(view, id, nominal, observed, titles) {
     const row = view.row(view.season.calibration, model.name);
     return row ? [view.trace(model, row[nominal], row[observed], { size: 5 })] : [];
   });
-  const [xaxis, yaxis] = titles.map((title) => ({ title, range: [0, 1.02], dtick: 0.25, tickformat: ".0%", hoverformat: ".1~%" }));
+  const [xaxis, yaxis] = titles.map((title) => ({
+    title,
+    range: [0, 1.02],
+    dtick: 0.25,
+    tickformat: ".0%",
+    hoverformat: ".1~%",
+  }));
   const diagonal = { type: "line", x0: 0, y0: 0, x1: 1, y1: 1, line: rule("x", 0).line };
   return plot(id, traces, { xaxis, yaxis, shapes: [diagonal], height: 400 });
-}
-
-async function showFans({ season, target }) {
-  const place = chooseLocation(), index = DATA.targets.indexOf(target), every = DATA.horizons.length;
-  const own = season.fans[choose("model", season.fans.map(({ model }) => [model, model]))];
-  const included = season.rounds[choose("round", season.rounds.map((day) => [day, longDay(day)]))];
-  const [outcome, ours] = await Promise.all([load(season.outcomes[index]), own && load(own.files[index])]);
-  const fans = (source) => (source?.rounds ?? [])
-    .map((day, i) => ({ day, weeks: DATA.horizons.map((horizon) => addWeeks(day, horizon)), bands: source.bands[place][i] }))
-    .filter(({ day }) => weeksBetween(included, day) % every === 0);
-  const [first, last] = [addWeeks(season.rounds[0], -4), addWeeks(season.rounds.at(-1), every)];
-  const shown = range(outcome.weeks.length).filter((i) => first <= outcome.weeks[i] && outcome.weeks[i] <= last);
-  const final = line("Final", shown.map((i) => outcome.weeks[i]), shown.map((i) => outcome.final[place][i]), INK, { symbol: "circle", size: 4, width: 1.2 });
-  const panels = [["our-fans", fanTraces(fans(ours), BLUE, "Median")], ["hub-fans", fanTraces(fans(outcome), ORANGE, "Median")]];
-  const top = Math.max(target.resolution, ...final.y, ...panels.flatMap(([, traces]) => traces[0].y));
-  fill("our-title", own?.model ?? "Our model");
-  await Promise.all(panels.map(([id, traces]) => plot(id, traces[0].y.length ? [...traces, final] : [], {
-    xaxis: { ...WEEK_AXIS, range: [first, last] }, yaxis: { ...valueAxis(target), range: [0, 1.05 * top] },
-    empty: "There is no forecast of this target and location in these rounds.",
-  })));
 }
 
 let drawn;
 
 start(async () => {
-  const view = new View(), state = JSON.stringify([view.season.name, view.target.name, view.prefix, isNarrow()]);
+  const view = new View(),
+    state = JSON.stringify([view.season.name, view.target.name, view.prefix, isNarrow()]);
   if (state !== drawn) {
     showMethods(view);
     showTables(view);

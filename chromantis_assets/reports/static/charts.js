@@ -13,7 +13,10 @@ const plotly = load(document.currentScript.src.replace(/charts\.js$/, "plotly.mi
 
 async function plot(id, traces, { xaxis, yaxis, empty, legend = true, ...layout } = {}) {
   await plotly;
-  const node = byId(id), canvas = node.querySelector(".canvas") ?? element("div", { class: "canvas", role: "img", "aria-label": node.dataset.label });
+  const node = byId(id),
+    canvas =
+      node.querySelector(".canvas") ??
+      element("div", { class: "canvas", role: "img", "aria-label": node.dataset.label });
   if (!traces.some((trace) => (trace.z?.flat() ?? trace.median ?? trace.y).some((value) => value != null))) {
     Plotly.purge(canvas);
     return fill(id, emptyState(empty ?? "There is nothing to show for this choice."));
@@ -22,65 +25,126 @@ async function plot(id, traces, { xaxis, yaxis, empty, legend = true, ...layout 
   canvas.style.height = `${height}px`;
   fill(id, legend ? legendOf(canvas, traces) : [], canvas);
   const axis = ({ title, ...own } = {}) => ({
-    automargin: true, gridcolor: "#edf0f3", zerolinecolor: LIGHT, fixedrange: isNarrow(),
-    title: { text: title && plain(title), standoff: 8, font: { size: 12 } }, ...own,
+    automargin: true,
+    gridcolor: "#edf0f3",
+    zerolinecolor: LIGHT,
+    fixedrange: isNarrow(),
+    title: { text: title && plain(title), standoff: 8, font: { size: 12 } },
+    ...own,
   });
-  return Plotly.react(canvas, traces, {
-    font: { family: getComputedStyle(node).fontFamily, size: 12, color: INK },
-    margin: { l: 8, r: 16, t: 10, b: 8 },
-    showlegend: false,
-    hovermode: "x unified",
-    hoverlabel: { namelength: -1 },
-    xaxis: axis(xaxis),
-    yaxis: axis(yaxis),
-    ...layout,
-    height,
-  }, { displayModeBar: false, responsive: true, showTips: false });
+  return Plotly.react(
+    canvas,
+    traces,
+    {
+      font: { family: getComputedStyle(node).fontFamily, size: 12, color: INK },
+      margin: { l: 8, r: 16, t: 10, b: 8 },
+      showlegend: false,
+      hovermode: "x unified",
+      hoverlabel: { namelength: -1 },
+      xaxis: axis(xaxis),
+      yaxis: axis(yaxis),
+      ...layout,
+      height,
+    },
+    { displayModeBar: false, responsive: true, showTips: false },
+  );
 }
 
 const MARKS = {
-  circle: "M-3,0a3,3 0 1 0 6,0a3,3 0 1 0 -6,0", square: "M-3,-3h6v6h-6Z", diamond: "M0,-4.5L4.5,0L0,4.5L-4.5,0Z",
-  "triangle-up": "M0,-4L4,3H-4Z", "triangle-down": "M0,4L4,-3H-4Z", x: "M-3,-3L3,3M3,-3L-3,3", cross: "M0,-4V4M-4,0H4",
+  circle: "M-3,0a3,3 0 1 0 6,0a3,3 0 1 0 -6,0",
+  square: "M-3,-3h6v6h-6Z",
+  diamond: "M0,-4.5L4.5,0L0,4.5L-4.5,0Z",
+  "triangle-up": "M0,-4L4,3H-4Z",
+  "triangle-down": "M0,4L4,-3H-4Z",
+  x: "M-3,-3L3,3M3,-3L-3,3",
+  cross: "M0,-4V4M-4,0H4",
 };
 
 function swatch({ mode, fillcolor, line: stroke, marker }) {
-  if (!mode?.match(/lines|markers/)) return element("path", { d: "M-10,-5h20v10h-20Z", fill: fillcolor ?? marker.color, stroke: stroke?.color });
+  if (!mode?.match(/lines|markers/))
+    return element("path", { d: "M-10,-5h20v10h-20Z", fill: fillcolor ?? marker.color, stroke: stroke?.color });
   const [shape, isOpen] = [marker.symbol?.replace("-open", ""), marker.symbol?.endsWith("-open")];
   const dashes = { dash: "7 4", dot: "2 2" }[stroke.dash];
   return [
-    stroke.width ? element("path", { d: "M-12,0H12", stroke: stroke.color, "stroke-width": stroke.width, "stroke-dasharray": dashes }) : null,
-    shape && element("path", { d: MARKS[shape], stroke: marker.color, "stroke-width": 1.4, fill: isOpen ? "white" : marker.color }),
+    stroke.width
+      ? element("path", {
+          d: "M-12,0H12",
+          stroke: stroke.color,
+          "stroke-width": stroke.width,
+          "stroke-dasharray": dashes,
+        })
+      : null,
+    shape &&
+      element("path", {
+        d: MARKS[shape],
+        stroke: marker.color,
+        "stroke-width": 1.4,
+        fill: isOpen ? "white" : marker.color,
+      }),
   ];
 }
 
 // Plotly's own legend takes half a phone's screen, and the keyboard cannot reach it. A button hides its series.
 function legendOf(canvas, traces) {
   const named = traces.filter((trace, i) => traces.findIndex(({ name }) => name === trace.name) === i);
-  const toggle = (name) => ({ currentTarget: button }) => {
-    button.ariaPressed = button.ariaPressed !== "true";
-    Plotly.restyle(canvas, { visible: button.ariaPressed === "true" }, range(traces.length).filter((i) => traces[i].name === name));
-  };
-  return element("div", { class: "legend" }, named.toSorted((a, b) => (a.legendrank ?? 1000) - (b.legendrank ?? 1000)).map((trace) =>
-    element("button", { type: "button", "aria-pressed": true, click: toggle(trace.name) },
-      element("svg", { viewBox: "-12 -6 24 12", "aria-hidden": true }, swatch(trace)), trace.meta ?? trace.name)));
+  const toggle =
+    (name) =>
+    ({ currentTarget: button }) => {
+      button.ariaPressed = button.ariaPressed !== "true";
+      Plotly.restyle(
+        canvas,
+        { visible: button.ariaPressed === "true" },
+        range(traces.length).filter((i) => traces[i].name === name),
+      );
+    };
+  return element(
+    "div",
+    { class: "legend" },
+    named
+      .toSorted((a, b) => (a.legendrank ?? 1000) - (b.legendrank ?? 1000))
+      .map((trace) =>
+        element(
+          "button",
+          { type: "button", "aria-pressed": true, click: toggle(trace.name) },
+          element("svg", { viewBox: "-12 -6 24 12", "aria-hidden": true }, swatch(trace)),
+          trace.meta ?? trace.name,
+        ),
+      ),
+  );
 }
 
 const WEEK_AXIS = { type: "date", hoverformat: "%b %-d, %Y", showgrid: false, ticks: "outside", tickcolor: LIGHT };
 
 function valueAxis(signal) {
-  const [tickformat, hoverformat] = { count: [",~f", ",.0f"], proportion: [".2~%", ".2%"], rate: [",~f", ",.1f"] }[signal.unit];
+  const [tickformat, hoverformat] = { count: [",~f", ",.0f"], proportion: [".2~%", ".2%"], rate: [",~f", ",.1f"] }[
+    signal.unit
+  ];
   return { title: signal.axis, rangemode: "tozero", tickformat, hoverformat };
 }
 
 function line(name, x, y, color, { dash, width = 2, symbol, size = 6, ...more } = {}) {
   const mode = symbol ? (width ? "lines+markers" : "markers") : "lines";
-  return { name: plain(name), meta: name, x, y, mode, line: { color, dash, width }, marker: { color, symbol, size }, ...more };
+  return {
+    name: plain(name),
+    meta: name,
+    x,
+    y,
+    mode,
+    line: { color, dash, width },
+    marker: { color, symbol, size },
+    ...more,
+  };
 }
 
 const rule = (axis, at) => {
   const other = axis === "x" ? "y" : "x";
   return {
-    type: "line", [`${axis}0`]: at, [`${axis}1`]: at, [`${other}ref`]: "paper", [`${other}0`]: 0, [`${other}1`]: 1,
+    type: "line",
+    [`${axis}0`]: at,
+    [`${axis}1`]: at,
+    [`${other}ref`]: "paper",
+    [`${other}0`]: 0,
+    [`${other}1`]: 1,
     line: { color: GREY, width: 1, dash: "dot" },
   };
 };
@@ -96,11 +160,20 @@ function fanTraces(forecasts, color, name) {
     name: label,
     x: joined(({ weeks }) => [...weeks, ...weeks.toReversed()]),
     y: joined(({ bands }) => [...bands.map((week) => week[low]), ...bands.map((week) => week[high]).reverse()]),
-    mode: "none", fill: "toself", fillcolor: color + opacity, hoverinfo: "skip",
+    mode: "none",
+    fill: "toself",
+    fillcolor: color + opacity,
+    hoverinfo: "skip",
   });
   return [
     band("95% range", LOW_95, HIGH_95, "30"),
     band("50% range", LOW_50, HIGH_50, "55"),
-    line(name, joined(({ weeks }) => weeks), joined(({ bands }) => bands.map((week) => week[MEDIAN])), color, { width: 2.5 }),
+    line(
+      name,
+      joined(({ weeks }) => weeks),
+      joined(({ bands }) => bands.map((week) => week[MEDIAN])),
+      color,
+      { width: 2.5 },
+    ),
   ];
 }

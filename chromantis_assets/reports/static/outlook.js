@@ -1,8 +1,10 @@
 // A location's forecast as chances and as sentences.
 "use strict";
 
-const STEADY_SHARE = 0.1, STEADY_STEPS = 3; // a change of up to 10%, or of three admissions, is no trend
-const LIKELY = 0.5, VERY_LIKELY = 0.8;
+const STEADY_SHARE = 0.1,
+  STEADY_STEPS = 3; // a change of up to 10%, or of three admissions, is no trend
+const LIKELY = 0.5,
+  VERY_LIKELY = 0.8;
 const TRENDS = {
   "rise-2": ["▲▲", "Very likely rising"],
   "rise-1": ["▲", "Likely rising"],
@@ -15,7 +17,8 @@ const TREND_WEEK = Math.min(1, DATA.horizons.length - 1);
 
 // Linear between the quantiles. Beyond the outermost, only a bound is known, and 0 or 1 stands for it.
 function chanceAbove(quantiles, threshold) {
-  const below = quantiles.findLastIndex((value) => value <= threshold), levels = DATA.levels;
+  const below = quantiles.findLastIndex((value) => value <= threshold),
+    levels = DATA.levels;
   if (below < 0) return 1;
   if (below === levels.length - 1) return 0;
   const part = (threshold - quantiles[below]) / (quantiles[below + 1] - quantiles[below]);
@@ -42,12 +45,15 @@ class Outlook {
     this.masked = forecasts.masked[step].filter((cell) => cell.location === this.place.code);
     this.reported = published(vintages, place, round.reference_date);
     this.corrected = (week) => forecasts.corrected[place][step][weeksBetween(week, this.origin)] ?? null;
-    this.earlier = DATA.rounds.slice(0, step).map(({ reference_date }, i) => ({
-      age: weeksBetween(reference_date, round.reference_date),
-      weeks: DATA.horizons.map((horizon) => addWeeks(reference_date, horizon)),
-      bands: forecasts.bands[place][i],
-      ensemble: forecasts.ensemble[place][i],
-    })).filter(({ age, bands }) => age <= DATA.recent_rounds && bands[0][MEDIAN] != null);
+    this.earlier = DATA.rounds
+      .slice(0, step)
+      .map(({ reference_date }, i) => ({
+        age: weeksBetween(reference_date, round.reference_date),
+        weeks: DATA.horizons.map((horizon) => addWeeks(reference_date, horizon)),
+        bands: forecasts.bands[place][i],
+        ensemble: forecasts.ensemble[place][i],
+      }))
+      .filter(({ age, bands }) => age <= DATA.recent_rounds && bands[0][MEDIAN] != null);
     this.trend = this.findTrend();
   }
 
@@ -56,11 +62,15 @@ class Outlook {
   }
 
   findTrend() {
-    const week = range(3).map((age) => addWeeks(this.origin, -age)).find((day) => this.believed(day) != null);
+    const week = range(3)
+      .map((age) => addWeeks(this.origin, -age))
+      .find((day) => this.believed(day) != null);
     if (!this.isGiven || !week) return { kind: "unknown" };
-    const level = this.corrected(week) ?? this.reported(week), quantiles = this.quantiles[TREND_WEEK];
+    const level = this.corrected(week) ?? this.reported(week),
+      quantiles = this.quantiles[TREND_WEEK];
     const margin = Math.max(STEADY_SHARE * level, STEADY_STEPS * this.target.resolution);
-    const rise = chanceAbove(quantiles, level + margin), fall = level > margin ? 1 - chanceAbove(quantiles, level - margin) : 0;
+    const rise = chanceAbove(quantiles, level + margin),
+      fall = level > margin ? 1 - chanceAbove(quantiles, level - margin) : 0;
     const best = Math.max(rise, fall);
     const kind = best < LIKELY ? "steady" : `${rise > fall ? "rise" : "fall"}-${best < VERY_LIKELY ? 1 : 2}`;
     return { kind, rise, fall, level, week };
@@ -76,8 +86,10 @@ class Outlook {
 
   sentences() {
     if (!this.isGiven) return ["There is no forecast for this target and location in this round."];
-    const last = this.bands.at(-1), { kind, rise, fall, level, week } = this.trend;
-    const ahead = `In ${plural(DATA.horizons.at(-1) + 1, "week")} (ending ${shortDay(this.weeks.at(-1))}), expect about ` +
+    const last = this.bands.at(-1),
+      { kind, rise, fall, level, week } = this.trend;
+    const ahead =
+      `In ${plural(DATA.horizons.at(-1) + 1, "week")} (ending ${shortDay(this.weeks.at(-1))}), expect about ` +
       `${this.format(last[MEDIAN])}, with a 95% range of ${this.span(last, LOW_95, HIGH_95)}. `;
     if (kind === "unknown") return ["There is no recent report to measure a trend from. ", ahead, this.peakSentence()];
     const start = `${this.format(level)}${level === this.reported(week) ? "" : " (corrected)"} in the week ending ${shortDay(week)}`;
@@ -90,12 +102,15 @@ class Outlook {
     const { week, chance: probability, size } = this.peak ?? {};
     if (week || size) {
       const when = week && `The season's likeliest peak week ends ${longDay(week)} (${chance(probability)}). `;
-      const height = size && `The peak should be about ${this.format(size[MEDIAN])}, with a 95% range of ${this.span(size, LOW_95, HIGH_95)}.`;
+      const height =
+        size &&
+        `The peak should be about ${this.format(size[MEDIAN])}, with a 95% range of ${this.span(size, LOW_95, HIGH_95)}.`;
       return (when ?? "") + (height ?? "");
     }
     const seen = weeksFrom(this.round.season_start, this.origin).filter((day) => this.believed(day) != null);
     const [highest] = seen.map((day) => [this.corrected(day) ?? this.reported(day), day]).sort((a, b) => b[0] - a[0]);
-    const medians = this.bands.map((bands) => bands[MEDIAN]), top = medians.lastIndexOf(Math.max(...medians));
+    const medians = this.bands.map((bands) => bands[MEDIAN]),
+      top = medians.lastIndexOf(Math.max(...medians));
     if (highest && highest[0] >= medians[top]) {
       return `The season's peak so far is ${this.format(highest[0])} (${shortDay(highest[1])}), and the median forecast does not pass it.`;
     }

@@ -10,52 +10,102 @@ function showForecastOf(changes) {
 }
 
 function locationButton(outlook, chosen, attributes, ...children) {
-  const { place, trend } = outlook, label = `${place.name}: ${TRENDS[trend.kind][1].toLowerCase()}`;
-  return element("button", {
-    type: "button", title: label, "aria-label": label, "aria-pressed": outlook === chosen, "data-location": place.code,
-    click: () => showForecastOf({ location: place.code }), ...attributes,
-  }, ...children);
+  const { place, trend } = outlook,
+    label = `${place.name}: ${TRENDS[trend.kind][1].toLowerCase()}`;
+  return element(
+    "button",
+    {
+      type: "button",
+      title: label,
+      "aria-label": label,
+      "aria-pressed": outlook === chosen,
+      "data-location": place.code,
+      click: () => showForecastOf({ location: place.code }),
+      ...attributes,
+    },
+    ...children,
+  );
 }
 
 function showTiles(outlooks, chosen) {
   const states = outlooks.filter(({ place }) => !place.national);
   const below = Math.max(0, ...states.map(({ place }) => place.tile?.[1] ?? 0)) + 1;
   let unmapped = 0;
-  const position = ({ tile }) => (tile ? `grid-area: ${tile[1]} / ${tile[2]}` : `grid-row: ${below + Math.floor(unmapped++ / 2)}`);
+  const position = ({ tile }) =>
+    tile ? `grid-area: ${tile[1]} / ${tile[2]}` : `grid-row: ${below + Math.floor(unmapped++ / 2)}`;
   const reading = ({ place }) => (place.tile ? place.tile[1] * 100 + place.tile[2] : Infinity);
-  fill("tiles", states.toSorted((a, b) => reading(a) - reading(b)).map((outlook) => {
-    const { place, trend } = outlook, attributes = { class: `${trend.kind} ${place.tile ? "" : "unmapped"}`, style: position(place) };
-    return locationButton(outlook, chosen, attributes, place.tile?.[0] ?? place.name, element("span", {}, TRENDS[trend.kind][0]));
-  }));
-  fill("tile-key", Object.entries(TRENDS).map(([kind, [mark, text]]) => element("li", {}, element("span", { class: kind }, mark || "\u00a0"), text)));
-  fill("trend-caption", `A rise or fall is a change of more than ${percent(STEADY_SHARE)}, and more than ` +
-    `${chosen.format(STEADY_STEPS * chosen.target.resolution)} ${chosen.target.unit_name}, ` +
-    `from the newest week to the one ending ${shortDay(chosen.weeks[TREND_WEEK])}. ` +
-    `Likely is a chance of ${percent(LIKELY)} or more, and very likely ${percent(VERY_LIKELY)}.`);
+  fill(
+    "tiles",
+    states
+      .toSorted((a, b) => reading(a) - reading(b))
+      .map((outlook) => {
+        const { place, trend } = outlook,
+          attributes = { class: `${trend.kind} ${place.tile ? "" : "unmapped"}`, style: position(place) };
+        return locationButton(
+          outlook,
+          chosen,
+          attributes,
+          place.tile?.[0] ?? place.name,
+          element("span", {}, TRENDS[trend.kind][0]),
+        );
+      }),
+  );
+  fill(
+    "tile-key",
+    Object.entries(TRENDS).map(([kind, [mark, text]]) =>
+      element("li", {}, element("span", { class: kind }, mark || "\u00a0"), text),
+    ),
+  );
+  fill(
+    "trend-caption",
+    `A rise or fall is a change of more than ${percent(STEADY_SHARE)}, and more than ` +
+      `${chosen.format(STEADY_STEPS * chosen.target.resolution)} ${chosen.target.unit_name}, ` +
+      `from the newest week to the one ending ${shortDay(chosen.weeks[TREND_WEEK])}. ` +
+      `Likely is a chance of ${percent(LIKELY)} or more, and very likely ${percent(VERY_LIKELY)}.`,
+  );
 }
 
 // Plain SVG, since fifty-three Plotly charts would take seconds to draw.
 function smallChart(outlook) {
-  const first = addWeeks(outlook.origin, 1 - SMALL_WEEKS), past = weeksFrom(first, outlook.origin);
+  const first = addWeeks(outlook.origin, 1 - SMALL_WEEKS),
+    past = weeksFrom(first, outlook.origin);
   const top = Math.max(...past.map((week) => outlook.believed(week)), ...outlook.bands.map((bands) => bands[HIGH_95]));
-  const point = (week, value) => `${(100 * weeksBetween(first, week)) / weeksBetween(first, outlook.weeks.at(-1))},${41 - (40 * value) / (top || 1)}`;
+  const point = (week, value) =>
+    `${(100 * weeksBetween(first, week)) / weeksBetween(first, outlook.weeks.at(-1))},${41 - (40 * value) / (top || 1)}`;
   const edge = (level) => outlook.weeks.map((week, i) => point(week, outlook.bands[i][level]));
-  const area = (low, high, opacity) => element("path", { d: `M${[...edge(low), ...edge(high).reverse()].join("L")}Z`, fill: BLUE + opacity });
-  const stroke = (d, color) => element("path", { d, fill: "none", stroke: color, "stroke-width": 1.2, "stroke-linecap": "round" });
+  const area = (low, high, opacity) =>
+    element("path", { d: `M${[...edge(low), ...edge(high).reverse()].join("L")}Z`, fill: BLUE + opacity });
+  const stroke = (d, color) =>
+    element("path", { d, fill: "none", stroke: color, "stroke-width": 1.2, "stroke-linecap": "round" });
   const history = past.map((week, i) => {
     const joins = i > 0 && outlook.believed(past[i - 1]) != null;
     return outlook.believed(week) == null ? "" : `${joins ? "L" : "M"}${point(week, outlook.believed(week))}h0`;
   });
-  const fan = outlook.isGiven ? [area(LOW_95, HIGH_95, "30"), area(LOW_50, HIGH_50, "55"), stroke(`M${edge(MEDIAN).join("L")}`, BLUE)] : [];
+  const fan = outlook.isGiven
+    ? [area(LOW_95, HIGH_95, "30"), area(LOW_50, HIGH_50, "55"), stroke(`M${edge(MEDIAN).join("L")}`, BLUE)]
+    : [];
   return [
     element("small", {}, outlook.isGiven ? outlook.format(top) : "no forecast"),
-    element("svg", { viewBox: "0 0 100 42", "aria-hidden": true }, stroke("M0,41H100", "#dde2e8"), stroke(history.join(""), INK), fan),
+    element(
+      "svg",
+      { viewBox: "0 0 100 42", "aria-hidden": true },
+      stroke("M0,41H100", "#dde2e8"),
+      stroke(history.join(""), INK),
+      fan,
+    ),
   ];
 }
 
 function showMultiples(outlooks, chosen) {
-  const sorted = outlooks.toSorted((a, b) => b.place.national - a.place.national || a.place.name.localeCompare(b.place.name));
-  fill("multiples", sorted.map((outlook) => locationButton(outlook, chosen, {}, element("b", {}, outlook.place.name), smallChart(outlook))));
+  const sorted = outlooks.toSorted(
+    (a, b) => b.place.national - a.place.national || a.place.name.localeCompare(b.place.name),
+  );
+  fill(
+    "multiples",
+    sorted.map((outlook) =>
+      locationButton(outlook, chosen, {}, element("b", {}, outlook.place.name), smallChart(outlook)),
+    ),
+  );
 }
 
 // A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.
@@ -65,18 +115,34 @@ function csvField(value) {
 }
 
 function csvRows(outlook, threshold, isChosen) {
-  const { target, place, round, trend } = outlook, rounded = (share) => (share == null ? null : Number(share.toFixed(3)));
+  const { target, place, round, trend } = outlook,
+    rounded = (share) => (share == null ? null : Number(share.toFixed(3)));
   const lastWeek = outlook.earlier.find(({ age }) => age === 1);
   return [...weeksFrom(addWeeks(outlook.origin, 1 - SMALL_WEEKS), outlook.origin), ...outlook.weeks].map((week) => {
-    const i = outlook.weeks.indexOf(week), bands = outlook.bands[i] ?? [], ownTrend = i === TREND_WEEK ? trend : {};
+    const i = outlook.weeks.indexOf(week),
+      bands = outlook.bands[i] ?? [],
+      ownTrend = i === TREND_WEEK ? trend : {};
     const asked = isChosen && outlook.isGiven && i >= 0 ? threshold : null;
     return {
-      reference_date: round.reference_date, target: target.name, unit: target.unit, location: place.code, location_name: place.name,
-      target_end_date: week, reported: outlook.reported(week), corrected: outlook.corrected(week),
-      low_95: bands[LOW_95], low_50: bands[LOW_50], median: bands[MEDIAN], high_50: bands[HIGH_50], high_95: bands[HIGH_95],
-      last_week_median: lastWeek?.bands[lastWeek.weeks.indexOf(week)]?.[MEDIAN], ensemble_median: outlook.ensemble[i]?.[MEDIAN],
-      chance_of_rise: rounded(ownTrend.rise), chance_of_fall: rounded(ownTrend.fall),
-      threshold: asked, chance_above_threshold: asked == null ? null : rounded(chanceAbove(outlook.quantiles[i], asked)),
+      reference_date: round.reference_date,
+      target: target.name,
+      unit: target.unit,
+      location: place.code,
+      location_name: place.name,
+      target_end_date: week,
+      reported: outlook.reported(week),
+      corrected: outlook.corrected(week),
+      low_95: bands[LOW_95],
+      low_50: bands[LOW_50],
+      median: bands[MEDIAN],
+      high_50: bands[HIGH_50],
+      high_95: bands[HIGH_95],
+      last_week_median: lastWeek?.bands[lastWeek.weeks.indexOf(week)]?.[MEDIAN],
+      ensemble_median: outlook.ensemble[i]?.[MEDIAN],
+      chance_of_rise: rounded(ownTrend.rise),
+      chance_of_fall: rounded(ownTrend.fall),
+      threshold: asked,
+      chance_above_threshold: asked == null ? null : rounded(chanceAbove(outlook.quantiles[i], asked)),
       source: `${SIMULATED ? "simulated " : ""}${DATA.backtest ? `backtest ${DATA.backtest}` : "production"}`,
     };
   });
@@ -84,7 +150,9 @@ function csvRows(outlook, threshold, isChosen) {
 
 function downloadCsv(outlooks, chosen, threshold) {
   const rows = outlooks.flatMap((outlook) => csvRows(outlook, threshold, outlook === chosen));
-  const text = [Object.keys(rows[0]), ...rows.map(Object.values)].map((row) => `${row.map(csvField).join(",")}\r\n`).join("");
+  const text = [Object.keys(rows[0]), ...rows.map(Object.values)]
+    .map((row) => `${row.map(csvField).join(",")}\r\n`)
+    .join("");
   const name = `${SIMULATED ? "simulated-" : ""}${chosen.round.reference_date}-${chosen.target.name.replace(/\W+/g, "-")}.csv`;
   element("a", { download: name, href: URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" })) }).click();
 }

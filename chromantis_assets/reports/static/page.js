@@ -29,9 +29,18 @@ function fillAll(selector, text) {
 // `columns` are [heading, row => text]. The first names the row.
 function showTable(id, columns, rows, { empty, marked = () => false } = {}) {
   if (!rows.length) return fill(id, emptyState(empty));
-  const head = element("tr", {}, columns.map(([heading]) => element("th", { scope: "col" }, heading)));
-  const body = rows.map((row) => element("tr", { class: marked(row) ? "ours" : null },
-    columns.map(([, text], i) => element(i ? "td" : "th", { scope: i ? null : "row" }, text(row) ?? NONE))));
+  const head = element(
+    "tr",
+    {},
+    columns.map(([heading]) => element("th", { scope: "col" }, heading)),
+  );
+  const body = rows.map((row) =>
+    element(
+      "tr",
+      { class: marked(row) ? "ours" : null },
+      columns.map(([, text], i) => element(i ? "td" : "th", { scope: i ? null : "row" }, text(row) ?? NONE)),
+    ),
+  );
   fill(id, element("table", {}, element("thead", {}, head), element("tbody", {}, body)));
 }
 
@@ -44,10 +53,13 @@ function methodNote({ summary, details, hindsight }, name) {
 
 // Numbers and dates
 
-const DIGITS = [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits }));
+const DIGITS = [0, 1, 2, 3].map(
+  (digits) => new Intl.NumberFormat("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits }),
+);
 const fixed = (value, digits = 0) => (value == null ? null : DIGITS[digits].format(value));
 const percent = (share, digits = 0) => (share == null ? null : `${fixed(100 * share, digits)}%`);
-const signed = (value, format) => (value == null ? null : (value < 0 ? "−" : value > 0 ? "+" : "") + format(Math.abs(value)));
+const signed = (value, format) =>
+  value == null ? null : (value < 0 ? "−" : value > 0 ? "+" : "") + format(Math.abs(value));
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const range = (count) => [...Array(count).keys()];
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
@@ -69,10 +81,18 @@ const loading = new Map();
 
 function load(address) {
   if (!loading.has(address)) {
-    loading.set(address, new Promise((resolve, reject) => {
-      const missing = () => reject(new Error(`${address.split("/").at(-1)} is missing. Copy the report's whole folder, or build it again.`));
-      document.head.append(element("script", { src: address, load: (event) => resolve(event.target.payload), error: missing }));
-    }));
+    loading.set(
+      address,
+      new Promise((resolve, reject) => {
+        const missing = () =>
+          reject(
+            new Error(`${address.split("/").at(-1)} is missing. Copy the report's whole folder, or build it again.`),
+          );
+        document.head.append(
+          element("script", { src: address, load: (event) => resolve(event.target.payload), error: missing }),
+        );
+      }),
+    );
   }
   return loading.get(address);
 }
@@ -83,7 +103,8 @@ const choices = new URLSearchParams(location.hash.slice(1));
 
 // Fills a <select> with [value, label] options, and returns the position of the chosen one.
 function choose(id, options, usual = options[0]?.[0]) {
-  const select = byId(id), values = options.map(([value]) => value);
+  const select = byId(id),
+    values = options.map(([value]) => value);
   if (select.dataset.options !== JSON.stringify(options)) {
     select.dataset.options = JSON.stringify(options);
     select.replaceChildren(...options.map(([value, label]) => new Option(label, value)));
@@ -96,14 +117,24 @@ function choose(id, options, usual = options[0]?.[0]) {
 
 function chooseLocation() {
   const sorted = LOCATIONS.toSorted((a, b) => b.national - a.national || a.name.localeCompare(b.name));
-  return LOCATIONS.indexOf(sorted[choose("location", sorted.map((place) => [place.code, place.name]))]);
+  return LOCATIONS.indexOf(
+    sorted[
+      choose(
+        "location",
+        sorted.map((place) => [place.code, place.name]),
+      )
+    ],
+  );
 }
 
-let draw, drawing = Promise.resolve(), requested = 0;
+let draw,
+  drawing = Promise.resolve(),
+  requested = 0;
 
 // One drawing at a time, and only the newest request is drawn.
 function redraw() {
-  const request = ++requested, main = byId("main");
+  const request = ++requested,
+    main = byId("main");
   main.setAttribute("aria-busy", "true");
   drawing = drawing.then(async () => {
     if (request !== requested) return;

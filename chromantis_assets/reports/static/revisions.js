@@ -1,110 +1,175 @@
 // The revision explorer.
 "use strict";
 
-const EARLIER_RELEASES = 4, NEWEST_WEEKS = 8, MOST_WEEKS_BEHIND = 4;
-const BLUES = [[0, "#eef4f9"], [1, "#5fa8d6"]];
-const ORANGES = [[0, "#f1f3f5"], [0.25, "#fdd0a2"], [0.6, "#f16913"], [1, "#7f2704"]];
+const EARLIER_RELEASES = 4,
+  NEWEST_WEEKS = 8;
+const BLUES = [
+  [0, "#eef4f9"],
+  [1, "#5fa8d6"],
+];
 const signedPercent = (share) => signed(share, (size) => percent(size, 1));
 let rounds = [];
 
 function showRelease(signal, vintages, place, step) {
-  const round = rounds[step], then = published(vintages, place, round), final = published(vintages, place);
+  const round = rounds[step],
+    then = published(vintages, place, round),
+    final = published(vintages, place);
   // The window moves a quarter at a time, so that stepping shows the data change and not the axes.
-  const isKnown = (week) => week < round && then(week) != null, newest = vintages.weeks.findLast(isKnown) ?? round;
+  const isKnown = (week) => week < round && then(week) != null,
+    newest = vintages.weeks.findLast(isKnown) ?? round;
   const quarter = addWeeks(newest, -(((weeksBetween(rounds[0], newest) % 13) + 13) % 13));
   const weeks = weeksFrom(addWeeks(quarter, isNarrow() ? -6 : -17), addWeeks(quarter, 17));
-  const earlier = rounds.slice(Math.max(step - EARLIER_RELEASES, 0), step).map((day) => line(
-    "Earlier releases", weeks, weeks.map(published(vintages, place, day)), SKY,
-    { width: 1, hoverinfo: "skip" }));
+  const earlier = rounds
+    .slice(Math.max(step - EARLIER_RELEASES, 0), step)
+    .map((day) =>
+      line("Earlier releases", weeks, weeks.map(published(vintages, place, day)), SKY, { width: 1, hoverinfo: "skip" }),
+    );
   const partial = weeks.filter((week) => isPartial(signal, week));
-  const shapes = partial.length ? [{
-    type: "rect", x0: partial[0], x1: partial.at(-1), yref: "paper", y0: 0, y1: 1, layer: "below", fillcolor: "#f1f3f5", line: { width: 0 },
-    label: { text: "Masked: partial reporting", textposition: "top left", font: { size: 11, color: GREY } },
-  }] : [];
-  showTable("newest", [
-    ["Week ending", shortDay],
-    ["Then", (week) => amount(then(week), signal)],
-    ["Final", (week) => amount(final(week), signal)],
-    ["Error", (week) => (final(week) ? signedPercent(then(week) / final(week) - 1) : null)],
-  ], vintages.weeks.filter(isKnown).slice(-NEWEST_WEEKS).reverse(), { empty: "Nothing was published here by then." });
-  return plot("release", [
-    line("Final", weeks, weeks.map(final), INK, { width: 1.5 }),
-    ...earlier,
-    line("This release", weeks, weeks.map(then), RED, { symbol: "circle" }),
-  ], { xaxis: { ...WEEK_AXIS, range: [weeks[0], weeks.at(-1)] }, yaxis: valueAxis(signal), shapes, empty: "This signal has no values here around this date." });
-}
-
-function heatmap(x, names, z, colorscale, zmax, tickformat, more = {}) {
-  const colorbar = { orientation: "h", y: 1, yanchor: "bottom", x: 1, xanchor: "right", thickness: 10, lenmode: "pixels", len: 200, outlinewidth: 0, tickformat, ...more.colorbar };
-  return { type: "heatmap", x, y: names.map(plain), z, colorscale, zmin: 0, zmax, ygap: 1, hoverongaps: false, hovertemplate: `%{y}, %{x}: %{z:${tickformat}}<extra></extra>`, ...more, colorbar };
-}
-
-function plotRows(id, trace, xaxis, rowHeight, more = {}) {
-  const yaxis = { type: "category", autorange: "reversed", dtick: 1, showgrid: false, ticks: "", ticksuffix: " ", tickfont: { size: isNarrow() ? 10 : 11 } };
-  return plot(id, [trace], { xaxis, yaxis, legend: false, hovermode: "closest", height: rowHeight * trace.y.length + 110, ...more });
+  const shapes = partial.length
+    ? [
+        {
+          type: "rect",
+          x0: partial[0],
+          x1: partial.at(-1),
+          yref: "paper",
+          y0: 0,
+          y1: 1,
+          layer: "below",
+          fillcolor: "#f1f3f5",
+          line: { width: 0 },
+          label: { text: "Masked: partial reporting", textposition: "top left", font: { size: 11, color: GREY } },
+        },
+      ]
+    : [];
+  showTable(
+    "newest",
+    [
+      ["Week ending", shortDay],
+      ["Then", (week) => amount(then(week), signal)],
+      ["Final", (week) => amount(final(week), signal)],
+      ["Error", (week) => (final(week) && rounds.length > 1 ? signedPercent(then(week) / final(week) - 1) : null)],
+    ],
+    vintages.weeks.filter(isKnown).slice(-NEWEST_WEEKS).reverse(),
+    { empty: "Nothing was published here by then." },
+  );
+  return plot(
+    "release",
+    [
+      line("Final", weeks, weeks.map(final), INK, { width: 1.5 }),
+      ...earlier,
+      line("This release", weeks, weeks.map(then), RED, { symbol: "circle" }),
+    ],
+    {
+      xaxis: { ...WEEK_AXIS, range: [weeks[0], weeks.at(-1)] },
+      yaxis: valueAxis(signal),
+      shapes,
+      empty: "This signal has no values here around this date.",
+    },
+  );
 }
 
 function showSizes(sizes, place) {
   const empty = "This season has no releases that are old enough to have settled.";
-  const ages = range(sizes?.final[0].length ?? 0), all = range(LOCATIONS.length), states = all.filter((i) => !LOCATIONS[i].national);
-  const share = (part, places) => ages.map((age) => {
-    const [errors, final] = [part, "final"].map((name) => sum(places.map((i) => sizes[name][i][age])));
-    return final ? errors / final : null;
-  });
-  const traces = [["all states", states, GREY, "square"], [LOCATIONS[place].name, [place], BLUE, "circle"]].flatMap(([name, places, color, symbol]) => [
+  const ages = range(sizes?.final[0].length ?? 0),
+    all = range(LOCATIONS.length),
+    states = all.filter((i) => !LOCATIONS[i].national);
+  const share = (part, places) =>
+    ages.map((age) => {
+      const [errors, final] = [part, "final"].map((name) => sum(places.map((i) => sizes[name][i][age])));
+      return final ? errors / final : null;
+    });
+  const traces = [
+    ["all states", states, GREY, "square"],
+    [LOCATIONS[place].name, [place], BLUE, "circle"],
+  ].flatMap(([name, places, color, symbol]) => [
     line(`Size, ${name}`, ages, share("absolute", places), color, { symbol }),
     line(`Net, ${name}`, ages, share("net", places), color, { symbol: `${symbol}-open`, dash: "dot" }),
   ]);
-  const rows = all.map((i) => ({ name: LOCATIONS[i].name, values: share("absolute", [i]) }))
+  const rows = all
+    .map((i) => ({ name: LOCATIONS[i].name, values: share("absolute", [i]) }))
     .filter(({ values }) => values.some((value) => value != null))
-    .map((row) => ({ ...row, first: row.values.find((value) => value != null) })).sort((a, b) => b.first - a.first);
-  const z = rows.map(({ values }) => values), top = Math.max(0.01, ...z.flat()), names = rows.map(({ name }) => name);
+    .map((row) => ({ ...row, first: row.values.find((value) => value != null) }))
+    .sort((a, b) => b.first - a.first);
+  const z = rows.map(({ values }) => values),
+    top = Math.max(0.01, ...z.flat()),
+    names = rows.map(({ name }) => name);
   const ageAxis = { title: "Age, weeks", dtick: 1, showgrid: false, zeroline: false };
-  const byState = heatmap(ages, names, z, BLUES, top, ".1~%", { xgap: 1, texttemplate: isNarrow() ? "%{z:.0%}" : "%{z:.1%}", textfont: { size: 10, color: INK } });
+  const byState = heatmap(ages, names, z, BLUES, top, ".1~%", {
+    xgap: 1,
+    texttemplate: isNarrow() ? "%{z:.0%}" : "%{z:.1%}",
+    textfont: { size: 10, color: INK },
+  });
   return [
-    plot("by-age", traces, { xaxis: ageAxis, yaxis: { title: "Share of the final value", tickformat: ".1~%", rangemode: "tozero" }, empty }),
+    plot("by-age", traces, {
+      xaxis: ageAxis,
+      yaxis: { title: "Share of the final value", tickformat: ".1~%", rangemode: "tozero" },
+      empty,
+    }),
     plotRows("by-state", { ...byState, showscale: false }, { ...ageAxis, side: "top" }, 16, { empty }),
   ];
 }
 
-function showErrors(errors, place) {
-  const empty = DATA.no_errors || "This season has no settled real reports of this target. Other signals are not compared.";
-  const donors = errors?.donors ? `It had ${plural(errors.donors, "donor week")}.` : "It had none, so its errors are zero.";
+function showErrors(errors, place, isTarget) {
+  const empty =
+    DATA.no_errors || (isTarget ? "This season has no settled real reports." : "Only the targets are compared.");
+  const donors = errors?.donors
+    ? `It had ${plural(errors.donors, "donor week")}.`
+    : "It had none, so its errors are zero.";
   fill("donors", errors ? donors : "");
-  const kinds = errors ? [["Real", errors.real, INK], ["Artificial", errors.artificial, ORANGE]] : [];
+  const kinds = errors
+    ? [
+        ["Real", errors.real, INK],
+        ["Artificial", errors.artificial, ORANGE],
+      ]
+    : [];
   const boxes = kinds.map(([name, { boxes: byAge }, color]) => {
-    const ages = range(byAge.length).filter((age) => byAge[age]), at = (level) => ages.map((age) => byAge[age][level]);
-    return { type: "box", name, x: ages, lowerfence: at(0), q1: at(1), median: at(2), q3: at(3), upperfence: at(4), line: { color, width: 1.5 }, fillcolor: `${color}33` };
+    const ages = range(byAge.length).filter((age) => byAge[age]),
+      at = (level) => ages.map((age) => byAge[age][level]);
+    return {
+      type: "box",
+      name,
+      x: ages,
+      lowerfence: at(0),
+      q1: at(1),
+      median: at(2),
+      q3: at(3),
+      upperfence: at(4),
+      line: { color, width: 1.5 },
+      fillcolor: `${color}33`,
+    };
   });
   const weeks = errors ? weeksFrom(errors.rounds[0], errors.rounds.at(-1)) : [];
-  const series = kinds.toReversed().flatMap(([name, { newest }, color]) => newest[place].map((values) => line(
-    name, weeks, weeks.map((week) => values[errors.rounds.indexOf(week)] ?? null), color,
-    color === INK ? { symbol: "circle", size: 5, legendrank: 1 } : { symbol: "square", size: 3, width: 1 })));
+  const series = kinds.toReversed().flatMap(([name, { newest }, color]) =>
+    newest[place].map((values) =>
+      line(
+        name,
+        weeks,
+        weeks.map((week) => values[errors.rounds.indexOf(week)] ?? null),
+        color,
+        color === INK ? { symbol: "circle", size: 5, legendrank: 1 } : { symbol: "square", size: 3, width: 1 },
+      ),
+    ),
+  );
   const yaxis = { title: "Reporting error", tickformat: ".1~%" };
   return [
-    plot("error-spread", boxes, { boxmode: "group", hovermode: "closest", xaxis: { title: "Age, weeks", dtick: 1, zeroline: false }, yaxis, empty }),
+    plot("error-spread", boxes, {
+      boxmode: "group",
+      hovermode: "closest",
+      xaxis: { title: "Age, weeks", dtick: 1, zeroline: false },
+      yaxis,
+      empty,
+    }),
     plot("error-series", series, { xaxis: WEEK_AXIS, yaxis, empty }),
-  ];
-}
-
-function showAvailability(vintages) {
-  const days = DATA.signals.flatMap((signal) => signal.rounds).sort(), weeks = weeksFrom(days[0], days.at(-1));
-  const onTime = DATA.signals.map((signal) => weeks.map((week) => signal.on_time[weeksBetween(signal.rounds[0], week)] ?? null));
-  const places = range(LOCATIONS.length).filter((i) => vintages.behind[i].some((value) => value != null));
-  const colorbar = { tickvals: range(MOST_WEEKS_BEHIND + 1), ticktext: [...range(MOST_WEEKS_BEHIND), `${MOST_WEEKS_BEHIND}+`] };
-  const behind = heatmap(rounds, places.map((i) => LOCATIONS[i].name), places.map((i) => vintages.behind[i]), ORANGES, MOST_WEEKS_BEHIND, "d", { colorbar });
-  const titles = DATA.signals.map(({ title }) => (isNarrow() ? title.replace(/hospital |share of /, "") : title));
-  const ends = { ...WEEK_AXIS, range: [addWeeks(weeks[0], -1), addWeeks(weeks.at(-1), 1)] };
-  return [
-    plotRows("availability", heatmap(weeks, titles, onTime, [[0, "#fdd9a3"], [1, "#2166ac"]], 1, ".0%"), ends, 22),
-    plotRows("behind", rounds.length > 1 ? behind : { ...behind, x: [addWeeks(rounds[0], -0.5), addWeeks(rounds[0], 0.6)] }, ends, 14),
   ];
 }
 
 const goTo = (step) => rounds[step] && change({ round: rounds[step] });
 const currentStep = () => Number(byId("step").value);
 byId("step").addEventListener("input", () => goTo(currentStep()));
-for (const [id, steps] of [["earlier", -1], ["later", 1]]) {
+for (const [id, steps] of [
+  ["earlier", -1],
+  ["later", 1],
+]) {
   byId(id).addEventListener("click", () => {
     byId("step").value = currentStep() + steps;
     goTo(currentStep());
@@ -115,18 +180,28 @@ for (const [id, steps] of [["earlier", -1], ["later", 1]]) {
 const drawn = new Map();
 
 function whenChanged(show, ...state) {
-  const key = JSON.stringify([...state, isNarrow()]), isNew = drawn.get(show.name) !== key;
+  const key = JSON.stringify([...state, isNarrow()]),
+    isNew = drawn.get(show.name) !== key;
   drawn.set(show.name, key);
   return isNew ? show : () => [];
 }
 
 start(async () => {
-  const signal = DATA.signals[choose("signal", DATA.signals.map(({ name, title }) => [name, title]))];
+  const signal =
+    DATA.signals[
+      choose(
+        "signal",
+        DATA.signals.map(({ name, title }) => [name, title]),
+      )
+    ];
   const [vintages, errors] = await Promise.all([load(signal.vintages), signal.errors && load(signal.errors)]);
   rounds = vintages.rounds;
-  const place = chooseLocation(), options = rounds.map((day, i) => [day, weekday(vintages.closed[i])]);
-  const step = choose("round", options, vintages.opens_on), season = vintages.seasons[step];
+  const place = chooseLocation(),
+    options = rounds.map((day, i) => [day, weekday(vintages.closed[i])]);
+  const step = choose("round", options, vintages.opens_on),
+    season = vintages.seasons[step];
   Object.assign(byId("step"), { max: rounds.length - 1, value: step, ariaValueText: options[step][1] });
+  byId("single").hidden = rounds.length > 1;
   byId("earlier").ariaDisabled = step === 0;
   byId("later").ariaDisabled = step === rounds.length - 1;
   fill("subject", `${signal.title}, ${LOCATIONS[place].name}, as published by ${longDay(vintages.closed[step])}`);
@@ -134,7 +209,7 @@ start(async () => {
   await Promise.all([
     showRelease(signal, vintages, place, step),
     ...whenChanged(showSizes, signal.name, season, place)(vintages.sizes[season], place),
-    ...whenChanged(showErrors, signal.name, season, place)(errors?.[season], place),
+    ...whenChanged(showErrors, signal.name, season, place)(errors?.[season], place, Boolean(signal.errors)),
     ...whenChanged(showAvailability, signal.name)(vintages),
   ]);
 });

@@ -8,7 +8,9 @@ function rankingColumns(ranking) {
     const [mean, sd] = [row[`mean${suffix}`], row[`sd${suffix}`]].map(score);
     return sd ? `${mean} ± ${sd}` : mean;
   };
-  const seasons = Object.keys(ranking[0]).filter((name) => name.startsWith("mean ")).map((name) => name.slice(4));
+  const seasons = Object.keys(ranking[0])
+    .filter((name) => name.startsWith("mean "))
+    .map((name) => name.slice(4));
   return [
     ["Recipe", (row) => row.recipe],
     ["Composite", spread("")],
@@ -21,16 +23,32 @@ function rankingColumns(ranking) {
     ["In 50% range", (row) => percent(row.coverage_50)],
     ["In 95% range", (row) => percent(row.coverage_95)],
     ["Missing tasks", (row) => fixed(row.missing)],
-    ["Wins every season and target", (row) => (row.unicorn == null ? null : row.unicorn ? "yes" : "no")],
+    ["Wins all", (row) => (row.unicorn == null ? null : row.unicorn ? "yes" : "no")],
   ];
 }
 
 function showDifferences(ranking) {
-  const rows = ranking.filter((row) => row.difference != null), names = rows.map((row) => plain(row.recipe));
-  const intervals = line("95% interval", rows.flatMap((row) => [row.low, row.high, null]), names.flatMap((name) => [name, name, null]), BLUE, { hoverinfo: "skip" });
-  const points = line("Difference", rows.map((row) => row.difference), names, BLUE, { symbol: "circle", width: 0, size: 9 });
+  const rows = ranking.filter((row) => row.difference != null),
+    names = rows.map((row) => plain(row.recipe));
+  const intervals = line(
+    "95% interval",
+    rows.flatMap((row) => [row.low, row.high, null]),
+    names.flatMap((name) => [name, name, null]),
+    BLUE,
+    { symbol: "line-ns-open", size: 8, hoverinfo: "skip" },
+  );
+  const points = line(
+    "Difference",
+    rows.map((row) => row.difference),
+    names,
+    BLUE,
+    { symbol: "circle", width: 0, size: 9 },
+  );
   return plot("differences", [intervals, points], {
-    legend: false, hovermode: "closest", height: 26 * rows.length + 90, shapes: [rule("x", 0)],
+    legend: false,
+    hovermode: "closest",
+    height: 26 * rows.length + 90,
+    shapes: [rule("x", 0)],
     xaxis: { title: "Recipe minus control", hoverformat: "+.3f", rangemode: "tozero" },
     yaxis: { type: "category", range: [rows.length - 0.5, -0.5], dtick: 1, ticksuffix: " " },
     empty: "No recipe has finished seeds in common with the control.",
@@ -38,12 +56,33 @@ function showDifferences(ranking) {
 }
 
 start(async () => {
-  const { ranking, choices: made, diagnostics, method } = DATA.studies[choose("study", DATA.studies.map(({ name }) => [name, name]))];
+  const {
+    ranking,
+    choices: made,
+    diagnostics,
+    method,
+  } = DATA.studies[
+    choose(
+      "study",
+      DATA.studies.map(({ name }) => [name, name]),
+    )
+  ];
   fill("method", methodNote(method));
   showTable("ranking", rankingColumns(ranking), ranking);
-  const headings = Object.keys(made[0] ?? {}).map((name) => [name[0].toUpperCase() + name.slice(1), (row) => row[name]]);
+  const headings = Object.keys(made[0] ?? {}).map((name) => [
+    name[0].toUpperCase() + name.slice(1),
+    (row) => row[name]?.replaceAll("; ", "\n"),
+  ]);
   showTable("choices", headings, made, { empty: "No recipe of this study is fitted." });
-  showTable("diagnostics", [["Recipe", (row) => row.recipe], ["View", (row) => row.view], ["Pooled", (row) => score(row.pooled)]], diagnostics);
+  showTable(
+    "diagnostics",
+    [
+      ["Recipe", (row) => row.recipe],
+      ["View", (row) => row.view],
+      ["Pooled", (row) => score(row.pooled)],
+    ],
+    diagnostics,
+  );
   byId("diagnostics-card").hidden = !diagnostics.length;
   await showDifferences(ranking);
 });

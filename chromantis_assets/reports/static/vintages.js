@@ -3,7 +3,9 @@
 
 // A function from a week to the value that was published by the round's deadline, or null.
 function published(vintages, place, round = vintages.rounds.at(-1)) {
-  const step = weeksBetween(vintages.rounds[0], round), changes = vintages.changes[place], values = new Map();
+  const step = weeksBetween(vintages.rounds[0], round),
+    changes = vintages.changes[place],
+    values = new Map();
   for (let i = 0; i < changes.round.length && changes.round[i] <= step; i++) {
     values.set(vintages.weeks[changes.week[i]], changes.value[i]);
   }
