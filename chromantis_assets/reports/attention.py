@@ -15,11 +15,12 @@ from chromantis_models.weeks import WEEK
 LARGEST_CHANGES = 4
 CHANGE_FLOOR_STEPS = 50  # added to both medians, so that 2 admissions becoming 6 does not head the list
 CELLS_NAMED_SINGLY = 3
+URGENCY = ("Fallback", "No file", "Newer data", "Stale", "Override", "Late", "Masked", "No forecast")
 
 
 def notices(briefing: Briefing) -> list[Notice]:
     stale = (notice for freshness in briefing.freshness for notice in _stale(freshness))
-    return [*briefing.notices, *stale, *_masked(briefing.masked)]
+    return sorted([*briefing.notices, *stale, *_masked(briefing.masked)], key=lambda notice: URGENCY.index(notice.kind))
 
 
 def _stale(freshness: Freshness) -> Iterator[Notice]:
@@ -44,7 +45,8 @@ def _masked(cells: list[MaskedCell]) -> Iterator[Notice]:
             yield Notice("Masked", f"{reason} in {len(weeks)} locations, marked × in their charts", target)
         else:
             for location, own in weeks.items():
-                yield Notice("Masked", f"{reason} on {', '.join(own)}", target, location)
+                many = f"{len(own)} weeks from {own[0]} to {own[-1]}"
+                yield Notice("Masked", f"{reason}, {many if own[1:] else own[0]}", target, location)
 
 
 def largest_changes(now: Forecast, before: Forecast | None) -> list[Notice]:

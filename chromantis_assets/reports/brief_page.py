@@ -11,7 +11,7 @@ from chromantis_assets.pipeline.results import Backtest
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.attention import largest_changes, notices
 from chromantis_assets.reports.briefings import Briefing, production_briefing
-from chromantis_assets.reports.names import describe_signal
+from chromantis_assets.reports.names import TILES, describe_signal
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.tracks import backtest_track, bands, ensemble_bands, fits_problem
 from chromantis_assets.reports.vintages import Vintages
@@ -96,6 +96,7 @@ def add_brief_page(
         "targets": targets,
         "horizons": problem.horizons,
         "levels": problem.quantile_levels,
+        "tiles": TILES,
         "recent_rounds": RECENT_ROUNDS,
     }
     site.add_page("index", brief=brief)

@@ -20,6 +20,12 @@ TILE_MAP = """
     .. .. .. OK LA MS AL GA .. .. ..
     HI .. .. TX .. .. .. .. FL .. PR
 """
+TILES = [
+    (abbreviation, row, column)
+    for row, line in enumerate(TILE_MAP.strip().splitlines(), 1)
+    for column, abbreviation in enumerate(line.split(), 1)
+    if abbreviation != ".."
+]
 
 
 def short_day(day: date) -> str:
@@ -46,12 +52,7 @@ def describe_signal(signal: Signal) -> dict[str, Any]:
 
 def describe_locations(problem: Problem) -> list[dict[str, Any]]:
     """In the problem's order. `tile` is the abbreviation, row and column of those that the map has."""
-    tiles = {
-        location_code(abbreviation): (abbreviation, row, column)
-        for row, line in enumerate(TILE_MAP.strip().splitlines(), 1)
-        for column, abbreviation in enumerate(line.split(), 1)
-        if abbreviation != ".."
-    }
+    tiles = {location_code(tile[0]): tile for tile in TILES}
     return [
         {"code": code, "name": location_name(code), "tile": tiles.get(code), "national": code == problem.national}
         for code in problem.locations

@@ -28,11 +28,13 @@ class Reported:
     hub_files: Path
     report: Path
 
+    def rows(self, hub, location, reference_date):
+        (file,) = (self.hub_files / hub).rglob(f"{reference_date}-*.csv")
+        return pd.read_csv(file, dtype={"location": str, "output_type_id": str}).query("location == @location")
+
     def quantiles(self, hub, target, location, reference_date):
         """(horizon, level) from the hub file."""
-        (file,) = (self.hub_files / hub).rglob(f"{reference_date}-*.csv")
-        rows = pd.read_csv(file, dtype={"location": str}).query("output_type == 'quantile'")
-        rows = rows[(rows["target"] == target) & (rows["location"] == location)]
+        rows = self.rows(hub, location, reference_date).query("output_type == 'quantile' and target == @target")
         return rows.astype({"output_type_id": float}).pivot(index="horizon", columns="output_type_id", values="value")
 
 

@@ -2,16 +2,20 @@
 
 import json
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from chromantis_assets.definitions.runner import open_instance
+from chromantis_assets.home import Home
+from chromantis_assets.pipeline.production.submissions import Record, Submission
 from chromantis_assets.pipeline.results import Backtest
 from chromantis_assets.pipeline.studies import StudyResult
 from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_assets.reports.attention import largest_changes
+from chromantis_assets.reports.attention import largest_changes, notices
+from chromantis_assets.reports.briefings import production_briefing
 from chromantis_assets.reports.error_check import ONLY_ARTIFICIAL, compare_errors
 from chromantis_assets.reports.method_summary import summarize_method, summarize_study
 from chromantis_assets.reports.names import describe_locations
@@ -91,6 +95,22 @@ def test_the_largest_change_compares_the_same_week(backtested):
     now = replace(before, reference_date=before.reference_date + WEEK, quantiles=quantiles)
     assert [(c.kind, c.target, c.location) for c in largest_changes(now, before)] == [("Up", FLU, worlds.LOCATIONS[2])]
     assert largest_changes(replace(now, reference_date=now.reference_date + WEEK), before) == []
+
+
+@shares_a_backtest
+def test_a_fallback_newer_data_and_stale_data_head_the_notices(weekly_run, tmp_path):
+    home, day = Home(shutil.copytree(weekly_run.home.path, tmp_path / "home")), worlds.ROUNDS[1]
+    assert {notice.kind for notice in notices(production_briefing(Workspace.open(home), day))} <= {"Override", "Late"}
+    submission = Submission.of(home, day)
+    record = submission.record.model_dump()
+    record["fallback_because"] = "the fit diverged"
+    record["freshness"] = [{"target": FLU, "newest_week": day - 2 * WEEK, "weeks_behind": 1, "late_locations": {}}]
+    record["data_releases"] = [
+        r | {"released_at": r["released_at"] - WEEK} for r in record["data_releases"] if r["signal"] == FLU
+    ]
+    (submission.folder / "record.json").write_text(Record(**record).model_dump_json())
+    briefing = production_briefing(Workspace.open(home), day)
+    assert [notice.kind for notice in notices(briefing)] == ["Fallback", "Newer data", "Stale", "Override"]
 
 
 def test_revision_sizes_and_delays_are_those_of_the_simulated_releases(ingested_home, world):

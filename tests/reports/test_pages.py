@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -41,6 +42,10 @@ def test_the_weekly_job_ends_in_a_brief_of_its_files_with_overrides_first(reader
     filed = weekly_run.quantiles("flusight", FLU, "06", day)
     assert list(map(number, reader.table("numbers")["Median"])) == list(filed.loc[0:, 0.5])
     assert reader.series("fan", "Corrected")[str(day - WEEK)] == pytest.approx(filed.loc[-1, 0.5], abs=1)
+    rows = weekly_run.rows("flusight", "06", day).set_index(["target", "output_type_id"])["value"].sort_index()
+    likeliest = date.fromisoformat(rows["peak week inc flu hosp"].idxmax())
+    assert f"likeliest peak week ends {likeliest:%b} {likeliest.day}," in reader.text("#outlook")
+    assert f"peak should be about {rows['peak inc flu hosp']['0.5']:,.0f}," in reader.text("#outlook")
     assert f"week of Dec 6 excluded: {odd_names[0]}" in reader.text("#notices")
     reader.page.click("#notices a:has-text('Texas')")
     reader.wait()
@@ -127,7 +132,9 @@ def test_the_csv_holds_every_locations_numbers_and_the_tiles_follow_its_chances(
         rise, fall = own[["chance_of_rise", "chance_of_fall"]].iloc[1].astype(float)
         assert [rise, fall] == pytest.approx([1 - below[0], below[1]], abs=0.001)
         label = reader.page.get_attribute(f"#tiles [data-location='{location}']", "aria-label")
-        assert ("rising" in label, "falling" in label) == (rise >= 0.5, fall >= 0.5)
+        slope, margin = filed.loc[1, 0.5] - filed.loc[0, 0.5], bounds[0] - level
+        assert ("rising" in label) == (rise >= 0.5 and slope >= -margin / 2)
+        assert ("falling" in label) == (fall >= 0.5 and slope <= margin / 2)
 
 
 def test_the_keyboard_picks_a_state_and_the_address_remembers_it(reader, backtested):

@@ -72,8 +72,12 @@ class Outlook {
     const rise = chanceAbove(quantiles, level + margin),
       fall = level > margin ? 1 - chanceAbove(quantiles, level - margin) : 0;
     const best = Math.max(rise, fall);
-    const kind = best < LIKELY ? "steady" : `${rise > fall ? "rise" : "fall"}-${best < VERY_LIKELY ? 1 : 2}`;
-    return { kind, rise, fall, level, week };
+    // A report that is far too low makes a falling forecast look like a rise, and the other way round.
+    const slope = this.bands[TREND_WEEK][MEDIAN] - this.bands[0][MEDIAN];
+    const hasTurned = best >= LIKELY && (rise > fall ? -slope : slope) > margin / 2;
+    const kind =
+      best < LIKELY || hasTurned ? "steady" : `${rise > fall ? "rise" : "fall"}-${best < VERY_LIKELY ? 1 : 2}`;
+    return { kind, rise, fall, level, week, hasTurned };
   }
 
   format(value) {
@@ -87,14 +91,15 @@ class Outlook {
   sentences() {
     if (!this.isGiven) return ["There is no forecast for this target and location in this round."];
     const last = this.bands.at(-1),
-      { kind, rise, fall, level, week } = this.trend;
+      { kind, rise, fall, level, week, hasTurned } = this.trend;
     const ahead =
       `In ${plural(DATA.horizons.at(-1) + 1, "week")} (ending ${shortDay(this.weeks.at(-1))}), expect about ` +
       `${this.format(last[MEDIAN])}, with a 95% range of ${this.span(last, LOW_95, HIGH_95)}. `;
     if (kind === "unknown") return ["There is no recent report to measure a trend from. ", ahead, this.peakSentence()];
     const start = `${this.format(level)}${level === this.reported(week) ? "" : " (corrected)"} in the week ending ${shortDay(week)}`;
     const odds = `From ${start}, the chance of a rise by ${shortDay(this.weeks[TREND_WEEK])} is ${chance(rise)}, and of a fall ${chance(fall)}. `;
-    return [element("b", {}, `${TRENDS[kind][1]}. `), odds, ahead, this.peakSentence()];
+    const turn = hasTurned ? `By then, though, the median is already ${rise > fall ? "falling" : "rising"}. ` : "";
+    return [element("b", {}, `${TRENDS[kind][1]}. `), odds, turn, ahead, this.peakSentence()];
   }
 
   // Without a forecast of the peak, it says only what the next weeks show.

@@ -29,7 +29,7 @@ function locationButton(outlook, chosen, attributes, ...children) {
 
 function showTiles(outlooks, chosen) {
   const states = outlooks.filter(({ place }) => !place.national);
-  const below = Math.max(0, ...states.map(({ place }) => place.tile?.[1] ?? 0)) + 1;
+  const below = Math.max(...DATA.tiles.map(([, row]) => row)) + 1;
   let unmapped = 0;
   const position = ({ tile }) =>
     tile ? `grid-area: ${tile[1]} / ${tile[2]}` : `grid-row: ${below + Math.floor(unmapped++ / 2)}`;
@@ -50,6 +50,8 @@ function showTiles(outlooks, chosen) {
         );
       }),
   );
+  const absent = DATA.tiles.filter(([name]) => !states.some(({ place }) => place.tile?.[0] === name));
+  byId("tiles").append(...absent.map((tile) => element("span", { class: "absent", style: position({ tile }) })));
   fill(
     "tile-key",
     Object.entries(TRENDS).map(([kind, [mark, text]]) =>

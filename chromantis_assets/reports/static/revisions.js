@@ -150,7 +150,7 @@ function showErrors(errors, place, isTarget) {
       ),
     ),
   );
-  const yaxis = { title: "Reporting error", tickformat: ".1~%" };
+  const yaxis = { title: "Reporting error", rangemode: "tozero", tickformat: ".1~%" };
   return [
     plot("error-spread", boxes, {
       boxmode: "group",
