@@ -15,7 +15,7 @@ from chromantis_models.weeks import WEEK
 LARGEST_CHANGES = 4
 CHANGE_FLOOR_STEPS = 50  # added to both medians, so that 2 admissions becoming 6 does not head the list
 CELLS_NAMED_SINGLY = 3
-URGENCY = ("Fallback", "No file", "Newer data", "Stale", "Override", "Late", "Masked", "No forecast")
+URGENCY = ("Fallback", "No file", "Newer data", "Stale", "Override", "Late", "Masked", "Unchecked", "No forecast")
 
 
 def notices(briefing: Briefing) -> list[Notice]:

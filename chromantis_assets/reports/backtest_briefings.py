@@ -12,7 +12,7 @@ from chromantis_assets.pipeline.production.submissions import MaskedCell
 from chromantis_assets.pipeline.results import Backtest
 from chromantis_assets.pipeline.training import corrector
 from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_assets.reports.briefings import CORRECTED_AGES, Briefing, no_corrections
+from chromantis_assets.reports.briefings import CORRECTED_AGES, Briefing, Notice, no_corrections
 from chromantis_assets.reports.method_summary import summarize_method
 from chromantis_assets.reports.tracks import aligned, backtest_track
 from chromantis_assets.reports.vintages import Vintages
@@ -23,6 +23,9 @@ from chromantis_models.reporting.histories import final_windows
 from chromantis_models.weeks import WEEK
 
 MASKS_NOTICED_FOR_WEEKS = 4
+UNCHECKED = Notice(
+    "Unchecked", "Masked and corrected weeks are not shown: the backtest's recipe has changed, or it fits no model."
+)
 
 Inputs = dict[tuple[str, date], tuple[Array, Array]]  # by target and round: shown and corrected, (location, age)
 
@@ -34,6 +37,8 @@ def backtest_briefings(workspace: Workspace, backtest: Backtest, vintages: dict[
     method, briefings = summarize_method(backtest.method), []
     for forecast in backtest_track(workspace, backtest):
         day, briefing = forecast.reference_date, Briefing(forecast, method, no_corrections(workspace.problem))
+        if not inputs:
+            briefing.notices.append(UNCHECKED)
         for found in workspace.calendar.listed(day):
             briefing.freshness.extend(freshness(workspace.archive, found))
         for index, target in enumerate(workspace.problem.targets):
