@@ -403,3 +403,19 @@ def test_the_recorded_replies_are_read(live, shared):
     live.socrata.interfere = lambda request, answer: view if "views" in request.path else as_json([county])
     assert live.load() == []
     assert known(live.home, FLU_ED)["45", "2022-10-01"] == 0.0054
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_an_answer_without_rows_is_no_news_in_an_update_and_a_fault_in_a_first_load(live, header):
+    def without_rows(request, answer):
+        return Answer(answer.body.splitlines(keepends=True)[0] * header) if "archive" in request.path else answer
+
+    live.only("delphi-nssp")
+    live.delphi.interfere = without_rows
+    assert "has no rows" in live.load()[0]
+    live.delphi.interfere = lambda request, answer: answer
+    live.load()
+    live.delphi.report("nssp", "pct_ed_visits_ari", "2025-01-15", ("us", WEEK, 20))
+    live.delphi.interfere = without_rows
+    assert live.load() == []
+    assert release_times(live.home, FLU_ED) == ["2025-01-08 12:00"]

@@ -125,7 +125,7 @@ class Table:
         self._separator = separator
         names = [str(position) for position in range(len(header))]
         wanted = [names[position] for position in positions.values()]
-        body = content[sum(map(len, lines[: number + 1])) :]
+        body = memoryview(content)[sum(map(len, lines[: number + 1])) :]
         cells = arrow_csv.read_csv(
             pa.BufferReader(body or b"\n"),
             arrow_csv.ReadOptions(column_names=names),
