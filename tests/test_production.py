@@ -1,5 +1,6 @@
 """Releases, every hub target, reproduction and submission, on the small world."""
 
+import json
 import shutil
 import subprocess
 from datetime import date, timedelta
@@ -184,6 +185,20 @@ def test_a_release_outlives_its_recipes_its_cached_fits_and_a_change_of_code(hom
     monkeypatch.setattr(plans, "method_digest", lambda: "other code")
     assert forecast(home, SECOND, wednesday(SECOND, 18)) == before
     assert not (home.path / "models").exists()
+
+
+def test_a_release_outlives_settings_that_the_code_has_dropped(home, tmp_path):
+    releases, before = Releases(home), Submission.of(home, SECOND).record
+    release = releases[before.release]
+    (seed,) = release.season.seeds
+    folder = shutil.copytree(releases.verified(seed.fit), tmp_path / "older")
+    fields = json.loads((folder / "fit.json").read_text())
+    fields["recipe"]["retired"] = fields["problem"]["targets"][0]["retired"] = True
+    (folder / "fit.json").write_text(json.dumps(fields))
+    season = release.season.model_copy(update={"seeds": (seed.model_copy(update={"fit": releases.pin(folder)}),)})
+    older = release.model_copy(update={"season": season, "problem": release.problem | {"retired": True}})
+    releases.add(older)
+    assert forecast(home, SECOND, wednesday(SECOND, 18), release=older.name).record.files == before.files
 
 
 def test_a_changed_pinned_file_or_view_is_refused(home):

@@ -98,8 +98,12 @@ def write_submission(
 def _release_notes(release: Release | None, round_: Round) -> list[str]:
     if release is None:
         return []
-    is_old = season_of(release.first_round) != season_of(round_.reference_date)
-    return [*release.notes, *[f"The release was fitted in the season {season_of(release.first_round)}."] * is_old]
+    notes = list(release.notes)
+    if (season := season_of(release.first_round)) != season_of(round_.reference_date):
+        notes.append(f"The release was fitted in the season {season}.")
+    if release.method_hash != method_digest():
+        notes.append("The model code has changed since the release was fitted.")
+    return notes
 
 
 def _state_of_data(
