@@ -13,7 +13,7 @@ from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.method_summary import summarize_method
 from chromantis_assets.reports.names import describe_signal
 from chromantis_assets.reports.site import Site
-from chromantis_assets.reports.tracks import backtest_track, bands, ensemble_bands, fits_problem, track_rows
+from chromantis_assets.reports.tracks import backtest_track, bands, can_be_shown, ensemble_bands, track_rows
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.forecast import Forecast
 
@@ -58,7 +58,7 @@ def _season(site: Site, workspace: Workspace, season: str, backtests: list[Backt
     scorer = Scorer(workspace.archive)
     hub_tasks = pd.read_parquet(scorer.hub_scores_file(season))
     roles = dict(hub_tasks[["model", "role"]].drop_duplicates().to_numpy().tolist())
-    usable = [b for b in backtests if fits_problem(b.forecasts.problem, workspace.problem)]
+    usable = [b for b in backtests if can_be_shown(b, workspace.problem)]
     ours = _labelled(usable[:BACKTESTS_PER_SEASON], set(roles))
     if not {"ensemble", "baseline"} & set(roles.values()):
         return None
@@ -69,7 +69,12 @@ def _season(site: Site, workspace: Workspace, season: str, backtests: list[Backt
         "name": season,
         "models": [{"name": label, "role": "ours"} | summarize_method(b.method) for label, b in ours.items()]
         + [{"name": name, "role": role} for name, role in sorted(roles.items())],
-        "notes": _notes(tasks, ours, len(backtests)),
+        "notes": _notes(tasks, ours, len(usable))
+        + [
+            f"{b.key} is left out: its files are outdated or damaged. Run it again."
+            for b in backtests
+            if b not in usable
+        ],
         **_scores(scorer, tasks, tracks),
         **_fans(site, workspace, season, tracks),
     }

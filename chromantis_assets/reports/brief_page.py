@@ -13,7 +13,7 @@ from chromantis_assets.reports.attention import largest_changes, notices
 from chromantis_assets.reports.briefings import Briefing, production_briefing
 from chromantis_assets.reports.names import TILES, describe_signal
 from chromantis_assets.reports.site import Site
-from chromantis_assets.reports.tracks import backtest_track, bands, ensemble_bands, fits_problem
+from chromantis_assets.reports.tracks import backtest_track, bands, can_be_shown, ensemble_bands
 from chromantis_assets.reports.vintages import Vintages
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import WEEK, season_of, season_weeks
@@ -35,7 +35,7 @@ class BriefSource:
         if sources and not wanted:
             return sources[0]
         for backtest in sorted(backtests, key=lambda b: (b.key.recipe == "default", b.key.season), reverse=True):
-            if fits_problem(backtest.forecasts.problem, workspace.problem):
+            if can_be_shown(backtest, workspace.problem):
                 if wanted is None or backtest.key.season == season_of(wanted):
                     sources += [cls(f.reference_date, backtest) for f in backtest_track(workspace, backtest)[::-1]]
                 if sources and not wanted:

@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from safetensors import SafetensorError
 
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import published_precision, quantile_rows
@@ -21,8 +22,16 @@ from chromantis_models.problem import Problem
 BAND_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 
-def fits_problem(stored: Problem, problem: Problem) -> bool:
-    return (stored.horizons, stored.quantile_levels) == (problem.horizons, problem.quantile_levels)
+def can_be_shown(backtest: Backtest, problem: Problem) -> bool:
+    """Not if its files are damaged, or were written by another version or for other horizons or levels."""
+    try:
+        stored = backtest.forecasts.problem
+    except (OSError, ValueError, SafetensorError):
+        return False
+    return backtest.tasks_file.exists() and (stored.horizons, stored.quantile_levels) == (
+        problem.horizons,
+        problem.quantile_levels,
+    )
 
 
 def aligned(values: Array, stored: Problem, problem: Problem) -> Array:

@@ -78,6 +78,14 @@ def test_a_backtest_whose_recipe_is_gone_is_still_reported(own_home, tmp_path):
 
 
 @shares_a_backtest
+def test_a_damaged_backtest_is_named_and_left_out(own_home, tmp_path):
+    Backtest.all(own_home)[0].forecasts.path.write_bytes(b"cut short")
+    assert write_report(Workspace.open(own_home), tmp_path / "report").briefing is None
+    (season,) = embedded(tmp_path / "report" / "backtests.html")["seasons"]
+    assert "tiny@2025-26 is left out" in season["notes"][0]
+
+
+@shares_a_backtest
 def test_hindsight_is_named_with_its_share(backtested):
     (backtest,), (study,) = Backtest.all(backtested.home), StudyResult.all(backtested.home)
     assert not summarize_method(backtest.method)["hindsight"]
