@@ -43,7 +43,7 @@ def _report(home: "Home", folder: Path, opening: date | None) -> None:
     print(f"Report: {folder / 'index.html'}")
 
 
-def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 3) -> None:
+def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 2) -> None:
     """Run the whole pipeline on simulated hubs, offline, in a home of its own."""
     import pandas as pd
 
@@ -51,7 +51,7 @@ def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 3) -> None:
     from chromantis_assets.definitions.runner import Runner, open_instance
     from chromantis_assets.pipeline.scoring import truth_file
     from chromantis_assets.reports.plots import fan_plot, png
-    from chromantis_assets.simulation.demo import BRIEFED_ROUND, SEASON, set_up_demo, write_demo_study
+    from chromantis_assets.simulation.demo import BRIEFED_ROUND, SEASON, set_up_demo, write_demo_files
     from chromantis_assets.warehouse.archive import Archive
 
     folder = writable_folder(out)
@@ -59,11 +59,12 @@ def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 3) -> None:
     home, mirror = set_up_demo(folder)
     with open_instance(home) as instance:
         Runner(home, instance).ingest(mirror)
-    backtest = run_backtest(home, "default", SEASON, seeds, 0, folder / "simulated-hub-files")
+    recipe, study = write_demo_files(folder)
+    backtest = run_backtest(home, str(recipe), SEASON, seeds, 0, folder / "simulated-hub-files")
     truth, plot = pd.read_parquet(truth_file(Archive(home), SEASON)), folder / "simulated-fan-plot.png"
     plot.write_bytes(png(fan_plot(backtest.forecasts.forecasts(), truth, "Forecasts of simulated data")))
     print(f"Fan plot: {plot}", flush=True)
-    _study(home, write_demo_study(folder), seeds)
+    _study(home, study, seeds)
     _report(home, folder / "simulated-report", BRIEFED_ROUND)
 
 

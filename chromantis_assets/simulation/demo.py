@@ -19,10 +19,12 @@ FIRST_WEEK, FIRST_RELEASE, LAST_WEEK = date(2021, 8, 7), date(2024, 8, 3), date(
 FIRST_ROUND, ROUNDS = date(2025, 10, 18), 28
 WEEK_WITHOUT_RELEASE = date(2026, 3, 7)
 BRIEFED_ROUND = date(2025, 12, 27)  # in the thick of the season
+# The default recipe, with a fraction of its training: the whole of it takes minutes.
+RECIPE = {"base": "default", "epochs": 60, "boosting_rows": 20_000, "trees": 100}
 # A view changes no fit, so this study reuses the backtest's.
 STUDY = {
     "seasons": [SEASON],
-    "recipes": {view: {"base": "default", "forecast_view": view} for view in ("raw", "corrected")},
+    "recipes": {view: RECIPE | {"forecast_view": view} for view in ("raw", "corrected")},
 }
 
 
@@ -57,7 +59,9 @@ def set_up_demo(folder: Path) -> tuple[Home, Path]:
     return home, mirror
 
 
-def write_demo_study(folder: Path) -> Path:
-    path = folder / "simulated-study.toml"
-    write_text(path, tomlkit.dumps(STUDY))
-    return path
+def write_demo_files(folder: Path) -> tuple[Path, Path]:
+    """The recipe and the study."""
+    recipe, study = folder / "demo.toml", folder / "simulated-study.toml"
+    write_text(recipe, tomlkit.dumps(RECIPE))
+    write_text(study, tomlkit.dumps(STUDY))
+    return recipe, study
