@@ -77,7 +77,7 @@ def study(
         runner = Runner(home, instance)
         runner.register_study(resolved)
         if register:
-            print(f"Registered. Backfill the models' assets for its fold keys, then study_rankings: {resolved.name}.")
+            print(f"Registered. Launch the job backfill_study for {resolved.name}, then materialize study_rankings.")
             return
         runner.run_study(resolved)
     print(describe_study(StudyResult.load(home, resolved.name)))

@@ -97,9 +97,7 @@ class Runner:
     def register_study(self, study: ResolvedStudy) -> None:
         """After this, the study's partitions can be backfilled from the web UI."""
         save_study(self.home, study)
-        book = RecipeBook(self.home)
-        members = [key.for_recipe(name) for key in study.fold_keys() for name in book.members(key.recipe)]
-        partitions.register(self.instance, members, study.first_seed + study.seeds)
+        partitions.register(self.instance, study.member_keys(RecipeBook(self.home)), study.first_seed + study.seeds)
         self.instance.add_dynamic_partitions("study", [study.name])
 
     def run_study(self, study: ResolvedStudy) -> None:

@@ -10,7 +10,7 @@ from chromantis_assets.definitions import models, partitions
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.home import Home
 from chromantis_assets.pipeline.recipes import RecipeBook
-from chromantis_assets.pipeline.study_files import ResolvedStudy
+from chromantis_assets.pipeline.studies import load_study
 
 ASSETS = (models.histories, models.correction_models, models.forecasters, models.backtest_forecasts)
 
@@ -24,13 +24,8 @@ def queue_backfill(context: dg.OpExecutionContext, home: HomeResource) -> None:
     from chromantis_assets.definitions import defs  # which imports this module
 
     located = home.locate()
-    study = ResolvedStudy.model_validate_json(
-        (located.path / "studies" / context.partition_key / "study.json").read_bytes()
-    )
-    book = RecipeBook(located)
-    # Diagnostic views come last, when the fits that they share are stored.
-    keys = [key for view in (None, *study.diagnostic_views) for key in study.fold_keys(view)]
-    folds = list(dict.fromkeys(key.for_recipe(name) for key in keys for name in book.members(key.recipe)))
+    study = load_study(located, context.partition_key)
+    folds = study.member_keys(RecipeBook(located))
     seeds = range(study.first_seed, study.first_seed + study.seeds)
     if not folds:
         context.log.info("The study has nothing to fit. Materialize study_rankings.")

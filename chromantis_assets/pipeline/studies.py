@@ -66,9 +66,12 @@ def save_study(home: Home, study: ResolvedStudy) -> None:
     write_text(_folder(home, study.name) / "study.json", study.model_dump_json(indent=1))
 
 
+def load_study(home: Home, name: str) -> ResolvedStudy:
+    return ResolvedStudy.model_validate_json((_folder(home, name) / "study.json").read_bytes())
+
+
 def rank_study(workspace: Workspace, name: str) -> StudyResult:
-    study = ResolvedStudy.model_validate_json((_folder(workspace.home, name) / "study.json").read_bytes())
-    result = _Ranker(workspace, study).result()
+    result = _Ranker(workspace, load_study(workspace.home, name)).result()
     result.save(workspace.home)
     return result
 

@@ -53,6 +53,11 @@ class ResolvedStudy(Design):
     def fold_keys(self, view: View | None = None) -> list[FoldKey]:
         return list(dict.fromkeys(self.key(label, season, view) for label in self.recipes for season in self.seasons))
 
+    def member_keys(self, book: RecipeBook) -> list[FoldKey]:
+        """What is fitted and forecast. Diagnostic views come last, when the fits that they share are stored."""
+        keys = [key for view in (None, *self.diagnostic_views) for key in self.fold_keys(view)]
+        return list(dict.fromkeys(key.for_recipe(name) for key in keys for name in book.members(key.recipe)))
+
 
 def resolve_study(book: RecipeBook, name_or_file: str, only: list[str], **changes: object) -> ResolvedStudy:
     """Checks every recipe, and writes nothing. `only` keeps some of the labels."""
