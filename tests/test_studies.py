@@ -132,3 +132,9 @@ def test_a_recipe_file_inherits_from_its_base_and_a_mixture_passes_fields_on(hom
     (tmp_path / "loop.toml").write_text('members = { "loop.toml" = 1 }')
     with pytest.raises(ChromantisError, match="contains itself"):
         book.resolve(str(tmp_path / "loop.toml"))
+
+
+def test_a_home_recipe_with_a_built_in_name_is_refused_not_ignored(home):
+    worlds.save_recipe(home, "network")
+    with pytest.raises(ChromantisError, match="Rename it"):
+        RecipeBook(home).resolve("default")

@@ -6,6 +6,8 @@ nux:
 python_logs:
   managed_python_loggers: [chromantis_assets]
   python_log_level: INFO
+run_monitoring:
+  enabled: true # enforces the time limits of runs
 run_coordinator:
   module: chromantis_assets.definitions.run_queue
   class: RunQueue

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
+from dagster._core.errors import DagsterExecutionInterruptedError
 from filelock import FileLock
 
 from chromantis_assets.definitions import data, defs, models, partitions, results
@@ -17,6 +18,7 @@ from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.recipes import RecipeBook
 from chromantis_assets.pipeline.studies import save_study
 from chromantis_assets.pipeline.study_files import ResolvedStudy
+from chromantis_models.exceptions import ChromantisError
 
 FITTING = (models.histories, models.correction_models, models.forecasters)
 
@@ -53,17 +55,20 @@ class Runner:
     ) -> dg.ExecuteInProcessResult:
         """`keys` are the first and last partition of a range. `configs` are by asset name."""
         ends = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
-        return dg.materialize(
-            [*(defs.assets or []), *(defs.asset_checks or [])],  # type: ignore[list-item]
-            selection=assets,
-            instance=self.instance,
-            resources={"home": HomeResource(path=str(self.home.path))},
-            tags=dict(zip(ends, keys, strict=True)) if keys else {},
-            run_config={
-                "ops": {name: {"config": config} for name, config in configs.items()},
-                "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-            },
-        )
+        try:
+            return dg.materialize(
+                [*(defs.assets or []), *(defs.asset_checks or [])],  # type: ignore[list-item]
+                selection=assets,
+                instance=self.instance,
+                resources={"home": HomeResource(path=str(self.home.path))},
+                tags=dict(zip(ends, keys, strict=True)) if keys else {},
+                run_config={
+                    "ops": {name: {"config": config} for name, config in configs.items()},
+                    "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+                },
+            )
+        except DagsterExecutionInterruptedError:
+            raise ChromantisError("Interrupted. What was finished is kept: run the command again to go on.") from None
 
     def ingest(self, mirror: Path | None) -> None:
         self.materialize(

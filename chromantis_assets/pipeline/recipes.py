@@ -39,6 +39,8 @@ class RecipeBook:
                 f"There is no recipe or file named {name!r}. Give the path of a TOML file, "
                 f"or one of {', '.join(self.names)}."
             )
+        if files[name].parent != self.folder and (own := self.folder / f"{name}.toml").exists():
+            raise ChromantisError(f"{own} has the name of a built-in recipe. Rename it.")
         return read_recipe(files[name])
 
     def resolve(self, name_or_file: str, folder: Path = Path(), within: tuple[Path, ...] = ()) -> str:
