@@ -62,7 +62,9 @@ def test_scores_agree_with_the_referee(calendar, shared, tmp_path):
     ours = score_folder(calendar.archive, tmp_path).targets.rename(
         columns=lambda name: name.replace("coverage_", "cover")
     )
-    assert len(expected) == 8
+    forecast = ours["missing"] < ours["tasks"]
+    assert ours["target"][~forecast].tolist() == ["wk inc flu prop ed visits"]
+    ours = ours[forecast].reset_index()
     pd.testing.assert_frame_equal(ours[expected.columns], expected, check_dtype=False, atol=1e-6, rtol=0)
 
 
