@@ -8,10 +8,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import torch
-
-from benchmarks.hardware import describe_hardware
-
 
 def timed(label: str, home: Path, *arguments: object) -> None:
     command = [sys.executable, "-m", "chromantis_assets", *map(str, arguments)]
@@ -33,7 +29,6 @@ def main() -> None:
     parser.add_argument("mirror", type=Path)
     parser.add_argument("--home", type=Path, help="keep the results in this new home")
     arguments = parser.parse_args()
-    print(describe_hardware(torch.device("cpu")))
     with tempfile.TemporaryDirectory() as scratch:
         home = arguments.home or Path(scratch, "home")
         out, backtest = home / "out", ("backtest", "--season", "2025-26", "--seeds", 10, "--out")
@@ -47,6 +42,8 @@ def main() -> None:
         timed("score", home, "score", out)
         timed("validate", home, "validate", max((out / "flusight").rglob("*.csv")), "--hub", "flusight")
         timed("report", home, "report", "--out", Path(scratch, "report"))
+    # Last, because a child's peak memory starts from its parent's, and torch is large.
+    subprocess.run([sys.executable, "-m", "benchmarks.hardware"], check=True)
 
 
 if __name__ == "__main__":

@@ -20,12 +20,15 @@ _MANTISSA_BITS = 23
 
 class Streams(nn.Module):
     state: Tensor
+    increment: Tensor
 
     def __init__(self, members: Iterable[object], purpose: object) -> None:
         super().__init__()
         hashes = (hashlib.sha256(f"{member}/{purpose}".encode()).digest()[:8] for member in members)
         states = [int.from_bytes(hashed, signed=True) for hashed in hashes]
         self.register_buffer("state", torch.tensor(states), persistent=False)
+        # A tensor, because torch.compile folds a plain number into index arithmetic, which may not wrap around.
+        self.register_buffer("increment", torch.tensor(_INCREMENT), persistent=False)
 
     def __len__(self) -> int:
         return len(self.state)
@@ -33,7 +36,7 @@ class Streams(nn.Module):
     def uniform(self, *shape: int) -> Tensor:
         """(member, *shape), strictly between 0 and 1."""
         counts = torch.arange(1, math.prod(shape) + 1, device=self.state.device)
-        bits = self.state[:, None] + counts * _INCREMENT
+        bits = self.state[:, None] + counts * self.increment
         self.state.copy_(bits[:, -1])
         bits = (bits ^ _shift_right(bits, 30)) * _FIRST_MIX
         bits = (bits ^ _shift_right(bits, 27)) * _SECOND_MIX
