@@ -50,6 +50,11 @@ class Panel:
         return ~np.isnan(self.values)
 
     @property
+    def has_targets(self) -> Array:
+        """(week,): whether any target has a value anywhere."""
+        return np.asarray(self.observed[:, : len(self.problem.targets)].any(axis=(1, 2)))
+
+    @property
     def resolution(self) -> Array:
         """(signal, 1), so that it broadcasts over locations."""
         return np.array([[signal.resolution] for signal in self.problem.signals], np.float32)

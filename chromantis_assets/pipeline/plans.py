@@ -10,6 +10,7 @@ import chromantis_models
 from chromantis_assets.files import digest
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.pipeline.keys import FoldKey
+from chromantis_assets.pipeline.panels import TrainingPanel
 from chromantis_assets.pipeline.scoring import END_OF_TIME
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.problem import Evaluation, Problem
@@ -59,15 +60,15 @@ class FitPlan:
     def cutoff(self) -> datetime:
         return self.rounds[0].deadline
 
+    def _at_cutoff(self) -> TrainingPanel:
+        return self.workspace.training(self.problem, self.recipe.history_weeks, self.cutoff, self.rounds[0].origin)
+
     @property
     def fold(self) -> Fold:
         """Not kept: a study has thousands of plans."""
         workspace, recipe = self.workspace, self.recipe
-        weeks, season = recipe.history_weeks, self.key.season
-        if self.held_out:
-            panel = workspace.final(self.problem, weeks, season)
-        else:
-            panel = workspace.training(self.problem, weeks, self.cutoff, self.rounds[0].origin).panel
+        weeks = recipe.history_weeks
+        panel = workspace.final(self.problem, weeks, self.key.season) if self.held_out else self._at_cutoff().panel
         reference = workspace.final(self.problem, weeks, recipe.error_reference) if recipe.error_reference else None
         return Fold.of(panel, recipe, self.held_out, reference)
 
@@ -106,11 +107,6 @@ class FitPlan:
         return digest(self.recipe.model_dump_json(exclude=unused), self.recipe.needs_validation_fit)
 
     def provenance(self) -> dict[str, Any]:
-        training = (
-            None
-            if self.held_out
-            else self.workspace.training(self.problem, self.recipe.history_weeks, self.cutoff, self.rounds[0].origin)
-        )
         return {
             "recipe_hash": self.recipe_digest,
             "data_hash": self.data_digest,
@@ -118,7 +114,7 @@ class FitPlan:
             "cutoff": None if self.held_out else self.cutoff.isoformat(),
             "held_out_season": self.held_out,
             "training_seasons": self.fold.training_seasons,
-            "borrowed_cells": training.borrowed_cells if training else 0,
+            "borrowed_cells": 0 if self.held_out else self._at_cutoff().borrowed_cells,
         }
 
 

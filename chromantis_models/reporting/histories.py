@@ -118,7 +118,7 @@ def fresh_histories(panel: Panel, bank: ErrorBank, recipe: Recipe) -> nn.Module:
 
 
 def first_target_week(panel: Panel) -> int:
-    return int(panel.observed[:, : len(panel.problem.targets)].any(axis=(1, 2)).argmax())
+    return int(panel.has_targets.argmax())
 
 
 @one_thread_per_operation()

@@ -95,7 +95,7 @@ def _chances(panel: Panel, recipe: Recipe, tables: ExampleTables) -> Array:
 
 
 def check_enough_history(panel: Panel, recipe: Recipe) -> None:
-    has_targets = panel.observed[:, : len(panel.problem.targets)].any(axis=(1, 2))
+    has_targets = panel.has_targets
     if (weeks := int(has_targets.sum())) < MIN_TRAINING_WEEKS:
         raise ChromantisError(
             f"Only {weeks} weeks up to {panel.last_week} have target data to learn from, and a fit needs "

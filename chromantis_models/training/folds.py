@@ -23,7 +23,7 @@ class Fold:
         if held_out:
             panel = panel.without(panel.seasons == held_out)
         problem = panel.problem
-        seasons = np.unique(panel.seasons[panel.observed[:, : len(problem.targets)].any(axis=(1, 2))])
+        seasons = np.unique(panel.seasons[panel.has_targets])
         window = [*seasons[-recipe.training_window :][:1]] if recipe.training_window else []
         too_early = panel.without(panel.seasons < max([recipe.first_season or "", *window]))
         stays_whole = np.array(
@@ -43,8 +43,7 @@ class Fold:
 
     @property
     def training_seasons(self) -> list[str]:
-        has_targets = self.panel.observed[:, : len(self.panel.problem.targets)].any(axis=(1, 2))
-        return np.unique(self.panel.seasons[has_targets]).tolist()
+        return np.unique(self.panel.seasons[self.panel.has_targets]).tolist()
 
     @property
     def validation_weeks(self) -> Array:
