@@ -17,7 +17,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         home = Home(Path(folder))
-        ingest(home, plan_ingest(arguments.mirror.resolve()))
+        ingest(plan_ingest(home, arguments.mirror.resolve()))
         workspace = Workspace.open(home)
         first = workspace.calendar.require_season(arguments.season)[0]
         arguments.panel.parent.mkdir(parents=True, exist_ok=True)

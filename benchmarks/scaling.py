@@ -114,7 +114,7 @@ def write_releases(folder: Path, releases: int) -> None:
 def ingest_and_query(folder: Path) -> float:
     start = time.perf_counter()
     home = simulated_home(folder / "home", PROBLEM)
-    ingest(home, plan_ingest(folder / "mirror"))
+    ingest(plan_ingest(home, folder / "mirror"))
     Panels(Calendar(Archive(home)), PROBLEM, 12).training(release_time(LAST_WEEK), LAST_WEEK)
     return time.perf_counter() - start
 

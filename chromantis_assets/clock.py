@@ -1,9 +1,10 @@
 """The hubs keep US Eastern time."""
 
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from zoneinfo import ZoneInfo
 
 EASTERN = ZoneInfo("America/New_York")
+END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 def eastern(day: date, hour: int) -> datetime:

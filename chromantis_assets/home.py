@@ -1,15 +1,16 @@
 """The one folder that holds everything Chromantis stores."""
 
+import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import tomlkit
 from pydantic import Field, SecretStr
 
-from chromantis_assets.files import write_text
+from chromantis_assets.files import read_json, write_text
 from chromantis_models.config import Config, read_toml
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
@@ -44,6 +45,7 @@ class Settings(Config):
 @dataclass(frozen=True)
 class Home:
     path: Path
+    unsaved_locations: dict[str, Any] | None = field(default=None, compare=False)  # during an ingest
 
     @classmethod
     def from_environment(cls) -> "Home":
@@ -80,7 +82,29 @@ class Home:
         if document.as_string() != before:
             write_text(self.settings_file, document.as_string())
 
+    @property
+    def _locations_file(self) -> Path:
+        return self.path / "warehouse" / "locations.json"
+
+    def save_locations(self) -> None:
+        if self.unsaved_locations:
+            write_text(self._locations_file, json.dumps(self.unsaved_locations, indent=1))
+
     @cached_property
     def problem(self) -> Problem:
-        own = self.path / "problem.toml"
-        return Problem.from_file(own if own.exists() else BUILT_IN_PROBLEM)
+        """An ingested table of locations gives the fields that the home's file leaves out."""
+        _ = self.settings  # refuses a home in a newer format
+        own, of_table = self.path / "problem.toml", self.unsaved_locations
+        if not own.exists():
+            if of_table:
+                raise ChromantisError(f"Locations are declared, and no targets. Describe them in {own}.")
+            return Problem.from_file(BUILT_IN_PROBLEM)
+        if of_table is None and self._locations_file.exists():
+            of_table = read_json(self._locations_file, "Delete it, and run `chromantis ingest`")
+        fields = (of_table or {}) | read_toml(own)
+        if "locations" not in fields:
+            raise ChromantisError(
+                f"{own} has no locations yet. List them there, or declare a table of them under [locations] in "
+                "sources.toml and run `chromantis ingest`."
+            )
+        return Problem.from_fields(fields, str(own))

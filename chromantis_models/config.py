@@ -12,6 +12,8 @@ from pydantic_core import ErrorDetails
 
 from chromantis_models.exceptions import ChromantisError
 
+FAULTS_NAMED = 3
+
 
 class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -25,8 +27,19 @@ class Config(BaseModel):
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
-            faults = "; ".join(_describe(fault, cls) for fault in error.errors())
+            faults = "; ".join(_describe(fault, cls) for fault in error.errors()[:FAULTS_NAMED])
             raise ChromantisError(f"{origin} is not a valid {cls.__name__.lower()}: {faults}.") from None
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> Self:
+        """What an earlier version wrote, which may have had settings that this one has dropped."""
+        try:
+            return cls.model_validate(fields, extra="ignore")
+        except ValidationError as error:
+            field = ".".join(map(str, error.errors()[0]["loc"]))
+            raise ChromantisError(
+                f"This Chromantis cannot use the stored {cls.__name__.lower()}'s setting {field!r}. Fit it again."
+            ) from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

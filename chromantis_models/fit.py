@@ -58,8 +58,8 @@ class Fit:
             raise ChromantisError(f"The fit in {folder} was written by a newer Chromantis. Upgrade to read it.")
         arrays = safetensors.numpy.load_file(folder / "fit.safetensors")
         return cls(
-            recipe=Recipe.model_validate(fields["recipe"]),
-            problem=Problem.model_validate(fields["problem"]),
+            recipe=Recipe.from_stored(fields["recipe"]),
+            problem=Problem.from_stored(fields["problem"]),
             seed=fields["seed"],
             weights={name.removeprefix("weights."): a for name, a in arrays.items() if name.startswith("weights.")},
             scales=arrays["scales"],

@@ -42,28 +42,38 @@ def _is_no_real_round(panel: Panel) -> Array:
 
 def false_zeros(panel: Panel) -> Array:
     """Zeros far below what the nation and the location's last positive week lead one to expect."""
-    problem = panel.problem
-    national = problem.national_index
-    nation = panel.values[..., national, None]
-    is_count = np.array([[signal.unit == "count"] for signal in problem.signals])
-    ratio_to_nation = np.where(is_count, panel.population / panel.population[national], 1.0)
-
+    nation, ratio_to_nation = _nation(panel)
     expected = np.empty_like(panel.values)
     for week, values in enumerate(panel.values):
         expected[week] = ratio_to_nation * nation[week]
         np.divide(values, nation[week], out=ratio_to_nation, where=(values > 0) & (nation[week] > 0))
     enough = IMPLAUSIBLE_EXPECTED_CASES * _one_case(panel)
     is_false = (panel.values == 0) & (expected > enough)
-    return is_false | _outage(panel, is_false, enough)
+    return is_false | _outage(panel, nation, is_false, enough)
 
 
-def _outage(panel: Panel, is_false: Array, enough: Array) -> Array:
+def _nation(panel: Panel) -> tuple[Array, Array]:
+    """Its values (week, signal, 1), and each (signal, location)'s ratio to them by population alone.
+
+    Without a national location, those that reported stand for it.
+    """
+    national, population = panel.problem.national_index, panel.population
+    is_count = np.array([[signal.unit == "count"] for signal in panel.problem.signals])
+    if national is not None:
+        return panel.values[..., national, None], np.where(is_count, population / population[national], 1.0)
+    share = population / population.sum()
+    total = np.nansum(panel.values * np.where(is_count, 1, share), -1, keepdims=True)
+    covered = (panel.observed * share).sum(-1, keepdims=True)
+    return total / np.where(covered > 0, covered, np.nan), np.where(is_count, share, 1.0)
+
+
+def _outage(panel: Panel, nation: Array, is_false: Array, enough: Array) -> Array:
     """The whole of a run of zeros that is still going on and is in part false.
 
     Its first zeros looked believable, and a forecast would start from them. The last positive week may have been
     low by chance, so half the location's usual ratio to the nation serves as an expectation too.
     """
-    values, nation = panel.values, panel.values[..., panel.problem.national_index, None]
+    values = panel.values
     both = (values > 0) & (nation > 0)
     usual = np.where(both, values, 0).sum(axis=0) / np.maximum(np.where(both, nation, 0).sum(axis=0), panel.resolution)
     ongoing = (values == 0) & np.logical_and.accumulate(~(values[::-1] > 0))[::-1]

@@ -107,7 +107,7 @@ class Panel:
 
     @cached_property
     def digest(self) -> str:
-        problem = self.problem.model_dump_json(exclude={"scoring", "evaluation"})
+        problem = self.problem.model_dump_json(exclude={"scoring", "evaluation", "location_names"})
         content = hashlib.sha256(f"{problem}{self.last_week}".encode())
         for array in (self.population, self.values, self.reports):
             content.update(np.nan_to_num(array, nan=-1).astype(np.float32).tobytes())

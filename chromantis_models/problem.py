@@ -1,14 +1,36 @@
 """What to forecast, where, how far ahead, and which forecasts count in the scores."""
 
+import re
+from collections import Counter
 from datetime import date
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from chromantis_models.config import Config
 
 BUILT_IN_PROBLEM = Path(__file__).parent / "problems" / "respiratory.toml"
+LOCAL_HUB = "local"  # stands in for a hub where targets have none
+HUB_LEVELS = (0.01, 0.025, *(round(0.05 * step, 2) for step in range(1, 20)), 0.975, 0.99)
+MIN_TRAINING_WEEKS = 26
+MAX_LOCATIONS, MAX_SERIES, MAX_HORIZON = 1000, 6000, 52
+
+
+def _stays_text(name: str) -> str:
+    """Hub files cannot escape a name, and people open them in spreadsheets."""
+    if not re.fullmatch(r"[^\s=+@-][^\r\n]*", name):
+        raise ValueError("a name is one line that starts with neither a space nor =, +, - or @")
+    return name
+
+
+def _is_unset(value: object) -> bool:
+    """Such fields are left out of stored problems, whose text is part of a fit's name."""
+    return not value
+
+
+Name = Annotated[str, AfterValidator(_stays_text)]
+Unit = Literal["count", "proportion", "rate"]
 
 
 class Period(Config):
@@ -19,15 +41,21 @@ class Period(Config):
 class Signal(Config):
     """A weekly series. Signals of one `pathogen` describe one epidemic; `measure` says how."""
 
-    name: str
-    pathogen: str
-    measure: str
-    unit: Literal["count", "proportion", "rate"]
+    name: Name
+    pathogen: str  # by default, the name
+    measure: str = "weekly"
+    unit: Unit
     masked: tuple[Period, ...] = ()
     lag: int = Field(0, ge=0)  # weeks by which a round's newest value is older than the origin
     national_only: bool = False
     product_of: tuple[str, ...] = ()  # the signal is not published, but the product of these
     resembles: str | None = None  # the target pathogen that an extra epidemic is an instance of
+    is_covariate: bool = Field(False, exclude_if=_is_unset)  # read by every recipe that names no covariates
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_its_own_pathogen(cls, fields: Any) -> Any:
+        return {"pathogen": fields.get("name", "")} | fields if isinstance(fields, dict) else fields
 
     @property
     def resolution(self) -> float:
@@ -36,7 +64,8 @@ class Signal(Config):
 
 
 class Target(Signal):
-    hub: str
+    hub: str = LOCAL_HUB
+    lag: int = Field(0, ge=0, le=6)  # a history of eight weeks must keep some
     weight: float = Field(1.0, gt=0)
     unscored_locations: tuple[str, ...] = ()
     baseline_from: date = date.min  # the first week that the hub's baseline learns from
@@ -64,18 +93,38 @@ class Evaluation(Config):
 class Problem(Config):
     targets: tuple[Target, ...] = Field(min_length=1)
     auxiliary: tuple[Signal, ...] = ()
-    locations: tuple[str, ...] = Field(min_length=1)
-    national: str
-    horizons: tuple[int, ...] = Field(min_length=1)
-    quantile_levels: tuple[float, ...]
+    locations: tuple[Name, ...] = Field(min_length=1)
+    national: str | None = None  # the location that is the whole of the others, if there is one
+    horizons: tuple[int, ...] = Field((0, 1, 2, 3), min_length=1)
+    quantile_levels: tuple[float, ...] = HUB_LEVELS
     withdrawn_rounds: tuple[date, ...] = ()
     coordinates: dict[str, tuple[float, float]] = Field(default_factory=dict)
     scoring: Scoring = Scoring()
     evaluation: Evaluation = Evaluation()
+    populations: dict[str, Annotated[float, Field(gt=1)]] = Field(default_factory=dict, exclude_if=_is_unset)
+    location_names: dict[str, str] = Field(default_factory=dict, exclude_if=_is_unset)
 
     @property
-    def national_index(self) -> int:
-        return self.locations.index(self.national)
+    def national_index(self) -> int | None:
+        return None if self.national is None else self.locations.index(self.national)
+
+    @property
+    def is_national(self) -> list[bool]:
+        return [location == self.national for location in self.locations]
+
+    @property
+    def leading_location(self) -> str:
+        """The one to show where there is room for just one: the nation, or else the most populous."""
+        return self.national or max(self.locations, key=lambda location: self.populations.get(location, 0))
+
+    @property
+    def scored_apart(self) -> str:
+        """The location that has the nation's share of a score; empty if all count alike."""
+        return self.national if self.national and len(self.locations) > 1 else ""
+
+    @property
+    def national_weight(self) -> float:
+        return self.scoring.national_weight if self.scored_apart else 0.0
 
     @property
     def signals(self) -> tuple[Signal, ...]:
@@ -88,6 +137,26 @@ class Problem(Config):
     def is_scored(self, reference_date: date) -> bool:
         return reference_date.month in self.scoring.months and reference_date not in self.withdrawn_rounds
 
+    @model_validator(mode="before")
+    @classmethod
+    def _covariates_are_auxiliary(cls, fields: Any) -> Any:
+        covariates = fields.get("covariates") if isinstance(fields, dict) else None
+        if not (isinstance(covariates, list) and all(isinstance(entry, dict) for entry in covariates)):
+            return fields
+        auxiliary = [*fields.get("auxiliary", ()), *(entry | {"is_covariate": True} for entry in covariates)]
+        return {name: value for name, value in fields.items() if name != "covariates"} | {"auxiliary": auxiliary}
+
+    @model_validator(mode="after")
+    def _is_within_limits(self) -> Self:
+        for what, size, limit in (
+            ("locations", len(self.locations), MAX_LOCATIONS),
+            ("pairs of target and location", len(self.targets) * len(self.locations), MAX_SERIES),
+            ("weeks ahead", max(self.horizons), MAX_HORIZON),
+        ):
+            if size > limit:
+                raise ValueError(f"it has {size:,} {what}, and the limit is {limit:,}; make it smaller, or split it")
+        return self
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         unique: dict[str, list[object]] = {
@@ -96,9 +165,9 @@ class Problem(Config):
             "location": list(self.locations),
         }
         for what, keys in unique.items():
-            if len(set(keys)) < len(keys):
-                raise ValueError(f"each {what} may appear only once")
-        if self.national not in self.locations:
+            if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+                raise ValueError(f"each {what} may appear only once, and {repeated[0]!r} is repeated")
+        if self.national not in (None, *self.locations):
             raise ValueError(f"national = {self.national!r} must be one of the locations")
         if list(self.horizons) != sorted(set(self.horizons)) or self.horizons[0] < 0:
             raise ValueError("horizons must rise, from 0 or more")

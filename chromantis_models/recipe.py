@@ -32,7 +32,7 @@ class DataChoices(Part):
     history_weeks: int = Field(12, ge=8, le=52)
     """Weeks of history in each input."""
     covariates: tuple[str, ...] = ()
-    """Auxiliary signals of the problem to read beside the targets."""
+    """Auxiliary signals of the problem to read beside the targets. Unset, the problem's `[[covariates]]`."""
     extra_epidemics: tuple[str, ...] = ()
     """Auxiliary pathogens of the problem to learn from, as if they were further targets."""
     extra_epidemic_share: float = Field(0.2, ge=0, lt=1)

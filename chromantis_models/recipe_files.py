@@ -1,10 +1,12 @@
 """Reading recipes. A file may name another as its `base`, and then lists only what differs."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from chromantis_models.config import read_toml
 from chromantis_models.exceptions import ChromantisError
+from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
 from chromantis_models.recipe import Baseline, Mixture, Recipe
 
 BUILT_IN_RECIPES = Path(__file__).parent / "recipes"
@@ -16,14 +18,32 @@ def built_in_recipe(name: str, **changes: Any) -> Recipe:
     return Recipe.from_fields(with_base({"base": name} | changes, BUILT_IN_RECIPES), name)
 
 
-def read_recipe(path: Path) -> AnyRecipe:
-    return recipe_from_fields(with_base(read_toml(path), path.parent), str(path))
+def read_recipe(path: Path, problem: Problem) -> AnyRecipe:
+    return recipe_from_fields(suited_to(problem, with_base(read_toml(path), path.parent)), str(path))
 
 
 def recipe_from_fields(fields: dict[str, Any], origin: str) -> AnyRecipe:
     if "members" in fields:
         return Mixture.from_fields(fields, origin)
     return (Baseline if fields.get("family") == "baseline" else Recipe).from_fields(fields, origin)
+
+
+def suited_to(problem: Problem, fields: dict[str, Any]) -> dict[str, Any]:
+    """A recipe's fields with the problem's covariates, and without the built-in problem's signals that it lacks."""
+    if "members" in fields or fields.get("family") == "baseline":
+        return fields
+    declared = {name for signal in problem.signals for name in (signal.name, signal.pathogen)}
+    absent = [name for s in _built_in_problem().auxiliary for name in (s.name, s.pathogen) if name not in declared]
+    suited = {"covariates": [signal.name for signal in problem.auxiliary if signal.is_covariate]} | fields
+    for field in ("covariates", "extra_epidemics"):
+        if isinstance(suited.get(field), list):
+            suited[field] = [name for name in suited[field] if name not in absent]
+    return suited
+
+
+@cache
+def _built_in_problem() -> Problem:
+    return Problem.from_file(BUILT_IN_PROBLEM)
 
 
 def with_base(fields: dict[str, Any], folder: Path, within: tuple[Path, ...] = ()) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The calendar. A week is named by its Saturday; a season runs from MMWR week 31 to week 30."""
 
 import re
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from epiweeks import Week
 
@@ -15,6 +15,18 @@ FIRST_MMWR_WEEK_OF_SEASON = 31
 def saturday_of(day: date) -> date:
     """The Saturday that ends the week of `day`."""
     return day + timedelta(days=(SATURDAY - day.weekday()) % 7)
+
+
+def round_named(given: date | str) -> date:
+    try:
+        day = datetime.fromisoformat(str(given)).date()
+    except ValueError:
+        raise ChromantisError(f"The round {given} is not a date. Write its Saturday as YYYY-MM-DD.") from None
+    if day.weekday() != SATURDAY:
+        raise ChromantisError(
+            f"A round is named by a Saturday, and {day} is a {day:%A}. Did you mean {saturday_of(day)}?"
+        )
+    return day
 
 
 def mmwr_saturday(year: int, week: int) -> date:

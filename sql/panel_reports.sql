@@ -1,6 +1,6 @@
 -- What each earlier round saw of its newest weeks. `past_rounds` has (signal, origin, deadline).
 -- A report counts only if it came from the source that supplies the value now: the difference between two
--- sources, such as rounding, is not a revision.
+-- sources, such as rounding, is not a revision. Nor is a value that was only assumed to be out a report.
 with asked as (
     select signal, origin, least(deadline, $deadline) as deadline, age,
            origin - 7 * age::integer as target_end_date
@@ -10,7 +10,8 @@ seen as (
     select signal, origin, age, location, target_end_date,
            arg_min(value, priority) as value, arg_min(source, priority) as source
     from asked join revisions using (signal, target_end_date)
-    where released_at <= deadline and deadline < superseded_at and list_contains($locations, location)
+    where released_at <= deadline and deadline < superseded_at and not is_assumed
+      and list_contains($locations, location)
     group by all
 )
 select ($last_week::date - origin) // 7 as weeks_back,

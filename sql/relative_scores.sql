@@ -21,7 +21,8 @@ select model, season, target,
        sum(tasks)::integer as tasks,
        sum(tasks - matched)::integer as missing,
        (1 - $national_weight) * avg(wis / nullif(reference_wis, 0)) filter (is_state)
-           + $national_weight * avg(wis / nullif(reference_wis, 0)) filter (not is_state) as relative,
+           + if($national = '', 0, $national_weight * avg(wis / nullif(reference_wis, 0)) filter (not is_state))
+           as relative,
        sum(log_wis) filter (is_state) / nullif(sum(reference_log_wis) filter (is_state), 0) as log_relative,
        -- Means over the states' matched tasks.
        sum(columns('^(log_)?(wis|dispersion|overprediction|underprediction)$')) filter (is_state)

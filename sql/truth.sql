@@ -1,11 +1,22 @@
--- What forecasts are scored against: each hub's last release by $truth_at, as published, with no mask.
-select signal as target, location, target_end_date, value as observed
-from observations
-semi join (
+-- What forecasts are scored against, as published, with no mask: each hub's last release by $truth_at, and the
+-- newest values in the user's tables of the targets that no hub publishes.
+with of_hubs as (
     select signal, source, max(released_at) as released_at
     from releases
     where priority = 0 and set_aside_because is null and released_at <= $truth_at
     group by all
-) using (signal, source, released_at)
-where value is not null and target_end_date between $first_week and $last_week
+),
+in_season as not materialized (
+    from observations where target_end_date between $first_week and $last_week
+)
+select signal as target, location, target_end_date, value as observed
+from (
+    select signal, location, target_end_date, value from in_season semi join of_hubs using (signal, source, released_at)
+    union all
+    select signal, location, target_end_date, first(value order by priority, released_at desc)
+    from in_season anti join of_hubs using (signal)
+    where priority >= $first_own_priority and released_at <= $truth_at and list_contains($targets, signal)
+    group by all
+)
+where value is not null
 order by all;

@@ -46,7 +46,7 @@ def mirror(world, tmp_path_factory):
 def ingested_home(world, mirror, tmp_path_factory):
     """Shared between tests: read it, and take `home` to write."""
     home = simulated_home(tmp_path_factory.mktemp("ingested"), world.problem)
-    ingest(home, plan_ingest(mirror))
+    ingest(plan_ingest(home, mirror))
     worlds.save_recipe(home, "tiny")
     return home
 
@@ -68,7 +68,7 @@ def shared():
 def real_home(shared, tmp_path_factory):
     """The real data, ingested once for the whole run. Mark its tests `xdist_group("real data")`."""
     home = Home(tmp_path_factory.mktemp("real"))
-    ingest(home, plan_ingest(shared))
+    ingest(plan_ingest(home, shared))
     return home
 
 

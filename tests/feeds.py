@@ -44,7 +44,7 @@ def declare(home, **sources):
 
 
 def load(home, mirror, now=LATER):
-    return ingest(home, plan_ingest(mirror, home), clock=lambda: at(now))
+    return ingest(plan_ingest(home, mirror), clock=lambda: at(now))
 
 
 def notices(summaries):

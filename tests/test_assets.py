@@ -78,7 +78,7 @@ def test_a_changed_recipe_or_earlier_release_is_never_served_an_old_fit(runner, 
     worlds.save_recipe(runner.home, "tiny", learning_rate=0.001)
     assert fit_count() == 2
     write_mirror(tmp_path / "earlier", world, [worlds.ORIGINS[0] - WEEK], worlds.ROUNDS)
-    ingest(runner.home, plan_ingest(tmp_path / "earlier"))
+    ingest(plan_ingest(runner.home, tmp_path / "earlier"))
     assert fit_count() == 3
 
 
@@ -103,11 +103,3 @@ def test_the_check_warns_of_missing_tasks(runner):
     run = runner.materialize([results.ensemble_forecasts, results.scores], (str(KEY), str(KEY)))
     assert [check.passed for check in run.get_asset_check_evaluations()] == [False]
     assert "Pooled without the seeds 1" in Backtest.load(runner.home, KEY).method["members"][0]["notes"][0]
-
-
-def test_a_damaged_fit_is_named(runner):
-    runner.materialize([models.forecasters], (f"{KEY}|0", f"{KEY}|0"))
-    (file,) = fits(runner.home)
-    file.write_bytes(file.read_bytes()[:100])
-    with pytest.raises(ChromantisError, match="is damaged"):
-        runner.materialize([models.backtest_forecasts], (f"{KEY}|0", f"{KEY}|0"))

@@ -70,7 +70,7 @@ def push(home, commits):
 
 def test_a_run_that_lost_its_worker_brings_an_alert_and_the_baseline(tmp_path, monkeypatch):
     home, day, commits = hub_with_an_open_round(tmp_path)
-    ingest(home, plan_ingest(push(home, commits)))
+    ingest(plan_ingest(home, push(home, commits)))
     with dg.DagsterInstance.ephemeral() as instance, webhook() as (url, alerts):
         monkeypatch.setenv("CHROMANTIS_WEBHOOK", url)
         context = dg.build_sensor_context(instance=instance, resources={"home": HomeResource(path=str(home.path))})
@@ -85,7 +85,7 @@ def test_a_run_that_lost_its_worker_brings_an_alert_and_the_baseline(tmp_path, m
 
 def test_stale_data_brings_one_alert_and_no_baseline_when_the_release_lands(tmp_path, monkeypatch):
     home, day, commits = hub_with_an_open_round(tmp_path)
-    ingest(home, plan_ingest(push(home, commits[:-2])))
+    ingest(plan_ingest(home, push(home, commits[:-2])))
     resources = {"home": HomeResource(path=str(home.path))}
     with dg.DagsterInstance.ephemeral() as instance, webhook() as (url, alerts):
         monkeypatch.setenv("CHROMANTIS_WEBHOOK", url)
@@ -96,7 +96,7 @@ def test_stale_data_brings_one_alert_and_no_baseline_when_the_release_lands(tmp_
             tags={automation.ROUND_TAG: str(day)},
             raise_on_error=False,
         )
-        ingest(home, plan_ingest(push(home, commits)))
+        ingest(plan_ingest(home, push(home, commits)))
         automation.deadline_watch(dg.build_sensor_context(instance=instance, resources=resources))
     assert (result.success, [one["kind"] for one in alerts], Submission.all(home)) == (False, ["stale"], [])
 
@@ -125,7 +125,7 @@ def daemon(home):
 
 def test_a_daemon_turns_a_pushed_release_into_valid_files(tmp_path):
     home, day, commits = hub_with_an_open_round(tmp_path)
-    ingest(home, plan_ingest(push(home, commits[:-2])))
+    ingest(plan_ingest(home, push(home, commits[:-2])))
     with open_instance(home) as instance, daemon(home) as wait_for:
         wait_for(lambda: instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS])))
         assert Submission.all(home) == []

@@ -52,7 +52,7 @@ def publish_hub(home, history, change=lambda path, rows: rows, late=()):
             own[name] = change(name, rows).to_csv(index=False, na_rep="NA").encode()
         commits.append((at, own))
     write_bundle(home.path / "mirror" / "hubs" / "flusight.bundle", commits)
-    ingest(home, plan_ingest(home.path / "mirror"))
+    ingest(plan_ingest(home, home.path / "mirror"))
 
 
 @pytest.fixture(scope="module")

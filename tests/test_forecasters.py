@@ -6,6 +6,7 @@ import pytest
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.fit import Fit
 from chromantis_models.forecaster import Forecaster
+from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
 from chromantis_models.recipe import Recipe
 from chromantis_models.recipe_files import BUILT_IN_RECIPES, read_recipe
 from chromantis_models.reporting.corrector import Corrector
@@ -121,7 +122,7 @@ def test_a_training_choice_changes_the_forecast(change, flu_quantiles):
 
 @pytest.mark.parametrize("path", sorted(BUILT_IN_RECIPES.glob("*.toml")), ids=lambda path: path.stem)
 def test_a_named_recipe_keeps_the_contract(path, tmp_path):
-    recipe = read_recipe(path)
+    recipe = read_recipe(path, Problem.from_file(BUILT_IN_PROBLEM))
     if not isinstance(recipe, Recipe):
         assert all((BUILT_IN_RECIPES / f"{member}.toml").exists() for member in getattr(recipe, "members", ()))
         return

@@ -202,7 +202,7 @@ def die_before(temporary, path):
     return rename(temporary, path)
 
 pathlib.Path.replace = die_before
-ingest(Home(pathlib.Path(sys.argv[1])), plan_ingest(pathlib.Path(sys.argv[2])))
+ingest(plan_ingest(Home(pathlib.Path(sys.argv[1])), pathlib.Path(sys.argv[2])))
 """
 
 

@@ -188,6 +188,16 @@ def test_a_failed_page_stores_no_release_and_the_next_ingest_makes_up_for_it(liv
     assert known(live.home, COVID) == {("US", WEEK): 900, ("01", WEEK): 9}
 
 
+def test_a_partial_page_that_is_well_formed_is_not_taken_for_the_last(live):
+    def first_row(request, answer):
+        return as_json(json.loads(answer.body)[:1]) if "resource" in request.path else answer
+
+    live.only("socrata-nhsn", datasets=[PRELIMINARY])
+    live.socrata.interfere = first_row
+    assert live.load() == []
+    assert known(live.home, COVID) == {("US", WEEK): 900, ("01", WEEK): 9}
+
+
 def test_pages_of_two_versions_are_never_mixed(live):
     def update_midway(request, answer):
         if request.query.get("$offset") == "0":
@@ -400,7 +410,8 @@ def test_the_recorded_replies_are_read(live, shared):
     county = json.loads(replies["socrata_rdmq-nq56.json-89fcec.json"])[0] | {"county": "All"}
     live.only("socrata-nssp")
     view = Answer(replies["socrata_views_rdmq-nq56.json"])
-    live.socrata.interfere = lambda request, answer: view if "views" in request.path else as_json([county])
+    pages = {None: view, "0": as_json([county]), "1": as_json([])}
+    live.socrata.interfere = lambda request, answer: pages[request.query.get("$offset")]
     assert live.load() == []
     assert known(live.home, FLU_ED)["45", "2022-10-01"] == 0.0054
 

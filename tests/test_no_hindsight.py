@@ -38,7 +38,7 @@ EVERY_STAGE = {
 def home_with(world, origins, folder):
     write_mirror(folder / "mirror", world, origins, worlds.ROUNDS)
     home = simulated_home(folder / "home", world.problem)
-    ingest(home, plan_ingest(folder / "mirror"))
+    ingest(plan_ingest(home, folder / "mirror"))
     return home
 
 
@@ -148,6 +148,7 @@ def test_error_reference_lets_it_in_and_the_plan_says_so(home):
     assert any((weights[0][name] != weights[1][name]).any() for name in weights[0])
 
     workspace, key = Workspace.open(home), FoldKey(recipe="tiny", period=worlds.SEASON)
-    assert FoldPlan(workspace, key, recipe).notes == []
+    earlier = FoldPlan(workspace, key, recipe)
+    assert (earlier.notes, earlier.fits[0].fold.reference.last_week) == ([], worlds.ROUNDS[0] - WEEK)
     (note,) = FoldPlan(workspace, key, recipe.model_copy(update={"error_reference": worlds.SEASON})).notes
     assert note.startswith("Hindsight")

@@ -3,11 +3,14 @@ from pathlib import PurePath
 import pandas as pd
 import pytest
 
+from chromantis_assets.simulation.demo import simulated_problem
 from chromantis_assets.sources.declared import FileLayout
 from chromantis_assets.sources.forecasts import read_forecast
+from chromantis_assets.sources.locations import states
 from chromantis_assets.sources.releases import read_releases
 from chromantis_assets.sources.tables import UnreadableTable
 
+PROBLEM = simulated_problem()
 CLEAN = "date,location,value\n2025-01-04,01,1234.5\n2025-01-11,US,7\n"
 FORECAST = (
     "reference_date,target,horizon,location,output_type,output_type_id,value\n2025-01-04,{},{},1,quantile,0.5,7\n"
@@ -16,7 +19,7 @@ FORECAST = (
 
 def read(content, **layout):
     layout = FileLayout(**{"path": "table.csv", "values": {"value": "signal"}} | layout)
-    (release,) = read_releases(content.encode() if isinstance(content, str) else content, layout)
+    (release,) = read_releases(content.encode() if isinstance(content, str) else content, layout, states())
     return [(f"{week:%Y-%m-%d}", place, value) for week, place, value in release.rows.itertuples(index=False)]
 
 
@@ -38,10 +41,10 @@ def test_a_table_reads_the_same_however_it_was_saved(saved):
 @pytest.mark.parametrize(
     ("saved", "message"),
     [
-        (CLEAN.replace("1234.5", '"1,234"'), "'1,234', which is not a plain number"),
+        (CLEAN.replace("1234.5", '"1,234"'), "could mark decimals or thousands"),
         (CLEAN.replace(",", "\t").replace("1234.5", "1,234"), "could mark decimals or thousands"),
         (CLEAN.replace(",", ";").replace("1234.5", "1.234"), "could mark decimals or thousands"),
-        (CLEAN.replace(",", ";").replace("1234.5", "1.234").replace(";7", ";7,5"), "'1.234', which is not a plain"),
+        (CLEAN.replace(",", ";").replace("1234.5", "1.23").replace(";7", ";7,5"), "'7,5', which is not a plain"),
         (CLEAN.replace("1234.5", "12²"), "not a plain number"),
         (CLEAN.replace("1234.5", "5%"), "not a plain number"),
         ("date,location,value\n01/11/2025,US,7\n", "could be 2025-01-11 or 2025-11-01"),
@@ -67,11 +70,13 @@ def test_a_parquet_column_of_the_wrong_type_is_named():
 
 
 def test_a_forecast_has_one_spelling_for_each_key():
-    rows = read_forecast(FORECAST.format("Wk\u00a0inc flu  hosp", "1.0").encode(), PurePath("forecast.csv"))
+    rows = read_forecast(
+        FORECAST.format("Wk\u00a0inc flu  hosp", "1.0").encode(), PurePath("forecast.csv"), PROBLEM, states()
+    )
     assert rows[["target", "horizon", "location"]].to_numpy().tolist() == [["wk inc flu hosp", 1, "01"]]
 
 
 @pytest.mark.parametrize("horizon", ["0.5", "inf", "1e12"])
 def test_a_horizon_is_never_rounded(horizon):
     with pytest.raises(UnreadableTable, match="not a whole number"):
-        read_forecast(FORECAST.format("wk inc flu hosp", horizon).encode(), PurePath("forecast.csv"))
+        read_forecast(FORECAST.format("wk inc flu hosp", horizon).encode(), PurePath("forecast.csv"), PROBLEM, states())

@@ -1,12 +1,14 @@
 """The command line. Each command imports what it needs when it runs, so that the light ones start quickly."""
 
-import logging
 import os
 import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from chromantis_assets.cli import data, modelling, production, report, tools
+from chromantis_assets.cli import data, modelling, production, report, status, tools
+from chromantis_assets.pipeline.progress import show_progress
 from chromantis_models.exceptions import ChromantisError
 
 app = typer.Typer(
@@ -16,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (data, modelling, production, report, tools):
+for module in (data, modelling, production, report, status, tools):
     for command in module.COMMANDS:
         if isinstance(command, typer.Typer):
             app.add_typer(command)
@@ -24,14 +26,37 @@ for module in (data, modelling, production, report, tools):
             app.command()(command)
 
 
+@app.callback()
+def choose_home(
+    home: Annotated[Path | None, typer.Option(metavar="DIR", help="Use this home, not CHROMANTIS_HOME.")] = None,
+) -> None:
+    if home:
+        os.environ["CHROMANTIS_HOME"] = str(home)
+
+
 def main() -> None:
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
-    progress = logging.getLogger("chromantis_assets")
-    progress.addHandler(logging.StreamHandler())
-    progress.setLevel(logging.INFO)
+    show_progress()
     try:
         app(prog_name="chromantis")
     except ChromantisError as error:
         sys.exit(f"Error: {error}")
-    except OSError as error:
-        sys.exit(f"Error: {error}. Check the path, its permissions and the free disk space, and run the command again.")
+    except Exception as error:
+        if not (cause := _storage_failure(error)):
+            raise
+        sys.exit(
+            f"Error: {str(cause).splitlines()[0].rstrip('.')}. Check the path, its permissions and the free disk "
+            "space, and run the command again. What was finished is kept."
+        )
+
+
+def _storage_failure(error: BaseException | None) -> BaseException | None:
+    """Each library has its own exception for a full disk, and wraps those of others."""
+    import sqlite3
+
+    import duckdb
+
+    kinds = (OSError, sqlite3.OperationalError, duckdb.IOException, duckdb.TransactionException)
+    while error and not isinstance(error, kinds):
+        error = error.__cause__
+    return error

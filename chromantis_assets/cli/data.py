@@ -1,5 +1,6 @@
 """Commands that load and read data."""
 
+import csv
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -15,17 +16,22 @@ def ingest(
         Path | None, typer.Option(metavar="DIR", help="Read from this folder, now and from now on.")
     ] = None,
     public: Annotated[bool, typer.Option("--public", help="Read the public sources again, not a mirror.")] = False,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Set damaged files aside, and read their sources again.")
+    ] = False,
 ) -> None:
     """Load new releases."""
     from chromantis_assets.home import Home
-    from chromantis_assets.sources.ingest import check_mirror_tables, plan_ingest
+    from chromantis_assets.sources import ingest as sources
 
     if mirror and public:
         raise ChromantisError("--mirror and --public name different sources. Give one of them.")
     home = Home.from_environment()
     remembered = home.settings.mirror
-    plan = plan_ingest(mirror.expanduser().resolve() if mirror else None if public else remembered, home)
-    check_mirror_tables(home, plan)
+    plan = sources.plan_ingest(home, mirror.expanduser().resolve() if mirror else None if public else remembered)
+    if repair:
+        sources.repair(home)
+    sources.check_tables(plan)
 
     from chromantis_assets.definitions.runner import Runner, open_instance
 
@@ -59,14 +65,14 @@ def as_of(
             f"For {target}, no release was published for the round {day}: by {spoken(deadline)}, {known}. "
             "Choose another round, or run `chromantis ingest` if it is a recent one."
         )
-    if newest and newest < day - WEEK:
-        print(f"Note: the newest week is {newest}, not {day - WEEK}.", file=sys.stderr)
+    if newest and newest < (due := day - (1 + targets[target].lag) * WEEK):
+        print(f"Note: the newest week is {newest}, not {due}.", file=sys.stderr)
+    if target in archive.assumed_signals([deadline]):
+        print("Note: revisions are unknown. No release of then is stored, so these are later values.", file=sys.stderr)
     rows = (row for row in archive.as_of(target, deadline) if row[0] in home.problem.locations)
-    print(
-        "location,target_end_date,value",
-        *(f"{place},{week},{value:.12g}" for place, week, value in rows),
-        sep="\n",
-    )
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["location", "target_end_date", "value"])
+    writer.writerows((place, week, f"{value:.12g}") for place, week, value in rows)
 
 
 def score(

@@ -21,17 +21,9 @@ FirstSeed = Annotated[int, typer.Option(min=0, max=MOST_SEEDS, help="The number 
 
 
 def reference_date(text: str) -> date:
-    from chromantis_models.weeks import SATURDAY, saturday_of
+    from chromantis_models.weeks import round_named
 
-    try:
-        day = date.fromisoformat(text)
-    except ValueError:
-        raise ChromantisError(f"--round {text} is not a date. Write the round's Saturday as YYYY-MM-DD.") from None
-    if day.weekday() != SATURDAY:
-        raise ChromantisError(
-            f"A round is named by a Saturday, and {day} is a {day:%A}. Did you mean {saturday_of(day)}?"
-        )
-    return day
+    return round_named(text)
 
 
 def writable_folder(path: Path) -> Path:

@@ -20,9 +20,10 @@ RoundOrNext = Annotated[
 
 
 def _round(home: "Home", text: str | None) -> date:
-    from chromantis_assets.hubs.deadlines import Deadlines
+    from chromantis_assets.pipeline.production.weekly import default_round
+    from chromantis_assets.pipeline.workspace import Workspace
 
-    return options.reference_date(text) if text else Deadlines.of(home).open_round(home.problem.hubs, datetime.now(UTC))
+    return options.reference_date(text) if text else default_round(Workspace.open(home), datetime.now(UTC))
 
 
 def forecast(
@@ -58,11 +59,12 @@ def forecast(
         home, steps, day, production_forecast=asdict(choices), production_hub_files={"folder": str(folder)}
     )
     record = weekly.last_run(home, day).record
-    print(*describe_record(record), sep="\n")
+    print(*describe_record(record, workspace.problem), sep="\n")
     if shown["by_target"]:
         print(f"\nThe season's earlier submissions:\n{shown['by_target']}")
     print(f"\nHub files for {day}:", *shown["files"], sep="\n  ")
-    if not (home.path / "team.toml").exists():
+    has_real_hub = any(found.metadata_schema for found in workspace.calendar.listed(day))
+    if has_real_hub and not (home.path / "team.toml").exists():
         print(f"For the hubs' metadata files, describe the team in {home.path / 'team.toml'}.")
     if record.is_fallback:
         raise ChromantisError(
@@ -72,7 +74,7 @@ def forecast(
 
 def validate(
     file: Annotated[Path, typer.Argument(help="Any team's forecasts, as CSV or Parquet, or its metadata.")],
-    hub: Annotated[str, typer.Option(help="flusight, covid or rsv.")],
+    hub: Annotated[str, typer.Option(help="flusight, covid or rsv; or a hub of your problem.")],
 ) -> None:
     """Check a file as the hub would, by its configuration at that round."""
     from chromantis_assets.home import Home
@@ -81,7 +83,9 @@ def validate(
     from chromantis_assets.warehouse.archive import Archive
 
     calendar = Calendar(Archive(Home.from_environment()))
-    verdict = submission.validate(calendar, hub.lower(), file.expanduser(), datetime.now(UTC))
+    verdict = submission.validate(
+        calendar, hub if hub in calendar.problem.hubs else hub.lower(), file.expanduser(), datetime.now(UTC)
+    )
     for note in verdict.notes:
         print(f"Note: {note}")
     verdict.require_valid(file, f"The {hub} hub would reject it.")
@@ -130,7 +134,8 @@ def score_targets(
     from chromantis_assets.reports.submission_text import plain_table
     from chromantis_assets.warehouse.archive import Archive
 
-    scores = compare_with_ensemble(Calendar(Archive(Home.from_environment())), rows_in_folder(folder))
+    calendar = Calendar(Archive(Home.from_environment()))
+    scores = compare_with_ensemble(calendar, rows_in_folder(calendar, folder))
     if scores.empty:
         raise ChromantisError(
             f"Not comparable: {folder} has no rate change or peak that the ensemble forecast too and whose outcome "

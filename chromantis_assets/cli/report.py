@@ -1,12 +1,14 @@
 """Commands that end in something to look at."""
 
-from datetime import date
+import shlex
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from chromantis_assets.cli.options import Out, SeedCount, reference_date, writable_folder
+from chromantis_assets.clock import EASTERN
 
 if TYPE_CHECKING:
     from chromantis_assets.home import Home
@@ -68,6 +70,17 @@ def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 2) -> None:
     _report(home, folder / "simulated-report", BRIEFED_ROUND)
 
 
+def example(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")]) -> None:
+    """Write a home with a simulated spreadsheet of 100 counties, as a model for your own data."""
+    from chromantis_assets.simulation.counties import write_example
+    from chromantis_models.weeks import WEEK, saturday_of
+
+    write_example(writable_folder(folder), saturday_of(datetime.now(EASTERN).date()) - WEEK)
+    home = shlex.quote(str(folder))
+    print(f"Wrote a simulated spreadsheet, problem.toml and sources.toml to {folder}. Next:")
+    print(f"  chromantis --home {home} ingest\n  chromantis --home {home} forecast --out out")
+
+
 def _study(home: "Home", file: Path, seeds: int | None) -> None:
     from chromantis_assets.definitions.runner import Runner, open_instance
     from chromantis_assets.pipeline.recipes import RecipeBook
@@ -82,4 +95,4 @@ def _study(home: "Home", file: Path, seeds: int | None) -> None:
         runner.run_study(study)
 
 
-COMMANDS = (report, demo)
+COMMANDS = (report, demo, example)

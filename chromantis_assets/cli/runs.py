@@ -1,4 +1,4 @@
-"""What the commands that train have in common: check everything, then materialize, then print."""
+"""A backtest as the commands run it: check everything, then materialize, then print."""
 
 from pathlib import Path
 
@@ -11,21 +11,22 @@ from chromantis_assets.pipeline.results import Backtest, omitted_series
 from chromantis_assets.pipeline.scoring import Scorer
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.score_text import describe_method, describe_scores
-from chromantis_assets.sources.locations import location_name
+from chromantis_assets.sources.locations import location_names
 from chromantis_models.weeks import season_weeks
 
 
-def run_fold(
+def run_backtest(
     home: Home,
     recipe: str,
-    period: str,
+    season: str,
     count: int | None,
     first: int,
     out: Path | None,
     **choices: str | None,
 ) -> Backtest:
+    season_weeks(season)
     book, seeds = RecipeBook(home), Seeds(count, first)
-    key = FoldKey.from_fields({"recipe": book.resolve(recipe), "period": period, **choices}, "The command's choice")
+    key = FoldKey.from_fields({"recipe": book.resolve(recipe), "period": season, **choices}, "The command's choice")
     folder = out and writable_folder(out)
     Workspace.open(home).rounds(key)
 
@@ -39,21 +40,7 @@ def run_fold(
     backtest = Backtest.load(home, key)
     print(*describe_method(backtest.method), sep="\n")
     for target, locations in omitted_series(backtest.forecasts).items():
-        print(f"Omitted from {target} for lack of history: {', '.join(map(location_name, locations))}.")
-    return backtest
-
-
-def run_backtest(
-    home: Home,
-    recipe: str,
-    season: str,
-    count: int | None,
-    first: int,
-    out: Path | None,
-    **choices: str | None,
-) -> Backtest:
-    season_weeks(season)
-    backtest = run_fold(home, recipe, season, count, first, out, **choices)
+        print(f"Omitted from {target} for lack of history: {location_names(home.problem, locations)}.")
     workspace, tasks = Workspace.open(home), backtest.tasks
     if skipped := workspace.calendar.rounds_without_release(season):
         print(f"No release, skipped: {', '.join(map(str, skipped))}.")

@@ -9,6 +9,7 @@ os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 warnings.filterwarnings("ignore", category=dg.BetaWarning)
 
 from chromantis_assets.definitions import data, models, placement, production, report, results, sensors  # noqa: E402
+from chromantis_assets.definitions.abandoned_runs import abandoned_runs  # noqa: E402
 from chromantis_assets.definitions.resources import HomeResource  # noqa: E402
 from chromantis_assets.definitions.study_backfills import backfill_study  # noqa: E402
 
@@ -17,7 +18,7 @@ defs = dg.Definitions.merge(
         assets=dg.load_assets_from_modules([data, models, results]),
         asset_checks=[data.newest_releases_are_sound],
         jobs=[backfill_study],
-        sensors=[sensors.recipe_partitions],
+        sensors=[sensors.recipe_partitions, abandoned_runs],
         resources={"home": HomeResource()},
         executor=placement.executor(),
     ),

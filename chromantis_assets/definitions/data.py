@@ -27,10 +27,10 @@ def source_releases(context: dg.AssetExecutionContext, config: IngestConfig, hom
     """Every release of every source, with the hubs' configuration and reference forecasts."""
     located = home.locate()
     mirror = Path(config.mirror) if config.mirror else None if config.public else located.settings.mirror
-    summaries = ingest(located, plan_ingest(mirror, located))
+    summaries = ingest(plan_ingest(located, mirror))
     workspace = home.workspace()
     workspace.archive.remove_outdated_files()
-    partitions.register(context.instance, partitions.named_recipes_keys(located))
+    partitions.register(context.instance, partitions.named_recipes_keys(workspace.home))
     context.add_asset_metadata(
         {
             "dagster/row_count": workspace.archive.count("from observations"),

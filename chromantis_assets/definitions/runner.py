@@ -10,6 +10,7 @@ from dagster._core.errors import DagsterExecutionInterruptedError
 from filelock import FileLock
 
 from chromantis_assets.definitions import data, defs, models, partitions, results
+from chromantis_assets.definitions.abandoned_runs import PROCESS_TAG, close_abandoned_runs
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.files import write_text
 from chromantis_assets.home import Home
@@ -18,6 +19,7 @@ from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.recipes import RecipeBook
 from chromantis_assets.pipeline.studies import save_study
 from chromantis_assets.pipeline.study_files import ResolvedStudy
+from chromantis_assets.processes import this_process
 from chromantis_models.exceptions import ChromantisError
 
 FITTING = (models.histories, models.correction_models, models.forecasters)
@@ -40,6 +42,7 @@ def open_instance(home: Home) -> dg.DagsterInstance:
     with FileLock(folder / "setup.lock"):  # two first commands at once would both create the tables
         instance = dg.DagsterInstance.local_temp(str(folder), overrides={"compute_logs": no_capture})
         partitions.register(instance, [])
+        close_abandoned_runs(instance)
     return instance
 
 
@@ -61,7 +64,7 @@ class Runner:
                 selection=assets,
                 instance=self.instance,
                 resources={"home": HomeResource(path=str(self.home.path))},
-                tags=dict(zip(ends, keys, strict=True)) if keys else {},
+                tags={PROCESS_TAG: this_process()} | (dict(zip(ends, keys, strict=True)) if keys else {}),
                 run_config={
                     "ops": {name: {"config": config} for name, config in configs.items()},
                     "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},

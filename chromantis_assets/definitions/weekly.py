@@ -23,7 +23,7 @@ from chromantis_assets.reports.submission_text import describe_record, describe_
 GROUP = "production"
 # A key is the start of its week, so the coming Saturday lies two weeks past the last finished one.
 reference_dates = dg.WeeklyPartitionsDefinition(
-    start_date="2023-10-07", day_offset=6, timezone=EASTERN.key, end_offset=2
+    start_date="2010-01-02", day_offset=6, timezone=EASTERN.key, end_offset=2
 )
 
 
@@ -99,7 +99,11 @@ def production_forecast(
         raise
     submission = week.forecast()
     record = submission.record
-    metadata = {"release": record.release, "hubs": list(record.files), "summary": describe_record(record)}
+    metadata = {
+        "release": record.release,
+        "hubs": list(record.files),
+        "summary": describe_record(record, week.workspace.problem),
+    }
     yield dg.Output(None, metadata=metadata | {"path": dg.MetadataValue.path(submission.folder)})
     yield dg.AssetCheckResult(check_name="model_gave_the_forecast", passed=not record.is_fallback)
     late = {one.target: str(one.newest_week) for one in record.freshness if one.weeks_behind != 0}

@@ -1,9 +1,11 @@
 """A hub's `tasks.json`: which forecasts it takes in which rounds."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
+
+from chromantis_assets.sources.dialects import PLAIN, Dialect, closing_day
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,7 @@ class ModelTask:
 
     spec: dict[str, Any]
     round_spec: dict[str, Any]
+    as_listed: "ModelTask | None" = field(default=None, repr=False)  # in the hub's dialect, if it has one
 
     def allowed(self, task_id: str) -> list[str]:
         """A column's permitted values, as text. Empty where the column must be blank."""
@@ -67,14 +70,20 @@ class ModelTask:
 @dataclass(frozen=True)
 class HubConfig:
     model_tasks: tuple[ModelTask, ...]
+    dialect: Dialect = PLAIN
 
     @classmethod
-    def parse(cls, text: str) -> "HubConfig":
+    def parse(cls, text: str, dialect: Dialect = PLAIN) -> "HubConfig":
         """Raises ValueError unless the text has the outline of a hubverse configuration."""
         try:
             document = json.loads(text)
             rounds = [{"derived_task_ids": document.get("derived_task_ids")} | round_ for round_ in document["rounds"]]
-            config = cls(tuple(ModelTask(task, round_) for round_ in rounds for task in round_["model_tasks"]))
+            tasks = [ModelTask(task, round_) for round_ in rounds for task in round_["model_tasks"]]
+            if dialect != PLAIN:
+                from chromantis_assets.hubs.translation import task_in_our_terms  # imports pyarrow
+
+                tasks = [ModelTask(task_in_our_terms(task.spec, dialect), task.round_spec, task) for task in tasks]
+            config = cls(tuple(tasks), dialect)
             _ = config.reference_dates, [task.output_types for task in config.model_tasks]
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"not a hubverse tasks.json: {error!r}") from None
@@ -86,3 +95,11 @@ class HubConfig:
 
     def tasks_of(self, reference_date: date) -> list[ModelTask]:
         return [task for task in self.model_tasks if str(reference_date) in task.allowed("reference_date")]
+
+    def closing_days(self) -> dict[date, date]:
+        """By reference date."""
+        return {
+            day: closing_day(task.round_spec["submissions_due"], day + self.dialect.round_shift)
+            for task in self.model_tasks
+            for day in map(date.fromisoformat, task.allowed("reference_date"))
+        }

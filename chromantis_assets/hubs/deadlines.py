@@ -2,10 +2,14 @@
 
 from datetime import date, datetime, timedelta
 from pathlib import Path
+from statistics import mode
+
+from pydantic import Field
 
 from chromantis_assets.clock import eastern
 from chromantis_assets.home import Home
 from chromantis_models.config import Config, read_toml
+from chromantis_models.problem import LOCAL_HUB
 from chromantis_models.weeks import WEEK, saturday_of
 
 USUAL_DAYS_BEFORE = 3
@@ -14,6 +18,7 @@ CLOSING_HOUR = 23
 
 class Deadlines(Config):
     shifted: dict[str, dict[date, date]]  # hub -> reference date -> closing day
+    days_before: dict[str, int] = Field(default_factory=lambda: {LOCAL_HUB: 0})  # where that is not the usual
 
     @classmethod
     def of(cls, home: Home) -> "Deadlines":
@@ -26,8 +31,14 @@ class Deadlines(Config):
                     shifted.setdefault(hub, {}).update(days)
         return cls(shifted=shifted)
 
+    def with_hub(self, hub: str, closing_days: dict[date, date]) -> "Deadlines":
+        """With the days that the hub's configuration gives, under the user's own."""
+        usual = mode((day - closes).days for day, closes in closing_days.items())
+        shifted = self.shifted | {hub: closing_days | self.shifted.get(hub, {})}
+        return Deadlines(shifted=shifted, days_before=self.days_before | {hub: usual})
+
     def deadline(self, hub: str, reference_date: date) -> datetime:
-        usual = reference_date - timedelta(days=USUAL_DAYS_BEFORE)
+        usual = reference_date - timedelta(days=self.days_before.get(hub, USUAL_DAYS_BEFORE))
         return eastern(self.shifted.get(hub, {}).get(reference_date, usual), CLOSING_HOUR)
 
     def open_round(self, hubs: tuple[str, ...], now: datetime) -> date:

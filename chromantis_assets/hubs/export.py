@@ -13,12 +13,14 @@ import pyarrow.parquet as parquet
 from chromantis_assets.files import atomic
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import quantile_rows
+from chromantis_assets.hubs.translation import rows_in_hubs_terms
 from chromantis_assets.hubs.validation.cells import read_table
 from chromantis_assets.hubs.validation.columns import column_kinds
 from chromantis_assets.hubs.validation.contents import check_contents
 from chromantis_assets.hubs.validation.findings import Finding, Rejected, Verdict
 from chromantis_assets.hubs.validation.plausibility import LastValues, check_distance, check_written_rules
 from chromantis_assets.hubs.validation.submission import FILE_NAME, OUTPUT_FOLDER, check_format
+from chromantis_assets.sources.dialects import PLAIN
 from chromantis_models.forecast import Forecast
 from chromantis_models.panel import Array
 
@@ -55,7 +57,7 @@ def asked_rows(round_: Round, rows: pa.Table) -> pa.Table:
 
 
 def hub_file_path(round_: Round, model: str, file_format: str = "csv") -> Path:
-    return Path(round_.hub, OUTPUT_FOLDER, model, f"{round_.reference_date}-{model}.{file_format}")
+    return Path(round_.hub, OUTPUT_FOLDER, model, f"{round_.as_listed.reference_date}-{model}.{file_format}")
 
 
 def write_hub_file(
@@ -73,11 +75,14 @@ def write_hub_file(
     and single locations that lie far from them are added to `notes`.
     """
     path = folder / hub_file_path(round_, model, file_format)
+    names = {name for column in ("target", "location") for name in rows[column].unique().to_pylist()}
+    quoting = "needed" if any(re.search('[,"]', name) for name in names) else "none"
+    rows = rows_in_hubs_terms(rows, round_.dialect)
     with atomic(path) as temporary:
         if file_format == "parquet":
-            parquet.write_table(_with_hub_types(rows, round_), temporary)
+            parquet.write_table(_with_hub_types(rows, round_.as_listed), temporary)
         else:
-            options = arrow_csv.WriteOptions(quoting_style="none", quoting_header="none")
+            options = arrow_csv.WriteOptions(quoting_style=quoting, quoting_header="none")
             arrow_csv.write_csv(rows, temporary, options)
         verdict = _check_own(temporary, path, round_, last_values or {})
     if notes is not None:
@@ -106,9 +111,9 @@ def _check_own(written: Path, path: Path, round_: Round, last_values: LastValues
             raise Rejected("file_name", "A team and a model are named in letters, digits and underscores.")
         check_format(file_format, round_)
         cells, verdict.failures = check_contents(
-            read_table(written, file_format), round_, is_typed=file_format != "csv"
+            read_table(written, file_format), round_.as_listed, is_typed=file_format != "csv"
         )
-        if cells:
+        if cells and round_.dialect == PLAIN:
             wrong_units, verdict.notes = check_distance(cells, last_values)
             verdict.failures += [*check_written_rules(cells, round_, tuple(last_values)), *wrong_units]
     except Rejected as stop:

@@ -3,16 +3,20 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
+from chromantis_assets.clock import END_OF_TIME
 from chromantis_assets.hubs.config import HubConfig, ModelTask
 from chromantis_assets.hubs.deadlines import Deadlines
+from chromantis_assets.hubs.local import local_task
+from chromantis_assets.sources.declared import BUILT_IN_HUBS
+from chromantis_assets.sources.dialects import PLAIN, Dialect
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import Target
+from chromantis_models.problem import LOCAL_HUB, MIN_TRAINING_WEEKS, Target
 from chromantis_models.weeks import WEEK, season_of, season_weeks
 
 
@@ -25,17 +29,23 @@ class Round:
     populations: Mapping[str, float] = field(default_factory=dict)
     file_formats: tuple[str, ...] = ("csv", "parquet")
     metadata_schema: dict[str, Any] | None = None
+    dialect: Dialect = PLAIN
 
     @property
     def origin(self) -> date:
         return self.reference_date - WEEK
+
+    @property
+    def as_listed(self) -> "Round":
+        """In the hub's own terms, by which its files are named and checked."""
+        tasks = tuple(task.as_listed or task for task in self.tasks)
+        return replace(self, reference_date=self.reference_date + self.dialect.round_shift, tasks=tasks, dialect=PLAIN)
 
 
 class Calendar:
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self.problem = archive.home.problem
-        self.deadlines = Deadlines.of(archive.home)
         self._documents: dict[tuple[str, str], list[tuple[datetime, dict[str, Any]]]] = {}
 
     @cached_property
@@ -44,15 +54,61 @@ class Calendar:
         for hub, versions in configs.items():
             for committed_at, text in self.archive.documents(hub, "hub-config/tasks.json"):
                 with suppress(ValueError):  # a broken version leaves the one before it in force
-                    versions.append((committed_at, HubConfig.parse(text)))
+                    versions.append((committed_at, HubConfig.parse(text, self.dialects[hub])))
         return configs
+
+    @cached_property
+    def dialects(self) -> dict[str, Dialect]:
+        dialects = dict.fromkeys(self.problem.hubs, PLAIN)
+        for hub in self._own_hubs:
+            for _, text in self.archive.documents(hub, "hub-config/tasks.json"):
+                with suppress(ValueError):
+                    dialects[hub] = Dialect.of(text)
+        return dialects
+
+    @property
+    def _own_hubs(self) -> list[str]:
+        return [hub for hub in self.problem.hubs if hub not in (*BUILT_IN_HUBS, LOCAL_HUB)]
+
+    @cached_property
+    def deadlines(self) -> Deadlines:
+        """A round of the user's hub closes as configured when its week began, or when it was first listed."""
+        deadlines = Deadlines.of(self.archive.home)
+        for hub in self._own_hubs:
+            days: dict[date, date] = {}
+            for committed_at, config in self._configs[hub]:
+                listed = config.closing_days().items()
+                days |= {day: closes for day, closes in listed if day not in days or committed_at.date() <= day - WEEK}
+            deadlines = deadlines.with_hub(hub, days) if days else deadlines
+        return deadlines
 
     def round(self, hub: str, reference_date: date) -> Round | None:
         """None unless the hub listed the round by its deadline."""
         deadline = self.deadlines.deadline(hub, reference_date)
+        if hub == LOCAL_HUB:
+            found = Round(hub, reference_date, deadline, (local_task(self.problem, reference_date),))
+            return found if len(self._local_weeks(deadline, found.origin)) >= MIN_TRAINING_WEEKS else None
         in_force = [config for committed_at, config in self._configs[hub] if committed_at <= deadline]
         tasks = in_force[-1].tasks_of(reference_date) if in_force else []
         return self._round(hub, reference_date, tasks, deadline) if tasks else None
+
+    def _local_weeks(self, deadline: datetime = END_OF_TIME, origin: date = date.max) -> set[date]:
+        names = (target.name for target in self.problem.targets if target.hub == LOCAL_HUB)
+        return {week for name in names for week in self.archive.weeks_published(name, deadline) if week <= origin}
+
+    def require_local_history(self, reference_date: date) -> None:
+        """Without a hub, a round exists once there is enough to learn from."""
+        if self.problem.hubs != (LOCAL_HUB,) or self.listed(reference_date):
+            return
+        first = next((day for day in sorted(self.reference_dates) if self.listed(day)), None)
+        weeks = len(self._local_weeks(self.deadlines.deadline(LOCAL_HUB, reference_date), reference_date - WEEK))
+        remedy = f"Add {MIN_TRAINING_WEEKS - len(self._local_weeks())} more weeks, and ingest again."
+        if first:
+            remedy = f"The first round with enough is {first}, in the season {season_of(first)}."
+        raise ChromantisError(
+            f"Too little history: a forecast needs {MIN_TRAINING_WEEKS} weeks of data, and the round {reference_date} "
+            f"has {weeks}. {remedy}"
+        )
 
     def round_listed_late(self, hub: str, reference_date: date) -> Round | None:
         """By the first configuration that listed the round after its deadline."""
@@ -78,6 +134,7 @@ class Calendar:
             },
             tuple(formats or Round.file_formats),
             self.document(hub, "model-metadata-schema", configured_at),
+            self.dialects[hub],
         )
 
     @cached_property
@@ -95,7 +152,7 @@ class Calendar:
         return next((fields for at, fields in reversed(self._documents[hub, name]) if at <= instant), None)
 
     def has_configuration(self, hub: str) -> bool:
-        return bool(self._configs[hub])
+        return hub == LOCAL_HUB or bool(self._configs[hub])
 
     def listed(self, reference_date: date) -> list[Round]:
         return [found for hub in self.problem.hubs if (found := self.round(hub, reference_date))]
@@ -103,16 +160,19 @@ class Calendar:
     def require_listed(self, reference_date: date) -> list[Round]:
         if listed := self.listed(reference_date):
             return listed
+        self.require_local_history(reference_date)
         raise ChromantisError(
             f"No ingested hub lists the round {reference_date} in its configuration yet. "
             "Run `chromantis ingest` to fetch the hubs' newest, or choose another --round."
         )
 
     def is_fresh(self, round_: Round) -> bool:
-        """Whether one of the hub's targets had the round's origin week by the deadline."""
-        targets = (target for target in self.problem.targets if target.hub == round_.hub)
-        weeks = (self.archive.newest_week(target.name, round_.deadline) for target in targets)
-        return any(week and week >= round_.origin for week in weeks)
+        """Whether one of the hub's targets had, by the deadline, the newest week that its lag allows."""
+        return any(
+            (self.archive.newest_week(target.name, round_.deadline) or date.min) >= round_.origin - target.lag * WEEK
+            for target in self.problem.targets
+            if target.hub == round_.hub
+        )
 
     def brought_news(self, target: Target, reference_date: date) -> bool:
         """Whether the round had a week of the target that the round before it lacked, late as it may be."""
@@ -120,7 +180,7 @@ class Calendar:
             self.archive.newest_week(target.name, self.deadlines.deadline(target.hub, day))
             for day in (reference_date, reference_date - WEEK)
         )
-        return now is not None and (now != before or now >= reference_date - WEEK)
+        return now is not None and (now != before or now >= reference_date - (1 + target.lag) * WEEK)
 
     def scored_rounds(self, season: str) -> list[Round]:
         """Those that a backtest replays."""
@@ -140,13 +200,17 @@ class Calendar:
 
     @cached_property
     def reference_dates(self) -> set[date]:
-        """Those that any hub ever listed."""
-        return {day for versions in self._configs.values() for _, config in versions for day in config.reference_dates}
+        """Those that any hub ever listed; and without a hub, those that follow a week of data."""
+        listed = {
+            day for versions in self._configs.values() for _, config in versions for day in config.reference_dates
+        }
+        lags = {target.lag for target in self.problem.targets if target.hub == LOCAL_HUB}
+        return listed | {week + (1 + lag) * WEEK for week in self._local_weeks() for lag in lags}
 
     def require_season(self, season: str) -> list[Round]:
         if rounds := self.scored_rounds(season):
             return rounds
+        if within := [day for day in season_weeks(season) if day in self.reference_dates]:
+            self.require_local_history(within[-1])
         remedy = f"Choose one of {', '.join(self.seasons)}, or" if self.seasons else "Add a hub:"
-        raise ChromantisError(
-            f"The ingested hubs have no round with data in the season {season}. {remedy} run `chromantis ingest`."
-        )
+        raise ChromantisError(f"There is no round with data in the season {season}. {remedy} run `chromantis ingest`.")

@@ -10,16 +10,16 @@ from chromantis_models.forecast import Forecast
 from chromantis_models.panel import Array
 from chromantis_models.weeks import WEEK
 
-PROPORTION_DECIMALS = 6
+DECIMALS = 6
 CHANCE_STEPS = 100_000
 
 
 def published_precision(forecast: Forecast, values: Array, ceilings: Array | None = None) -> Array:
-    """Whole admissions up to each location's ceiling, and shares to six decimals. Quantiles cannot come to cross."""
-    is_count = np.array([target.unit == "count" for target in forecast.problem.targets])[:, None, None, None]
+    """Whole counts up to each location's ceiling, and all else to six decimals. Quantiles cannot come to cross."""
+    unit = np.array([target.unit for target in forecast.problem.targets])[:, None, None, None]
     exact = values.astype(float)
     counts = exact.round() if ceilings is None else np.minimum(exact.round(), ceilings[:, None, None])
-    return np.where(is_count, counts, exact.clip(max=1).round(PROPORTION_DECIMALS))
+    return np.where(unit == "count", counts, np.where(unit == "rate", exact, exact.clip(max=1)).round(DECIMALS))
 
 
 def summing_to_one(chances: Array) -> Array:

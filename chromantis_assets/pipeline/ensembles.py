@@ -5,26 +5,30 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from chromantis_assets.files import digest, write_text
+from chromantis_assets.files import digest, read_json, write_text
+from chromantis_assets.integrity import is_stored
+from chromantis_assets.pipeline.baselines import baseline_forecasts
 from chromantis_assets.pipeline.forecast_store import StoredForecasts
 from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.panels import Panels
-from chromantis_assets.pipeline.plans import FoldPlan, distinct_rounds, evaluation_of, method_digest
+from chromantis_assets.pipeline.method import method_digest
+from chromantis_assets.pipeline.plans import FoldPlan, distinct_rounds, evaluation_of
 from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_models.baseline import baseline_forecast
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.forecast import Forecast
 from chromantis_models.mixtures import average_quantiles, mix
-from chromantis_models.recipe import Mixture, Recipe
+from chromantis_models.recipe import MAX_SEEDS, Mixture, Recipe
 
 KEPT_PATHS = 200
-BASELINE_WEEKS = 260
 
 
 @dataclass(frozen=True)
 class Seeds:
     count: int | None = None  # by default, as many as each recipe asks for
     first: int = 0
+
+    def __post_init__(self) -> None:
+        if self.count is not None and not 1 <= self.count <= MAX_SEEDS:
+            raise ChromantisError(f"{self.count} seeds are asked for. Choose from 1 to {MAX_SEEDS}.")
 
     def of(self, recipe: Recipe) -> range:
         return range(self.first, self.first + (self.count or recipe.seeds))
@@ -40,7 +44,9 @@ def pool(workspace: Workspace, key: FoldKey, seeds: Seeds) -> StoredForecasts:
 def current_ensemble(workspace: Workspace, key: FoldKey) -> StoredForecasts:
     """Looked up afresh from the remembered seeds, so it is never that of an older recipe or release."""
     file = _seeds_file(workspace, key)
-    return ensemble(workspace, key, Seeds(**json.loads(file.read_text())) if file.exists() else Seeds())
+    return ensemble(
+        workspace, key, Seeds(**read_json(file, "Materialize ensemble_forecasts again")) if file.exists() else Seeds()
+    )
 
 
 def _seeds_file(workspace: Workspace, key: FoldKey) -> Path:
@@ -62,7 +68,7 @@ def finished_seeds(workspace: Workspace, key: FoldKey, seeds: Seeds) -> list[int
     """Those with which every member has forecasts."""
     plans = FoldPlan.of_members(workspace, key)
     asked = range(seeds.first, seeds.first + (seeds.count or 1))
-    return [seed for seed in asked if all(plan.forecasts_file(seed).exists() for plan in plans)]
+    return [seed for seed in asked if all(is_stored(plan.forecasts_file(seed)) for plan in plans)]
 
 
 def _stored(workspace: Workspace, *inputs: object) -> StoredForecasts:
@@ -88,14 +94,14 @@ def _by_round(members: list[StoredForecasts], workspace: Workspace, combine: Any
 
 def _pool_seeds(plan: FoldPlan, seeds: Seeds) -> StoredForecasts:
     asked = seeds.of(plan.recipe)
-    files = {seed: file for seed in asked if (file := plan.forecasts_file(seed)).exists()}
+    files = {seed: file for seed in asked if is_stored(file := plan.forecasts_file(seed))}
     if not files:
         raise ChromantisError(
             f"No seed of {plan.key} has forecasts for the current recipe and data. Materialize backtest_forecasts "
             "first; if every fit diverged, lower the recipe's learning_rate."
         )
     stored = _stored(plan.workspace, plan.key.recipe, asked, plan.notes, *(file.name for file in files.values()))
-    if not stored.path.exists():
+    if not is_stored(stored.path):
         members = [StoredForecasts(file) for file in files.values()]
         absent = ", ".join(str(seed) for seed in asked if seed not in files)
         notes = plan.notes + [f"Pooled without the seeds {absent}: diverged or not fitted."] * bool(absent)
@@ -113,12 +119,12 @@ def _pool_seeds(plan: FoldPlan, seeds: Seeds) -> StoredForecasts:
 
 
 def _provenance(fit_folder: Path) -> dict[str, Any]:
-    return json.loads((fit_folder / "fit.json").read_text(encoding="utf-8"))["provenance"]
+    return read_json(fit_folder / "fit.json", "Run the backtest again")["provenance"]
 
 
 def _combine(workspace: Workspace, mixture: Mixture, members: list[StoredForecasts]) -> StoredForecasts:
     stored = _stored(workspace, mixture, *(member.path.name for member in members))
-    if not stored.path.exists():
+    if not is_stored(stored.path):
         method, weights = (
             mix if mixture.combine == "mixture" else average_quantiles,
             list(mixture.members.values()),
@@ -132,9 +138,6 @@ def _baseline(workspace: Workspace, key: FoldKey) -> StoredForecasts:
     if (key.replay or evaluation_of(workspace, key).inputs) != "as_published":
         raise ChromantisError("The baseline forecasts from as_published inputs only. Leave out --inputs.")
     stored = _stored(workspace, "baseline", key.period, workspace.state)
-    if not stored.path.exists():
-        panels = Panels(workspace.calendar, workspace.problem.model_copy(update={"auxiliary": ()}), history_weeks=1)
-        rounds = distinct_rounds(workspace.rounds(key))
-        forecasts = [baseline_forecast(panels.published(r.deadline, r.origin, BASELINE_WEEKS)) for r in rounds]
-        stored.write([[forecast.widened_to(workspace.problem) for forecast in forecasts]], members=[])
+    if not is_stored(stored.path):
+        stored.write([baseline_forecasts(workspace.calendar, distinct_rounds(workspace.rounds(key)))], members=[])
     return stored

@@ -46,7 +46,7 @@ class StoredForecasts:
 
     @cached_property
     def problem(self) -> Problem:
-        return Problem.model_validate(self.about["problem"])
+        return Problem.from_stored(self.about["problem"])
 
     def forecast(self, number: int, draw: int = 0) -> Forecast:
         with safetensors.safe_open(self.path, "numpy") as file:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from chromantis_assets.integrity import is_stored
 from chromantis_assets.pipeline.forecast_store import StoredForecasts
 from chromantis_assets.pipeline.plans import FoldPlan
 from chromantis_assets.pipeline.progress import ProgressLog
@@ -21,7 +22,7 @@ SEEDS_AT_ONCE = 10
 def forecast_rounds(plan: FoldPlan, seeds: Sequence[int]) -> list[int]:
     """Store each seed's forecasts, unless they are stored. Returns the seeds that diverged and so have none."""
     diverged = [seed for seed in seeds if any(load_fit(fit, seed).diverged for fit in plan.fits)]
-    missing = [seed for seed in seeds if seed not in diverged and not plan.forecasts_file(seed).exists()]
+    missing = [seed for seed in seeds if seed not in diverged and not is_stored(plan.forecasts_file(seed))]
     if missing:
         log.info("Forecasting %d rounds of %s with %d seeds", len(plan.rounds), plan.key, len(missing))
         inputs = _inputs(plan)

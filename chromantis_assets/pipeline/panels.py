@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from chromantis_assets.clock import spoken
 from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.sources.locations import whole_area
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.masks import apply_masks
@@ -51,16 +52,18 @@ class Panels:
     ) -> TrainingPanel:
         factors = [name for signal in self.problem.signals for name in signal.product_of]
         names = list(dict.fromkeys([signal.name for signal in self.problem.signals] + factors))
+        # A series for the whole area needs a place even where that is no location to forecast.
+        locations = list(dict.fromkeys([*self.problem.locations, whole_area(self.problem)]))
         axes = {
             "deadline": deadline,
             "last_week": last_week,
             "signals": names,
-            "locations": list(self.problem.locations),
+            "locations": locations,
         }
         cells = self.archive.query(sql("panel_values"), first_week=first_week, borrow_until=borrow_until, **axes)
         cells = cells.fetchnumpy()
         weeks = (last_week - first_week) // WEEK + 1 if report_weeks else int(cells["weeks_back"].max(initial=0)) + 1
-        shape = (weeks, len(self.problem.signals), len(self.problem.locations))
+        shape = (weeks, len(self.problem.signals), len(locations))
         with_factors = _scatter(cells, (weeks, len(names), shape[2]), ("signal", "location"))
         factors_of = [[names.index(name) for name in s.product_of or [s.name]] for s in self.problem.signals]
         values = np.stack([with_factors[:, own].prod(axis=1) for own in factors_of], axis=1)
@@ -68,10 +71,12 @@ class Panels:
         self.archive.db.register("past_rounds", self._past_rounds(last_week, report_weeks or weeks))
         seen = self.archive.query(sql("panel_reports"), ages=self.history_weeks, **axes).fetchnumpy()
         reports = _scatter(seen, (*shape, self.history_weeks), ("signal", "location", "age"))
+        whole, own = locations.index(whole_area(self.problem)), slice(len(self.problem.locations))
         for index, signal in enumerate(self.problem.signals):
             if signal.national_only:
-                values[:, index] = values[:, index, self.problem.national_index, None]
-                reports[:, index] = reports[:, index, self.problem.national_index, None]
+                values[:, index] = values[:, index, whole, None]
+                reports[:, index] = reports[:, index, whole, None]
+        values, reports = values[:, :, own], reports[:, :, own]
         panel = apply_masks(Panel(self.problem, last_week, self._populations(deadline), values, reports))
         return TrainingPanel(panel, int(cells["borrowed"].sum()))
 
@@ -89,10 +94,11 @@ class Panels:
     def _populations(self, deadline: datetime) -> Array:
         hubs = list(self.calendar.problem.hubs)
         known = dict(self.archive.db.execute(sql("populations"), {"deadline": deadline, "hubs": hubs}).fetchall())
+        known |= self.problem.populations
         if lacking := [location for location in self.problem.locations if location not in known]:
             raise ChromantisError(
                 f"No hub had published a population for location {lacking[0]} by {spoken(deadline)}. "
-                "Ingest a hub whose auxiliary-data/locations.csv lists it, or take it out of the problem."
+                "Give it under [populations] in problem.toml, or take the location out of the problem."
             )
         return np.array([known[location] for location in self.problem.locations], np.float32)
 

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import chromantis_models
+from chromantis_assets.clock import END_OF_TIME
 from chromantis_assets.files import digest
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.pipeline.keys import FoldKey
+from chromantis_assets.pipeline.method import method_digest
 from chromantis_assets.pipeline.panels import TrainingPanel
-from chromantis_assets.pipeline.scoring import END_OF_TIME
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.problem import Evaluation, Problem
 from chromantis_models.recipe import CorrectionChoices, ErrorChoices, ForecastChoices, Recipe
@@ -19,13 +19,6 @@ from chromantis_models.training.folds import Fold
 from chromantis_models.weeks import WEEK
 
 COVARIATE_MAY_BE_LATE_BY = 4 * WEEK
-
-
-@cache
-def method_digest() -> str:
-    """Part of every stored result's name, so that changed model code is never served an old result."""
-    files = sorted(Path(chromantis_models.__file__).parent.rglob("*.py"))
-    return digest(*(file.read_text(encoding="utf-8") for file in files))
 
 
 def evaluation_of(workspace: Workspace, key: FoldKey) -> Evaluation:
@@ -69,7 +62,9 @@ class FitPlan:
         workspace, recipe = self.workspace, self.recipe
         weeks = recipe.history_weeks
         panel = workspace.final(self.problem, weeks, self.key.season) if self.held_out else self._at_cutoff().panel
-        reference = workspace.final(self.problem, weeks, recipe.error_reference) if recipe.error_reference else None
+        reference = None
+        if season := recipe.error_reference:
+            reference = panel if season < self.key.season else workspace.final(self.problem, weeks, season)
         return Fold.of(panel, recipe, self.held_out, reference)
 
     @cached_property

@@ -7,6 +7,14 @@ log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LINES = 5
 
 
+def show_progress() -> None:
+    """Print the progress of long work to standard error."""
+    logger = logging.getLogger("chromantis_assets")
+    if not any(type(handler) is logging.StreamHandler for handler in logger.handlers):
+        logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+
+
 class ProgressLog:
     def __init__(self, context: str = "") -> None:
         self.context = context

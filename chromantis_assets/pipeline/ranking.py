@@ -50,8 +50,9 @@ class Totals:
             np.tensordot(np.ones((1, len(totals))) if draws is None else draws, totals, 1), -1, 0
         )
         ratios = np.divide(wis, reference, out=np.full_like(wis, np.nan), where=reference > 0)
-        nation, share = self.problem.national_index, self.problem.scoring.national_weight
-        return (1 - share) * mean_observed(np.delete(ratios, nation, 1), 1) + share * ratios[:, nation]
+        apart = np.array(self.problem.locations) == self.problem.scored_apart
+        share = self.problem.national_weight
+        return (1 - share) * mean_observed(ratios[:, ~apart], 1) + share * ratios[:, apart].sum(1)
 
     def composite(self, pairs: list[Pair], draws: Mapping[str, Array] | None = None) -> Array:
         """Targets by their weights within a season, then seasons equally."""

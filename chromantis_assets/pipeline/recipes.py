@@ -11,7 +11,14 @@ from chromantis_assets.home import Home
 from chromantis_models.config import read_toml
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.recipe import Mixture, Recipe
-from chromantis_models.recipe_files import BUILT_IN_RECIPES, AnyRecipe, read_recipe, recipe_from_fields, with_base
+from chromantis_models.recipe_files import (
+    BUILT_IN_RECIPES,
+    AnyRecipe,
+    read_recipe,
+    recipe_from_fields,
+    suited_to,
+    with_base,
+)
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 
@@ -41,7 +48,7 @@ class RecipeBook:
             )
         if files[name].parent != self.folder and (own := self.folder / f"{name}.toml").exists():
             raise ChromantisError(f"{own} has the name of a built-in recipe. Rename it.")
-        return read_recipe(files[name])
+        return read_recipe(files[name], self.home.problem)
 
     def resolve(self, name_or_file: str, folder: Path = Path(), within: tuple[Path, ...] = ()) -> str:
         """The name under which a fold key can find the recipe. Writes nothing until `save`."""
@@ -66,7 +73,8 @@ class RecipeBook:
         fields = with_base(fields, folder)
         if "members" not in fields:
             is_fitted = fields.get("family") != "baseline"
-            return self.add(label, recipe_from_fields(fields | changes if is_fitted else fields, origin))
+            fields = suited_to(self.home.problem, fields | changes if is_fitted else fields)
+            return self.add(label, recipe_from_fields(fields, origin))
         changes = {name: value for name, value in fields.items() if name not in Mixture.model_fields} | changes
         mixture = Mixture.from_fields({name: fields[name] for name in Mixture.model_fields if name in fields}, origin)
         members: dict[str, float] = {}

@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from chromantis_assets.files import atomic, digest, write_text
+from chromantis_assets.files import atomic, digest, read_json, write_text
 from chromantis_assets.home import Home
 from chromantis_assets.hubs.export import model_id, rows_for, write_hub_file
 from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.integrity import is_stored
 from chromantis_assets.pipeline.forecast_store import StoredForecasts
 from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.plans import distinct_rounds, evaluation_of
@@ -40,7 +41,7 @@ class Backtest:
 
     @classmethod
     def load(cls, home: Home, key: FoldKey) -> "Backtest":
-        fields = json.loads(_record(home, key).read_text(encoding="utf-8"))
+        fields = read_json(_record(home, key), "Delete it, or run that backtest again")
         forecasts = StoredForecasts(home.path / fields["forecasts"])
         return cls(key, fields["model"], fields["method"], forecasts, home.path / fields["tasks"])
 
@@ -57,7 +58,7 @@ def model_name(workspace: Workspace, key: FoldKey) -> str:
     return model_id(workspace.home.settings.team, label_of(key.recipe))
 
 
-def _hub_rows(
+def hub_rows(
     workspace: Workspace, key: FoldKey, stored: StoredForecasts, draw: int = 0
 ) -> Iterator[tuple[Round, pa.Table]]:
     rounds = workspace.rounds(key)
@@ -69,7 +70,7 @@ def _hub_rows(
 
 def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts, folder: Path) -> list[Path]:
     model = model_name(workspace, key)
-    return [write_hub_file(rows, found, model, folder) for found, rows in _hub_rows(workspace, key, stored)]
+    return [write_hub_file(rows, found, model, folder) for found, rows in hub_rows(workspace, key, stored)]
 
 
 def omitted_series(stored: StoredForecasts) -> dict[str, list[str]]:
@@ -86,10 +87,10 @@ def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts
     """Scores of exactly what the hub files hold. Draws of prescribed inputs are scored apart and averaged."""
     model = model_name(workspace, key)
     path = workspace.home.path / "scores" / f"{digest(stored.path.name, model, workspace.state)}.parquet"
-    if not path.exists():
+    if not is_stored(path):
         scorer, draws = Scorer(workspace.archive), []
         for draw in range(stored.about["draws"]):
-            parts = [rows for _, rows in _hub_rows(workspace, key, stored, draw)]
+            parts = [rows for _, rows in hub_rows(workspace, key, stored, draw)]
             if not parts:
                 raise ChromantisError(f"No hub asked for any target of {key}. Choose another season or recipe.")
             rows = pa.concat_tables(parts)
@@ -107,6 +108,7 @@ def record_backtest(workspace: Workspace, key: FoldKey, stored: StoredForecasts)
             "folds": evaluation.folds,
             "inputs": key.replay or evaluation.inputs,
             "members": stored.about["members"],
+            "unknown_revisions": workspace.archive.assumed_signals(found.deadline for found in workspace.rounds(key)),
         },
         "forecasts": stored.path.relative_to(home.path).as_posix(),
         "tasks": task_scores_file(workspace, key, stored).relative_to(home.path).as_posix(),

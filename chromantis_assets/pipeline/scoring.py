@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
-from chromantis_assets.clock import eastern
+from chromantis_assets.clock import END_OF_TIME, eastern
 from chromantis_assets.files import digest
+from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.integrity import is_stored
+from chromantis_assets.pipeline.baselines import own_reference_rows
+from chromantis_assets.pipeline.method import method_digest
+from chromantis_assets.sources.declared import BUILT_IN_HUBS, FIRST_PRIORITY
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import quoted, read_parquet, sql
 from chromantis_models.weeks import WEEK, season_weeks
-
-END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,10 @@ def truth_file(archive: Archive, season: str) -> Path:
     """The final values of every week that the season's rounds forecast."""
     weeks, truth_at = season_weeks(season), truth_time(archive, season)
     last_week = weeks[-1] + max(archive.home.problem.horizons) * WEEK
-    name = f"truth/{season}"
-    return archive.derive(name, sql("truth"), truth_at=truth_at, first_week=weeks[0], last_week=last_week)
+    own = {"targets": [t.name for t in archive.home.problem.targets], "first_own_priority": FIRST_PRIORITY["own"]}
+    return archive.derive(
+        f"truth/{season}", sql("truth"), truth_at=truth_at, first_week=weeks[0], last_week=last_week, **own
+    )
 
 
 class Scorer:
@@ -54,8 +59,34 @@ class Scorer:
         name = f"hub_scores/{season}-{digest(self.problem.model_dump_json())}"
         return self.archive.derive(name, query, **self._parameters(season))
 
+    def reference_scores_files(self, season: str) -> list[Path]:
+        """The hubs' models' task scores, and those of our own baseline where a hub has no model to compare with."""
+        files = [self.hub_scores_file(season)]
+        statement = f"select distinct target from ({read_parquet(files)}) where role <> 'model'"
+        having = {target for (target,) in self.db.execute(statement).fetchall()}
+        hubs = {t.hub for t in self.problem.targets if t.hub not in BUILT_IN_HUBS}
+        hubs -= {target.hub for target in self.problem.targets if target.name in having}
+        if not hubs:
+            return files
+        calendar = Calendar(self.archive)
+        name = digest(self.problem.model_dump_json(), calendar.deadlines, method_digest(), sql("task_scores"))
+        path = self.archive.derived / "baseline_scores" / f"{season}-{name}.parquet"
+        if not is_stored(path):
+            if not (rows := own_reference_rows(calendar, hubs, season)):
+                return files
+            self._define_candidates(rows)
+            query = f"select *, 'baseline' as role from ({self._task_scores(season)}) order by all"
+            self.archive.write_query(path, query, self._parameters(season))
+        return [*files, path]
+
     def task_scores(self, rows: pa.Table | pd.DataFrame, seasons: Sequence[str]) -> pd.DataFrame:
         """`rows` has a `model` column and the hubverse ones."""
+        self._define_candidates(rows)
+        parts = [self.db.execute(self._task_scores(season), self._parameters(season)).df() for season in seasons]
+        keys = ["model", "target", "reference_date", "horizon", "location"]
+        return pd.concat(parts).sort_values(keys, ignore_index=True)
+
+    def _define_candidates(self, rows: pa.Table | pd.DataFrame) -> None:
         self.db.register("given_rows", rows)
         self.db.execute(
             """create or replace temp view candidates as
@@ -63,16 +94,13 @@ class Scorer:
                    horizon::integer as horizon, location::varchar as location, output_type, output_type_id, value
             from given_rows"""
         )
-        parts = [self.db.execute(self._task_scores(season), self._parameters(season)).df() for season in seasons]
-        keys = ["model", "target", "reference_date", "horizon", "location"]
-        return pd.concat(parts).sort_values(keys, ignore_index=True)
 
     def compare(self, tasks: pd.DataFrame, *, detailed: bool = True, as_one_model: str | None = None) -> Scores:
         self.db.register("given_scores", tasks.drop(columns="role", errors="ignore"))
         self.use_reference(sorted(tasks["season"].unique()))
         name = quoted(as_one_model) if as_one_model else "model"
         self.db.execute(f"create or replace temp view scores as select * replace ({name} as model) from given_scores")
-        weights = {"national": self.problem.national, "national_weight": self.problem.scoring.national_weight}
+        weights = {"national": self.problem.scored_apart, "national_weight": self.problem.national_weight}
         targets = self.db.execute(sql("relative_scores"), weights).df()
         roles = self.db.execute("select distinct role from reference order by role desc").fetchall()
         reference = " or ".join(role for (role,) in roles)
@@ -86,12 +114,12 @@ class Scorer:
         )
 
     def _breakdown(self) -> pd.DataFrame:
-        parts = self.db.execute(sql("breakdown"), {"national": self.problem.national}).df()
+        parts = self.db.execute(sql("breakdown"), {"national": self.problem.scored_apart}).df()
         return parts.pivot(index=["model", "season", "target"], columns="part", values="ratio").reset_index()
 
     def use_reference(self, seasons: Sequence[str]) -> None:
         """Define `hub_scores` and `reference`. Where a hub has no ensemble, its baseline is the reference."""
-        files = [self.hub_scores_file(season) for season in seasons]
+        files = [file for season in seasons for file in self.reference_scores_files(season)]
         self.db.execute(f"create or replace temp view hub_scores as {read_parquet(files)}")
         self.db.execute(
             """create or replace temp view reference as from hub_scores where role in ('ensemble', 'baseline')
@@ -105,7 +133,7 @@ class Scorer:
             (from hub_scores semi join given_scores using (season, target)) union all by name
             (select *, 'scored' as role from given_scores anti join hub_scores using (model, season, target))"""
         )
-        return self.db.execute(sql("pairwise"), {"national": self.problem.national}).df()
+        return self.db.execute(sql("pairwise"), {"national": self.problem.scored_apart}).df()
 
     def _composites(self, targets: pd.DataFrame) -> pd.DataFrame:
         weight = targets["target"].map({target.name: target.weight for target in self.problem.targets})

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.files import write_text
+from chromantis_assets.files import read_json, write_text
 from chromantis_assets.home import Home
 from chromantis_assets.pipeline.ensembles import Seeds, ensemble, finished_seeds
 from chromantis_assets.pipeline.plans import evaluation_of
@@ -40,18 +40,22 @@ class StudyResult:
     choices: pd.DataFrame  # A to F, and the training seasons
     diagnostics: pd.DataFrame  # pooled composites in other views, which are not ranked
     notes: list[str]
+    method: dict[str, Any] | None = None  # as a backtest's, with the members of every recipe and season
 
     def save(self, home: Home) -> None:
         tables = {name: getattr(self, name).to_json(orient="split", index=False) for name in TABLES}
-        write_text(_folder(home, self.name) / "result.json", json.dumps(tables | {"notes": self.notes}, indent=1))
+        write_text(
+            _folder(home, self.name) / "result.json",
+            json.dumps(tables | {"notes": self.notes, "method": self.method}, indent=1),
+        )
 
     @classmethod
     def load(cls, home: Home, name: str) -> "StudyResult":
-        fields = json.loads((_folder(home, name) / "result.json").read_text(encoding="utf-8"))
+        fields = read_json(_folder(home, name) / "result.json", "Delete it, or run that study again")
         ranking, choices, diagnostics = (
             pd.read_json(StringIO(fields[table]), orient="split", dtype=False) for table in TABLES
         )
-        return cls(name, ranking, choices, diagnostics, fields["notes"])
+        return cls(name, ranking, choices, diagnostics, fields["notes"], fields.get("method"))
 
     @classmethod
     def all(cls, home: Home) -> list["StudyResult"]:
@@ -83,6 +87,9 @@ class _Ranker:
         scorer.use_reference(study.seasons)
         self.reference = scorer.db.execute("from reference").df()
         self.evaluation = evaluation_of(workspace, study.fold_keys()[0])
+        deadlines = (r.deadline for season in study.seasons for r in workspace.calendar.scored_rounds(season))
+        self.method: dict[str, Any] = self.evaluation.model_dump(include={"folds", "inputs"})
+        self.method |= {"members": [], "unknown_revisions": workspace.archive.assumed_signals(deadlines)}
         self.notes = [
             f"{self.evaluation.folds} folds, {self.evaluation.inputs} inputs; the control is {study.control}."
         ]
@@ -103,7 +110,9 @@ class _Ranker:
         ranking = pd.DataFrame(rows).sort_values("mean", kind="stable", ignore_index=True)
         if "pairs" in ranking and ranking["pairs"].nunique() > 1:
             self.notes.append("The recipes forecast different targets: compare their differences, not their means.")
-        return StudyResult(self.study.name, ranking, pd.DataFrame(choices), pd.DataFrame(diagnostics), self.notes)
+        return StudyResult(
+            self.study.name, ranking, pd.DataFrame(choices), pd.DataFrame(diagnostics), self.notes, self.method
+        )
 
     def _finished_seeds(self, label: str) -> list[int]:
         study = self.study
@@ -149,9 +158,11 @@ class _Ranker:
         """One row for each recipe that is fitted: several for a mixture."""
         seasons: dict[str, list[str]] = {}
         for season in self.study.seasons:
-            for member in ensemble(self.workspace, self.study.key(label, season), self.study.seed_range).about[
-                "members"
-            ]:
+            stored = ensemble(self.workspace, self.study.key(label, season), self.study.seed_range)
+            for member in stored.about["members"]:
+                self.method["members"].append(
+                    {name: member[name] for name in ("filled_cells", "newest_cells", "notes")}
+                )
                 seasons.setdefault(member["recipe"], []).append(
                     f"{season}: {' '.join(member['fits'][0]['training_seasons'])}"
                 )

@@ -12,6 +12,7 @@ import safetensors.numpy
 from lightgbm.basic import LightGBMError
 
 from chromantis_assets.files import atomic
+from chromantis_assets.integrity import is_stored, record_hashes
 from chromantis_assets.pipeline.plans import FitPlan
 from chromantis_assets.pipeline.progress import ProgressLog
 from chromantis_models.exceptions import ChromantisError
@@ -30,10 +31,11 @@ JOB_BYTES_IN_MEMORY = 256 << 20
 
 
 def _ensure(folder: Path, write: Callable[[Path], None]) -> Path:
-    if not folder.exists():
+    if not is_stored(folder):
         with atomic(folder) as temporary:
             temporary.mkdir()
             write(temporary)
+            record_hashes(temporary)
     return folder
 
 
@@ -91,7 +93,7 @@ def correctors(plan: FitPlan, seeds: Sequence[int]) -> list[Corrector]:
 
 
 def load_fit(plan: FitPlan, seed: int) -> Fit:
-    if not plan.fit_folder(seed).exists():
+    if not is_stored(plan.fit_folder(seed)):
         raise ChromantisError(
             f"Seed {seed} of {plan.key} has no fit for the current recipe and data. "
             "Run its backtest, or materialize forecasters, first."
@@ -104,7 +106,7 @@ def train(wanted: Sequence[tuple[FitPlan, Sequence[int]]]) -> set[Path]:
     new: set[Path] = set()
     missing = []
     for plan, seeds in wanted:
-        seeds = [seed for seed in seeds if not (folder := plan.fit_folder(seed)).exists() and folder not in new]
+        seeds = [seed for seed in seeds if (folder := plan.fit_folder(seed)) not in new and not is_stored(folder)]
         new.update(map(plan.fit_folder, seeds))
         missing += [(plan, seeds)] * bool(seeds)
     if new:

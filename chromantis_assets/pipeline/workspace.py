@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from chromantis_assets.clock import spoken
 from chromantis_assets.files import digest
 from chromantis_assets.home import Home
+from chromantis_assets.hubs.compatibility import require_answerable
 from chromantis_assets.hubs.deadlines import Deadlines
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.pipeline.keys import FoldKey
@@ -44,14 +45,12 @@ class Workspace:
         """By deadline."""
         day = key.reference_date
         rounds = self._fresh_rounds(day) if day else self.calendar.require_season(key.period)
+        for found in rounds:
+            require_answerable(found, self.problem)
         return sorted(rounds, key=lambda found: found.deadline)
 
     def _fresh_rounds(self, reference_date: date) -> list[Round]:
-        if not (listed := self.calendar.listed(reference_date)):
-            raise ChromantisError(
-                f"No ingested hub lists the round {reference_date} in its configuration yet. "
-                "Run `chromantis ingest` to fetch the hubs' newest, or choose another --round."
-            )
+        listed = self.calendar.require_listed(reference_date)
         if not (fresh := [found for found in listed if self.calendar.is_fresh(found)]):
             raise ChromantisError(
                 f"No release was published for the round {reference_date}: by {spoken(listed[0].deadline)}, no "

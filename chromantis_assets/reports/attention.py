@@ -9,28 +9,40 @@ from chromantis_assets.reports.briefings import Briefing, Notice
 from chromantis_assets.reports.names import short_day
 from chromantis_assets.sources.locations import location_name
 from chromantis_models.forecast import Forecast
-from chromantis_models.problem import Signal
+from chromantis_models.problem import Problem, Signal
 from chromantis_models.weeks import WEEK
 
 LARGEST_CHANGES = 4
 CHANGE_FLOOR_STEPS = 50  # added to both medians, so that 2 admissions becoming 6 does not head the list
 CELLS_NAMED_SINGLY = 3
-URGENCY = ("Fallback", "No file", "Newer data", "Stale", "Override", "Late", "Masked", "Unchecked", "No forecast")
+URGENCY = (
+    "Fallback",
+    "No file",
+    "Newer data",
+    "Stale",
+    "Override",
+    "Late",
+    "Masked",
+    "Revisions",
+    "Unchecked",
+    "No forecast",
+)
 
 
 def notices(briefing: Briefing) -> list[Notice]:
-    stale = (notice for freshness in briefing.freshness for notice in _stale(freshness))
+    problem = briefing.forecast.problem
+    stale = (notice for freshness in briefing.freshness for notice in _stale(problem, freshness))
     return sorted([*briefing.notices, *stale, *_masked(briefing.masked)], key=lambda notice: URGENCY.index(notice.kind))
 
 
-def _stale(freshness: Freshness) -> Iterator[Notice]:
+def _stale(problem: Problem, freshness: Freshness) -> Iterator[Notice]:
     if freshness.newest_week is None:
         yield Notice("Stale", "No data was published.", freshness.target)
     elif freshness.weeks_behind:
         behind = f"{freshness.weeks_behind} week{'s' * (freshness.weeks_behind > 1)} behind"
         yield Notice("Stale", f"The data ends on {short_day(freshness.newest_week)}, {behind}.", freshness.target)
     if late := {code: week for code, week in freshness.late_locations.items() if week}:
-        places = (f"{location_name(code)} (ends {short_day(week)})" for code, week in late.items())
+        places = (f"{location_name(problem, code)} (ends {short_day(week)})" for code, week in late.items())
         yield Notice("Late", ", ".join(places), freshness.target)
 
 

@@ -43,7 +43,7 @@ def add_backtest_page(site: Site, workspace: Workspace, backtests: list[Backtest
         seasons=[season for season in seasons if season],
         targets=[describe_signal(target) for target in workspace.problem.targets],
         horizons=workspace.problem.horizons,
-        national_weight=workspace.problem.scoring.national_weight,
+        national_weight=workspace.problem.national_weight,
     )
 
 
@@ -56,7 +56,9 @@ def _labelled(backtests: list[Backtest], taken: set[str]) -> dict[str, Backtest]
 
 def _season(site: Site, workspace: Workspace, season: str, backtests: list[Backtest]) -> dict[str, Any] | None:
     scorer = Scorer(workspace.archive)
-    hub_tasks = pd.read_parquet(scorer.hub_scores_file(season))
+    # Our own baseline takes a while to work out, and alone it says nothing.
+    files = scorer.reference_scores_files(season) if backtests else [scorer.hub_scores_file(season)]
+    hub_tasks = pd.concat(map(pd.read_parquet, files))
     roles = dict(hub_tasks[["model", "role"]].drop_duplicates().to_numpy().tolist())
     usable = [b for b in backtests if can_be_shown(b, workspace.problem)]
     ours = _labelled(usable[:BACKTESTS_PER_SEASON], set(roles))
@@ -96,7 +98,7 @@ def _notes(tasks: pd.DataFrame, ours: dict[str, Backtest], stored: int) -> list[
 
 
 def _scores(scorer: Scorer, tasks: pd.DataFrame, tracks: dict[str, list[Forecast]]) -> dict[str, Any]:
-    scores, db, national = scorer.compare(tasks), scorer.db, {"national": scorer.problem.national}
+    scores, db, national = scorer.compare(tasks), scorer.db, {"national": scorer.problem.scored_apart}
     board = scores.targets[scores.targets["missing"] < scores.targets["tasks"]]
     pairwise = scores.pairwise[["target", "model", "pairwise", "log_pairwise"]]
     db.register("shown_scores", tasks)

@@ -15,6 +15,7 @@ from chromantis_assets.reports.names import TILES, describe_signal
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.tracks import backtest_track, bands, can_be_shown, ensemble_bands
 from chromantis_assets.reports.vintages import Vintages
+from chromantis_assets.sources.locations import Places
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import WEEK, season_of, season_weeks
 
@@ -96,7 +97,7 @@ def add_brief_page(
         "targets": targets,
         "horizons": problem.horizons,
         "levels": problem.quantile_levels,
-        "tiles": TILES,
+        "tiles": TILES if Places(problem).are_states else [],
         "recent_rounds": RECENT_ROUNDS,
     }
     site.add_page("index", brief=brief)

@@ -13,6 +13,7 @@ from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.pipeline.production.submissions import Freshness, MaskedCell, Record, Submission
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.names import short_day
+from chromantis_assets.reports.submission_text import UNKNOWN_REVISIONS
 from chromantis_assets.reports.tracks import BAND_LEVELS, quantiles_of
 from chromantis_assets.sources.locations import location_name
 from chromantis_models.forecast import Forecast
@@ -97,6 +98,8 @@ def _method(records: list[Record]) -> dict[str, Any]:
 def _notices(workspace: Workspace, target: Target, record: Record) -> Iterable[Notice]:
     if record.fallback_because:
         yield Notice("Fallback", f"The files hold the baseline's forecast, not the model's: {record.fallback_because}")
+    if target.name in record.unknown_revisions:
+        yield Notice("Revisions", UNKNOWN_REVISIONS, target.name)
     if _missed_a_release(workspace, target, record):
         yield Notice("Newer data", "A release arrived after this forecast was made. Forecast again.", target.name)
     for entry in record.overrides:
@@ -105,7 +108,7 @@ def _notices(workspace: Workspace, target: Target, record: Record) -> Iterable[N
     by_reason: dict[str, list[str]] = {}
     for location, why in record.omitted.get(target.name, {}).items():
         if not why.startswith("override"):
-            by_reason.setdefault(why, []).append(location_name(location))
+            by_reason.setdefault(why, []).append(location_name(workspace.problem, location))
     for why, names in by_reason.items():
         yield Notice("No forecast", f"{', '.join(names)} ({why})", target.name)
 

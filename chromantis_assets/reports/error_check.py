@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from chromantis_assets.pipeline.scoring import END_OF_TIME
+from chromantis_assets.clock import END_OF_TIME
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.panel import Array, Panel
 from chromantis_models.recipe import Recipe
@@ -71,7 +71,7 @@ def _draw_from_earlier_seasons(panel: Panel, recipe: Recipe, season: str, origin
 
 def _summary(errors: Array, panel: Panel) -> dict[str, Any]:
     """Of (draw, origin, location, age): the states' spread by age, and each location's newest weeks."""
-    by_age = np.moveaxis(np.delete(errors, panel.problem.national_index, axis=2), -1, 0)
+    by_age = np.moveaxis(errors[:, :, np.array(panel.problem.locations) != panel.problem.scored_apart], -1, 0)
     known = [values[~np.isnan(values)] for values in by_age]
     return {
         "boxes": [np.quantile(values, BOX_LEVELS) if len(values) else None for values in known],

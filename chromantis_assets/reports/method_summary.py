@@ -1,10 +1,9 @@
 """How a backtest's scores were obtained, as every page that shows them says it."""
 
-import re
 from typing import Any
 
 from chromantis_assets.pipeline.studies import StudyResult
-from chromantis_assets.reports.score_text import describe_method
+from chromantis_assets.reports.score_text import describe_method, describe_unknown_revisions
 
 INPUTS = {
     "as_published": "inputs as published by each deadline",
@@ -16,29 +15,26 @@ FOLDS = {"forward": "Forward folds", "leave_one_season_out": "Retrospective fold
 
 
 def summarize_method(method: dict[str, Any]) -> dict[str, Any]:
-    members, is_forward = method["members"], method["folds"] == "forward"
-    filled, cells = (sum(member[name] for member in members) for name in ("filled_cells", "newest_cells"))
-    warned = any(note.startswith("Hindsight") for member in members for note in member["notes"])
-    return {
-        "summary": f"{FOLDS[method['folds']]}; {INPUTS[method['inputs']]}; "
-        f"{filled / max(cells, 1):.1%} of the newest input cells filled from later releases.",
-        "hindsight": warned or not is_forward or method["inputs"] != "as_published",
-        "details": "\n".join(describe_method(method)[1:]),
-    }
+    return _summary(method) | {"details": "\n".join(describe_method(method)[1:])}
 
 
 def summarize_study(study: StudyResult) -> dict[str, Any]:
-    """A study's first note names its folds and inputs, and later ones each recipe's share of filled cells."""
+    """The first note of a study that has no `method` names its folds and inputs."""
     design, *notes = dict.fromkeys(study.notes)
-    shares = sorted({int(share) for note in notes for share in re.findall(r"(\d+)% of the newest input cells", note)})
-    filled = "–".join(map(str, dict.fromkeys(shares[:1] + shares[-1:]))) or "0"
-    words = design
-    for folds, text in FOLDS.items():
-        words = re.sub(f"^{folds} folds,", f"{text};", words)
-    for inputs, text in INPUTS.items():
-        words = words.replace(f"; {inputs} inputs;", f"; {text};", 1)
+    if study.method:
+        return _summary(study.method) | {"details": "\n".join([design, *notes])}
+    is_plain = design.startswith("forward folds, as_published") and not any("Hindsight" in note for note in notes)
+    return {"summary": design, "hindsight": not is_plain, "details": "\n".join(notes)}
+
+
+def _summary(method: dict[str, Any]) -> dict[str, Any]:
+    members, folds = method["members"], FOLDS[method["folds"]]
+    if signals := method.get("unknown_revisions"):
+        return {"summary": f"{folds}; {describe_unknown_revisions(signals)}", "hindsight": True}
+    filled, cells = (sum(member[name] for member in members) for name in ("filled_cells", "newest_cells"))
+    warned = any(note.startswith("Hindsight") for member in members for note in member["notes"])
     return {
-        "summary": f"{words} {filled}% of the newest input cells filled from later releases.",
-        "hindsight": not design.startswith("forward folds, as_published") or any("Hindsight" in note for note in notes),
-        "details": "\n".join(notes),
+        "summary": f"{folds}; {INPUTS[method['inputs']]}; "
+        f"{filled / max(cells, 1):.1%} of the newest input cells filled from later releases.",
+        "hindsight": warned or (method["folds"], method["inputs"]) != ("forward", "as_published"),
     }

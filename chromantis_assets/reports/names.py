@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Any
 
-from chromantis_assets.sources.locations import location_code, location_name
+from chromantis_assets.sources.locations import Places, location_name, states
 from chromantis_models.problem import Problem, Signal, Target
 
 PATHOGENS = {"flu": "Flu", "covid": "COVID-19", "rsv": "RSV"}
@@ -52,8 +52,14 @@ def describe_signal(signal: Signal) -> dict[str, Any]:
 
 def describe_locations(problem: Problem) -> list[dict[str, Any]]:
     """In the problem's order. `tile` is the abbreviation, row and column of those that the map has."""
-    tiles = {location_code(tile[0]): tile for tile in TILES}
+    on_map = TILES if Places(problem).are_states else []
+    tiles = {states().code(tile[0]): tile for tile in on_map}
     return [
-        {"code": code, "name": location_name(code), "tile": tiles.get(code), "national": code == problem.national}
+        {
+            "code": code,
+            "name": location_name(problem, code),
+            "tile": tiles.get(code),
+            "national": code == problem.scored_apart,
+        }
         for code in problem.locations
     ]

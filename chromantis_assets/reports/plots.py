@@ -18,44 +18,48 @@ from chromantis_models.weeks import WEEK
 
 BLUE, RED, BLACK = "#0072b2", "#d55e00", "#222222"
 REVISED_WEEKS = 3
+WEEKS_BEFORE_ONE_ROUND = 20
 BANDS = ((0.025, 0.975, 0.18, "95% interval"), (0.25, 0.75, 0.35, "50% interval"))
 
 
-def fan_plot(forecasts: Sequence[Forecast], truth: pd.DataFrame, title: str) -> Figure:
-    """The nation's forecasts of every few rounds, over the final values."""
+def fan_plot(forecasts: Sequence[Forecast], truth: pd.DataFrame, title: str, location: str | None = None) -> Figure:
+    """One location's forecasts of every few rounds, over the final values."""
     problem = forecasts[0].problem
-    nation, levels = problem.national_index, problem.quantile_levels
+    location = location or problem.leading_location
+    place, levels = problem.locations.index(location), problem.quantile_levels
+    before = (WEEKS_BEFORE_ONE_ROUND if len(forecasts) == 1 else 4) * WEEK
     shown = forecasts[:: len(problem.horizons)]
-    targets = [i for i in range(len(problem.targets)) if any(f.is_given[i, nation] for f in shown)]
+    targets = [i for i in range(len(problem.targets)) if any(f.is_given[i, place] for f in shown)]
     figure, panels = _panels([problem.targets[index] for index in targets])
     for axes, index in zip(panels, targets, strict=True):
         target = problem.targets[index]
-        final = truth[(truth["target"] == target.name) & (truth["location"] == problem.national)]
+        final = truth[(truth["target"] == target.name) & (truth["location"] == location)]
         weeks = pd.to_datetime(final["target_end_date"]).dt.date
-        final = final[weeks.between(forecasts[0].reference_date - 4 * WEEK, forecasts[-1].reference_date + 4 * WEEK)]
+        final = final[weeks.between(forecasts[0].reference_date - before, forecasts[-1].reference_date + 4 * WEEK)]
         axes.plot(final["target_end_date"], final["observed"], ".-", color=BLACK, linewidth=1, label="final value")
         for forecast in shown:
             days = dates.date2num([forecast.reference_date + horizon * WEEK for horizon in problem.horizons])
-            quantiles = forecast.quantiles[index, nation]
+            quantiles = forecast.quantiles[index, place]
             for low, high, alpha, label in BANDS:
                 if low in levels:
                     edges = quantiles[:, levels.index(low)], quantiles[:, levels.index(high)]
                     axes.fill_between(days, *edges, color=BLUE, alpha=alpha, linewidth=0, label=label)
-            axes.plot(days, forecast.median[index, nation], color=BLUE, label="median")
-    return _finished(figure, f"{title}: {location_name(problem.national)}")
+            axes.plot(days, forecast.median[index, place], color=BLUE, label="median")
+    return _finished(figure, f"{title}: {location_name(problem, location)}")
 
 
 def revision_plot(vintages: Sequence[Vintages], problem: Problem, title: str) -> Figure:
-    """The nation's newest weeks in each release of the last year, over the final values."""
+    """The leading location's newest weeks in each release of the last year, over the final values."""
+    place = problem.locations.index(problem.leading_location)
     figure, panels = _panels([own.signal for own in vintages])
     for axes, own in zip(panels, vintages, strict=True):
         for day in own.rounds[-WEEKS_PER_YEAR:]:
-            newest = own.by_age(own.values, day, REVISED_WEEKS)[problem.national_index]
+            newest = own.by_age(own.values, day, REVISED_WEEKS)[place]
             days = dates.date2num([day - (age + 1) * WEEK for age in range(REVISED_WEEKS)])
             axes.plot(days, newest, ".-", markevery=[0], color=RED, linewidth=1, label="as published")
-        final = own.values[-1, problem.national_index, -WEEKS_PER_YEAR:]
+        final = own.values[-1, place, -WEEKS_PER_YEAR:]
         axes.plot(dates.date2num(own.weeks[-WEEKS_PER_YEAR:]), final, color=BLACK, linewidth=1, label="final value")
-    return _finished(figure, f"{title}: {location_name(problem.national)}")
+    return _finished(figure, f"{title}: {location_name(problem, problem.leading_location)}")
 
 
 def _panels(signals: Sequence[Signal]) -> tuple[Figure, list[Axes]]:
@@ -67,7 +71,7 @@ def _panels(signals: Sequence[Signal]) -> tuple[Figure, list[Axes]]:
         axes.set_title(signal.name, fontsize=10, parse_math=False)
         axes.xaxis_date()
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator(), show_offset=False))
-        axes.yaxis.set_major_formatter(PercentFormatter(1) if signal.unit == "proportion" else "{x:,.0f}")
+        axes.yaxis.set_major_formatter(PercentFormatter(1) if signal.unit == "proportion" else "{x:,.6g}")
         axes.spines[["top", "right"]].set_visible(False)
     return figure, figure.axes
 

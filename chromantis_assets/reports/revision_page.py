@@ -21,9 +21,11 @@ def add_revision_page(site: Site, workspace: Workspace, vintages: dict[str, Vint
             errors = compare_errors(newest_panel(workspace, recipe), recipe)
         except ChromantisError as error:  # such as a location without a population; the releases can still be shown
             no_errors = str(error)
+    assumed = workspace.archive.assumed_signals(None)
     signals = [
         describe_signal(own.signal)
         | {"vintages": files[name], "errors": site.add_data(errors[name]) if name in errors else None}
+        | {"is_assumed": name in assumed}
         | _availability(own)
         for name, own in vintages.items()
     ]

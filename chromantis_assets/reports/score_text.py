@@ -36,13 +36,13 @@ def describe_scores(scores: Scores) -> str:
         blocks.append(f"{model}: WIS relative to the {scores.reference}, on matched tasks\n{table(own, RELATIVE)}")
         blocks.append("\n".join(_composites(scores.composites[scores.composites["model"] == model])))
         blocks.append(
-            f"Mean WIS of the states' tasks, and its parts\n{table(own[own['wis'].notna()], COMPONENTS, '.4g')}"
+            f"Mean WIS without the nation, and its parts\n{table(own[own['wis'].notna()], COMPONENTS, '.4g')}"
         )
         if len(parts := scores.breakdown[scores.breakdown["model"] == model]):
             columns = {name: name for name in parts.columns if name != "model"}
             blocks.append(f"The log score by horizon, and within two weeks of a peak\n{table(parts, columns, '.3f')}")
     if not scores.pairwise.empty:
-        title = "Pairwise relative WIS of the states' tasks, with the baseline at 1 (- is not comparable)"
+        title = "Pairwise relative WIS without the nation, with the baseline at 1 (- is not comparable)"
         blocks.append(f"{title}\n{table(scores.pairwise, PAIRWISE)}")
     return "\n\n".join(blocks) or "Not comparable: no task is shared with a hub's ensemble or baseline."
 
@@ -53,10 +53,19 @@ def _composites(composites: pd.DataFrame) -> Iterator[str]:
         yield f"composite {row['season']}: {incomplete if pd.isna(row['composite']) else f'''{row['composite']:.4f}'''}"
 
 
+def describe_unknown_revisions(signals: list[str]) -> str:
+    return (
+        f"revisions are unknown for {', '.join(signals)}. Rounds without a stored release saw the newest values, "
+        "so the scores may be better than they would have been in real time."
+    )
+
+
 def describe_method(method: dict[str, Any]) -> list[str]:
     """How a backtest's scores were obtained, with every use of hindsight named."""
     folds = "Forward folds" if method["folds"] == "forward" else "Retrospective (leave-one-season-out) folds"
     lines = [f"{folds}, {method['inputs']} inputs."]
+    if signals := method.get("unknown_revisions"):
+        lines.append(f"Hindsight: {describe_unknown_revisions(signals)}")
     for member in method["members"]:
         first, *refits = member["fits"]
         cutoff = f"cutoff {first['cutoff'][:10]}" if first["cutoff"] else f"{first['held_out_season']} held out"

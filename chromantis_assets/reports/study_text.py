@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from chromantis_assets.pipeline.studies import StudyResult
-from chromantis_assets.reports.score_text import table
+from chromantis_assets.reports.score_text import describe_unknown_revisions, table
 
 
 def describe_study(result: StudyResult, style: str = "simple") -> str:
@@ -20,7 +20,10 @@ def describe_study(result: StudyResult, style: str = "simple") -> str:
         for title, frame in titled.items()
         if not frame.empty
     ]
-    return "\n\n".join([*blocks, "\n".join(f"- {note}" for note in dict.fromkeys(result.notes))])
+    notes = list(dict.fromkeys(result.notes))
+    if signals := (result.method or {}).get("unknown_revisions"):
+        notes.append(f"Hindsight: {describe_unknown_revisions(signals)}")
+    return "\n\n".join([*blocks, "\n".join(f"- {note}" for note in notes)])
 
 
 def _ranking_row(row: dict[Any, Any]) -> dict[str, Any]:

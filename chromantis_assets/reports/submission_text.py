@@ -8,7 +8,12 @@ from tabulate import tabulate
 from chromantis_assets.clock import spoken
 from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.pipeline.production.submissions import Record
-from chromantis_assets.sources.locations import location_name
+from chromantis_assets.sources.locations import location_name, location_names
+from chromantis_models.problem import Problem
+
+UNKNOWN_REVISIONS = (
+    "Revisions are unknown, for want of earlier releases. If the newest weeks are incomplete, the forecast is too low."
+)
 
 
 def plain_table(rows: pd.DataFrame, style: str = "simple") -> str:
@@ -20,7 +25,7 @@ def plain_table(rows: pd.DataFrame, style: str = "simple") -> str:
     return tabulate(cells.to_numpy().tolist(), list(rows.columns), tablefmt=style, disable_numparse=True)
 
 
-def describe_record(record: Record) -> list[str]:
+def describe_record(record: Record, problem: Problem) -> list[str]:
     lines = [
         f"FALLBACK to the baseline: {record.fallback_because}" if record.is_fallback else f"Release: {record.release}"
     ]
@@ -28,15 +33,15 @@ def describe_record(record: Record) -> list[str]:
     for one in record.freshness:
         if one.weeks_behind:
             lines.append(f"Stale: {one.target} ends {one.newest_week}, and the gap is masked.")
-        if late := [f"{location_name(place)} ({week})" for place, week in one.late_locations.items() if week]:
+        if late := [f"{location_name(problem, place)} ({week})" for place, week in one.late_locations.items() if week]:
             lines.append(f"Late in {one.target}: {', '.join(late)}.")
-    masks = Counter((cell.target, location_name(cell.location), cell.reason) for cell in record.masked)
+    masks = Counter((cell.target, location_name(problem, cell.location), cell.reason) for cell in record.masked)
     lines += [f"Masked in {t}: {place}, {n} week{'s' * (n > 1)} ({why})." for (t, place, why), n in masks.items()]
     for target, reasons in record.omitted.items():
         for reason in dict.fromkeys(reasons.values()):
-            places = [location_name(place) for place, own in reasons.items() if own == reason]
-            named = ", ".join(places) if len(places) < 10 else f"{len(places)} locations"
+            named = location_names(problem, [place for place, own in reasons.items() if own == reason])
             lines.append(f"Omitted from {target} ({reason}): {named}.")
+    lines += [f"{signal}: {UNKNOWN_REVISIONS}" for signal in record.unknown_revisions]
     return [*lines, *record.notes]
 
 

@@ -15,6 +15,7 @@ from chromantis_assets.pipeline.plans import distinct_rounds
 from chromantis_assets.pipeline.results import Backtest
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.warehouse.store import sql
+from chromantis_models.exceptions import ChromantisError
 from chromantis_models.forecast import Forecast
 from chromantis_models.panel import Array
 from chromantis_models.problem import Problem
@@ -26,7 +27,7 @@ def can_be_shown(backtest: Backtest, problem: Problem) -> bool:
     """Not if its files are damaged, or were written by another version or for other horizons or levels."""
     try:
         stored = backtest.forecasts.problem
-    except (OSError, ValueError, SafetensorError):
+    except (OSError, ValueError, SafetensorError, ChromantisError):
         return False
     return backtest.tasks_file.exists() and (stored.horizons, stored.quantile_levels) == (
         problem.horizons,

@@ -27,6 +27,7 @@ class Vintages:
     rounds: list[date]
     deadlines: list[datetime]
     weeks: list[date]
+    is_assumed: list[bool]  # by round: it had no release of its own, and is shown later values
     values: Array  # (round, location, week); NaN where nothing was published
     settled: Array  # the same cells in the newest release of the source that supplied them
 
@@ -51,7 +52,8 @@ class Vintages:
         for row in np.flatnonzero(first < after):
             cells = slice(first[row], after[row]), rows["location"][row], week[row]
             values[cells], settled[cells] = rows["value"][row], rows["settled"][row]
-        return cls(signal, rounds, closing, weeks, values, settled)
+        is_assumed = [signal.name in workspace.archive.assumed_signals([instant]) for instant in closing]
+        return cls(signal, rounds, closing, weeks, is_assumed, values, settled)
 
     def by_age(self, values: Array, reference_date: date, ages: int = AGES) -> Array:
         """(location, age) as that round saw them. A later round than the last sees what the last did."""
@@ -80,8 +82,9 @@ class Vintages:
         Rounds without a new release are left out, since they would count a young report as an older one.
         """
         sums: dict[str, Array] = {}
-        for day, changed in zip(self.rounds[:-SETTLED_AFTER_ROUNDS], self.changed, strict=False):
-            if changed.any():
+        settled = self.rounds[:-SETTLED_AFTER_ROUNDS]
+        for day, changed, is_assumed in zip(settled, self.changed, self.is_assumed, strict=False):
+            if changed.any() and not is_assumed:
                 reported, final = self.by_age(self.values, day), self.by_age(self.settled, day)
                 terms = np.nan_to_num([final, reported - final, abs(reported - final)])
                 sums[season_of(day)] = sums.get(season_of(day), 0) + terms

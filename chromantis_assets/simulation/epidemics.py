@@ -19,12 +19,14 @@ class SimulatedWorld:
     """Each pathogen has waves that reach locations at their own times and sizes. Reports start short of the
     final value by a location's own habit, and catch up over some weeks."""
 
-    def __init__(self, problem: Problem, first_week: date, last_week: date, seed: int) -> None:
+    def __init__(
+        self, problem: Problem, first_week: date, last_week: date, seed: int, typical_population: float = 4e6
+    ) -> None:
         self.problem = problem
         self.weeks = [first_week + i * WEEK for i in range((last_week - first_week) // WEEK + 1)]
         generator = np.random.default_rng(seed)
         self._is_state = np.array([location != problem.national for location in problem.locations])
-        self.population = np.round(np.exp(generator.normal(np.log(4e6), 0.9, len(problem.locations))))
+        self.population = np.round(np.exp(generator.normal(np.log(typical_population), 0.9, len(problem.locations))))
         self.population[~self._is_state] = self.population[self._is_state].sum()
         rates = {t.pathogen: self._rates(generator) for t in problem.targets}
         self._is_count = np.array([[target.unit == "count"] for target in problem.targets])

@@ -88,7 +88,7 @@ def _reference_forecasts(world: SimulatedWorld, origin: date) -> tuple[Forecast,
     """The real flat baseline; and for an ensemble, the same carried along the nation's damped trend."""
     values = world.release(origin).astype(np.float32)
     baseline = baseline_forecast(Panel(world.problem, origin, world.population, values, values[..., None]))
-    earlier, later = np.log(values[[-3, -2], :, world.problem.national_index] + 1e-4)
+    earlier, later = np.log(values[[-3, -2], :, world.problem.national_index or 0] + 1e-4)
     trend = np.exp((later - earlier)[:, None] * np.cumsum(0.7 ** np.arange(1, len(world.problem.horizons) + 1)))
     return baseline, replace(baseline, quantiles=baseline.quantiles * trend[:, None, :, None])
 

@@ -43,7 +43,7 @@ class Batch:
         self.source = source
         self.priority = priority
         self.summary = IngestSummary(source)
-        self._proportions = {s.name for s in store.home.problem.signals if s.unit == "proportion"}
+        self.problem = store.home.problem
         self._tables: dict[str, list[pa.Table]] = defaultdict(list)
         self._inputs: list[str] = []
         self._earlier: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -53,6 +53,9 @@ class Batch:
         self.already_read = {name for (name,) in read}
         for entry in stored.to_pylist():
             self._earlier[entry["signal"]].append(entry)
+
+    def is_proportion(self, signal: str) -> bool:
+        return any(known.name == signal and known.unit == "proportion" for known in self.problem.signals)
 
     def is_new(self, input_name: str) -> bool:
         return input_name not in self.already_read
@@ -130,7 +133,7 @@ class Batch:
         _, previous_row_count = max(before, default=(None, 0))
         released_on = released_at.astimezone(EASTERN).date()
         return release.fault(
-            released_on, None if self.partial else previous_row_count, release.signal in self._proportions
+            released_on, None if self.partial else previous_row_count, self.is_proportion(release.signal)
         )
 
     def commit(self) -> IngestSummary:

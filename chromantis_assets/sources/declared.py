@@ -6,19 +6,31 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from chromantis_assets.home import Home
 from chromantis_models.config import Config, read_toml
 from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import Problem
+from chromantis_models.problem import LOCAL_HUB, Problem, Target
 
 BUILT_IN = Path(__file__).with_name("sources.toml")
 # Lower ranks first. Each kind has a range of its own, so that one more source changes no other kind's ranks.
 FIRST_PRIORITY = {"mirror": 1, "delphi": 100, "socrata": 200, "own": 300}
+BUILT_IN_HUBS = ("flusight", "covid", "rsv")
+OWN_REMEDY = "Correct the file, or its entry in sources.toml"
+
+
+def _is_pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression ({error})") from None
+    return text
+
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]{0,79}$")]  # becomes part of a path
 Headers = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+Pattern = Annotated[str, AfterValidator(_is_pattern)]
 Daily = Literal["mean", "sum"]
 
 
@@ -45,6 +57,7 @@ class ReleaseTimes(Config):
 
 class Layout(Config):
     week: Headers = ("target_end_date", "date")
+    days_to_saturday: int = Field(0, ge=-3, le=6)  # where weeks go by another day: 6 for the Sunday that starts them
     mmwr: MmwrColumns | None = None
     daily: Daily | None = None  # `week` holds days, and this makes a week of seven of them
     location: str = "location"
@@ -52,10 +65,11 @@ class Layout(Config):
     national_name: str | None = None  # how the location column spells the nation, if not in a usual way
     where: dict[str, str] = Field(default_factory=dict)  # read only the rows with these entries
     has_footer: bool = False
-    other_places: str | None = None  # a pattern for rows that are no state or nation
+    other_places: Pattern | None = None  # rows that are none of the locations
     values: dict[str, str] = Field(default_factory=dict)  # column -> signal
     long: LongValues | None = None
     percent: bool = False
+    missing: tuple[str, ...] = ()  # further entries that stand for no value, such as "<5"
     release_day: str | None = None  # the column that tells stacked releases apart
 
     @property
@@ -70,37 +84,44 @@ class Layout(Config):
             raise ValueError("each signal may have only one column in `values`")
         if self.daily and self.mmwr:
             raise ValueError("a `daily` table has a column of days, not `mmwr` weeks")
-        try:
-            re.compile(self.other_places or "")
-        except re.error as error:
-            raise ValueError(f"`other_places` is not a regular expression ({error})") from None
         return self
 
 
-class FileLayout(Layout):
+class TableFormat(Config):
     path: str
+    sheet: str | None = None  # by default, the workbook's one sheet that has the columns
+
+
+class FileLayout(TableFormat, Layout):
+    pass
+
+
+class LocationTable(TableFormat):
+    location: str = "location"
+    population: str = "population"
+    name: str | None = None
+    other_places: Pattern | None = None
 
 
 class TableSource(FileLayout):
     name: Name
     release_times: ReleaseTimes | None = None
     exported_on: date | None = None
+    assume_on_time: bool | None = None  # show rounds without an export the newest values; see docs/own-data.md
 
 
 class HubSource(Config):
     name: Name
     url: str
-    ensemble: Name
-    baseline: Name
+    ensemble: Name | None = None
+    baseline: Name | None = None
     other_models: tuple[Name, ...] = ()
-    target_files: tuple[FileLayout, ...]
+    target_files: tuple[FileLayout, ...] = ()
 
     @property
     def model_roles(self) -> dict[str, str]:
-        return dict.fromkeys(self.other_models, "model") | {
-            self.ensemble: "ensemble",
-            self.baseline: "baseline",
-        }
+        roles = dict.fromkeys(self.other_models, "model") | {self.ensemble: "ensemble", self.baseline: "baseline"}
+        return {model: role for model, role in roles.items() if model}
 
     def bundle(self, mirror: Path) -> Path:
         return mirror / "hubs" / f"{self.name}.bundle"
@@ -167,6 +188,10 @@ class Sources(Config):
     delphi: Delphi
     mirror_tables: tuple[TableSource, ...]
     tables: tuple[TableSource, ...] = ()  # the user's own
+    locations: LocationTable | None = None
+
+    def hub_publishes(self, target: Target) -> bool:
+        return any(target.name in file.signals for h in self.hubs if h.name == target.hub for file in h.target_files)
 
     @property
     def priorities(self) -> dict[str, int]:
@@ -183,6 +208,8 @@ class Sources(Config):
     def _names_are_unique(self) -> Self:
         kinds = (self.hubs, self.mirror_tables, self.delphi.sources, self.socrata.sources, self.tables)
         names = [source.name.casefold() for sources in kinds for source in sources]
+        if any(hub.name == LOCAL_HUB for hub in self.hubs):
+            raise ValueError(f"the hub name {LOCAL_HUB!r} is taken by targets without a hub; give yours another")
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two sources are named {repeated[0]!r}; give yours another name")
         return self
@@ -197,15 +224,28 @@ def declared_sources(home: Home | None = None) -> Sources:
     """The built-in sources, with the changes and additions of the home's `sources.toml`."""
     if home is None or not (own := home.path / "sources.toml").exists():
         return _built_in()
-    sources = Sources.from_fields(_merged(read_toml(BUILT_IN), read_toml(own)), str(own))
-    known = published_signals(home.problem)
+    return Sources.from_fields(_merged(read_toml(BUILT_IN), read_toml(own)), str(own))
+
+
+def check_against_problem(sources: Sources, home: Home) -> None:
+    own, problem = home.path / "sources.toml", home.problem
+    known = published_signals(problem)
     for table in sources.tables:
         if unknown := [signal for signal in table.signals if signal not in known]:
             raise ChromantisError(
                 f"The table {table.name} in {own} gives the signal {unknown[0]!r}, which the problem lacks. "
                 f"Add it to the home's problem.toml, or choose one of: {', '.join(known)}."
             )
-    return sources
+    for target in problem.targets:
+        if target.hub not in (LOCAL_HUB, *(hub.name for hub in sources.hubs)):
+            raise ChromantisError(f"The problem names the hub {target.hub!r}. Declare it under [[hubs]] in {own}.")
+        if not sources.hub_publishes(target) and not any(target.name in table.signals for table in sources.tables):
+            raise ChromantisError(f"No source gives the target {target.name!r}. Add it to some `values` in {own}.")
+    if problem.hubs == (LOCAL_HUB,) and (lacking := set(problem.locations) - set(problem.populations)):
+        raise ChromantisError(
+            f"The location {min(lacking)} has no population. Declare a table of them under [locations] in {own}, "
+            "or list them under [populations] in problem.toml. Any measure of a location's size will do."
+        )
 
 
 def published_signals(problem: Problem) -> list[str]:

@@ -13,7 +13,8 @@ from chromantis_assets.files import digest
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.cells import parse_day, parse_moment, parse_saturday
 from chromantis_assets.sources.declared import DelphiSource
-from chromantis_assets.sources.releases import OTHER_PLACE, as_timestamps, location_or_stranger, split_releases
+from chromantis_assets.sources.locations import states
+from chromantis_assets.sources.releases import OTHER_PLACE, as_timestamps, split_releases
 from chromantis_assets.sources.service import Client, Unavailable
 from chromantis_assets.sources.tables import Table, UnreadableTable
 from chromantis_assets.sources.timing import add_dated
@@ -111,7 +112,7 @@ class _Request:
     def _location(self, geo_value: str) -> str:
         if geo_value.casefold() == self.source.national_name.casefold():
             return "US"
-        return location_or_stranger(geo_value) if len(geo_value) == 2 else OTHER_PLACE  # such as New York City
+        return states().code_or_stranger(geo_value) if len(geo_value) == 2 else OTHER_PLACE  # such as New York City
 
 
 def _offered(wanted: dict[str, str], offered: list[str]) -> dict[str, str]:

@@ -6,30 +6,42 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.sources.cells import parse_saturday
-from chromantis_assets.sources.locations import location_code
+from chromantis_assets.sources.dialects import PLAIN, Dialect
+from chromantis_assets.sources.locations import Places
 from chromantis_assets.sources.tables import Table, UnreadableTable
+from chromantis_models.problem import Problem
 
-COLUMNS = ("reference_date", "target", "horizon", "location", "output_type", "output_type_id", "value")
+COLUMNS = ("target", "horizon", "location", "output_type", "output_type_id", "value")
 SUFFIXES = (".csv", ".parquet")
 LONGEST_HORIZON = 1000
 
 
-def read_forecast(content: bytes, path: PurePath) -> pd.DataFrame:
-    """The file's rows without its sample paths, with one spelling for each key."""
-    table = Table(content, {name: (name,) for name in COLUMNS}, is_parquet=path.suffix.lower() == ".parquet")
+def read_forecast(
+    content: bytes, path: PurePath, problem: Problem, places: Places, dialect: Dialect = PLAIN
+) -> pd.DataFrame:
+    """The file's rows without its sample paths, with our spelling for each key."""
+    columns = {name: (name,) for name in COLUMNS if name != "target" or not dialect.only_target}
+    table = Table(
+        content, {"reference_date": (dialect.round_column,)} | columns, is_parquet=path.suffix.lower() == ".parquet"
+    )
     table.keep(table.required("output_type", str.casefold) != "sample")
     values = table.numbers("value")
     if impossible := int((np.isinf(values) | (values < 0)).sum()):
         raise UnreadableTable(f"has {impossible} values that are negative or infinite")
-    horizons = table.numbers("horizon")
+    horizons = table.numbers("horizon") - dialect.horizon_shift
     if not np.all(np.isnan(horizons) | ((np.abs(horizons) < LONGEST_HORIZON) & (horizons == np.round(horizons)))):
         raise UnreadableTable("has a horizon that is not a whole number of weeks")
+    names, shift = {target.name.casefold(): target.name for target in problem.targets}, -dialect.round_shift.days
     return pd.DataFrame(
         {
-            "reference_date": table.dates("reference_date", parse_saturday, required=True),
-            "target": table.required("target", str.casefold),
+            "reference_date": table.dates(
+                "reference_date", lambda text, formats: parse_saturday(text, formats, shift), required=True
+            ),
+            "target": pd.Categorical([dialect.only_target]).repeat(len(table))
+            if dialect.only_target
+            else table.required("target", lambda text: names.get(text.casefold(), text.casefold())),
             "horizon": pd.array(horizons).astype("Int32"),
-            "location": table.required("location", location_code),
+            "location": table.required("location", places.code),
             "output_type": table.required("output_type", str.casefold),
             "output_type_id": table.parsed("output_type_id", lambda text: text.replace(",", ".")),
             "value": values,

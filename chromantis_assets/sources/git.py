@@ -3,9 +3,9 @@
 The local copy is bare and blobless: it holds commits and trees, and only those files that are asked for.
 """
 
+import errno
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,6 +19,10 @@ TIP = "refs/heads/published"
 CONTACT_SECONDS = 45
 FETCH_SECONDS = 1800
 STALL_LIMIT = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+# With a damaged pack, fetching missing objects on demand starts one git after another without end.
+FIXED_ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1"}
+FILE_SIZE_SIGNAL = 25
+DISK_IS_FULL = f"No space left|Out of diskspace|quota exceeded|File too large|died of signal {FILE_SIZE_SIGNAL}"
 # Whatever the user's own configuration says: it could hide the first commit, or add lines to the log.
 SETTINGS = (
     *("gc.auto=0", "maintenance.auto=false", "core.quotePath=false", "color.ui=false"),
@@ -43,7 +47,7 @@ class GitFailure(ChromantisError):
 
 
 def _git(*arguments: str | Path, stdin: bytes = b"", seconds: int = FETCH_SECONDS) -> bytes:
-    environment = STALL_LIMIT | dict(os.environ) | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    environment = STALL_LIMIT | dict(os.environ) | FIXED_ENVIRONMENT
     command = ["git", *(word for setting in SETTINGS for word in ("-c", setting)), *map(str, arguments)]
     try:
         done = subprocess.run(command, input=stdin, capture_output=True, env=environment, timeout=seconds)
@@ -53,6 +57,8 @@ def _git(*arguments: str | Path, stdin: bytes = b"", seconds: int = FETCH_SECOND
         raise GitFailure(f"no answer in {seconds} seconds") from None
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip()
+        if done.returncode == -FILE_SIZE_SIGNAL or re.search(DISK_IS_FULL, said):
+            raise OSError(errno.ENOSPC, "git could not write its copy of the hub")
         cause = re.search(r"^(?:fatal|error): (.*)", said, re.MULTILINE)
         raise GitFailure(cause[1] if cause else said.partition("\n")[0] or "it has no commits")
     return done.stdout
@@ -69,8 +75,6 @@ def check_reachable(url: str) -> None:
 class Repository:
     def __init__(self, url: str, folder: Path) -> None:
         """Bring the copy in `folder` up to date. No other process may be using the copies beside it."""
-        for unfinished in folder.parent.glob(".*.tmp"):
-            shutil.rmtree(unfinished, ignore_errors=True)
         if folder.exists():
             for lock in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):  # left by a git that was killed
                 lock.unlink()
@@ -116,7 +120,7 @@ class Repository:
         return versions
 
     def prefetch(self, versions: Iterable[FileVersion]) -> None:
-        """Download in one request what `read` would download file by file."""
+        """Download, in one request, what `read` is to read."""
         held = _git("--git-dir", self.folder, "cat-file", "--batch-all-objects", "--batch-check=%(objectname)")
         if wanted := {version.blob.encode() for version in versions} - set(held.split()):
             _git(

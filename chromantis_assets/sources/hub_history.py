@@ -7,12 +7,14 @@ import pandas as pd
 
 from chromantis_assets.files import digest
 from chromantis_assets.sources.batch import Batch
-from chromantis_assets.sources.declared import FileLayout, HubSource
+from chromantis_assets.sources.declared import BUILT_IN_HUBS, FileLayout, HubSource
+from chromantis_assets.sources.dialects import PLAIN, Dialect
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
 from chromantis_assets.sources.git import FileVersion, Repository
-from chromantis_assets.sources.locations import location_code
+from chromantis_assets.sources.locations import Places, states
 from chromantis_assets.sources.releases import Release, read_releases, unreadable_releases
 from chromantis_assets.sources.tables import Table, UnreadableTable
+from chromantis_models.exceptions import ChromantisError
 
 DOCUMENTS = ("hub-config/tasks.json", "hub-config/admin.json", "hub-config/model-metadata-schema.json")
 POPULATIONS = "auxiliary-data/locations.csv"
@@ -21,18 +23,23 @@ POPULATIONS = "auxiliary-data/locations.csv"
 def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
     layouts = {layout.path: layout for layout in hub.target_files}
     history = repository.versions([*layouts, *DOCUMENTS, POPULATIONS])
-    submissions = repository.versions(f"model-output/{model}" for model in hub.model_roles)
+    submissions = repository.versions(f"model-output/{model}" for model in hub.model_roles) if hub.model_roles else []
     latest_submissions = {version.path: version for version in submissions if version.path.endswith(SUFFIXES)}
     first_versions = {version.path: version for version in reversed(history)}
     last_versions = {version.path: version for version in history}
 
     new = [version for version in (*history, *latest_submissions.values()) if batch.is_new(version.identity)]
-    repository.prefetch(new)
+    repository.prefetch([*new, *last_versions.values()])
+    places, dialect = states(), PLAIN
+    if hub.name not in BUILT_IN_HUBS:
+        places, dialect = Places(batch.problem, takes_any=True), _checked(hub, repository, last_versions, batch)
     for version in new:
         content = repository.read(version)
         if version.path in layouts:
             is_first, is_last = (ends[version.path] == version for ends in (first_versions, last_versions))
-            _add_releases(batch, _releases(content, layouts[version.path]), version.committed_at, is_first, is_last)
+            _add_releases(
+                batch, _releases(content, layouts[version.path], places), version.committed_at, is_first, is_last
+            )
         elif version.path in DOCUMENTS:
             text = content.decode("utf-8-sig", errors="replace")
             batch.add_entry(
@@ -43,15 +50,33 @@ def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
                 content=text,
             )
         elif version.path == POPULATIONS:
-            _add_populations(batch, version, content)
+            _add_populations(batch, version, content, places)
         else:
-            _add_submission(batch, hub, version, content)
+            _add_submission(batch, hub, version, content, places, dialect)
         batch.mark_read(version.identity)
 
 
-def _releases(content: bytes, layout: FileLayout) -> list[Release]:
+def _checked(hub: HubSource, repository: Repository, newest: dict[str, FileVersion], batch: Batch) -> Dialect:
+    """A version is read only once, so a mistake in the user's declaration must stop the first ingest."""
+    remedy = "Correct its entry in sources.toml"
+    if absent := [path for path in (DOCUMENTS[0], *(file.path for file in hub.target_files)) if path not in newest]:
+        raise ChromantisError(f"The {hub.name} hub has no {absent[0]}. {remedy}.")
+    places = Places(batch.problem, takes_any=True)
+    for layout in (file for file in hub.target_files if not any(map(batch.stored, file.signals))):
+        release = _releases(repository.read(newest[layout.path]), layout, places)[-1]
+        if fault := release.fault(batch.clock().date(), None, batch.is_proportion(release.signal)):
+            raise ChromantisError(f"In the {hub.name} hub, {layout.path} is not sound: {fault}. {remedy}.")
     try:
-        return read_releases(content, layout)
+        return Dialect.of(repository.read(newest[DOCUMENTS[0]]).decode("utf-8-sig"))
+    except ValueError as error:
+        raise ChromantisError(
+            f"The {hub.name} hub's configuration {error}. Declare its data as your own table instead."
+        ) from None
+
+
+def _releases(content: bytes, layout: FileLayout, places: Places) -> list[Release]:
+    try:
+        return read_releases(content, layout, places)
     except UnreadableTable as error:
         return unreadable_releases(layout, error)
 
@@ -77,11 +102,11 @@ def _was_amended(batch: Batch, release: Release, committed_at: datetime) -> bool
     return bool(stored) and stored[-1]["released_at"] == committed_at and not batch.holds(release, committed_at)
 
 
-def _add_populations(batch: Batch, version: FileVersion, content: bytes) -> None:
+def _add_populations(batch: Batch, version: FileVersion, content: bytes, places: Places) -> None:
     try:
         table = Table(content, {"location": ("location",), "population": ("population",)}, is_parquet=False)
         rows = pd.DataFrame(
-            {"location": table.required("location", location_code), "population": table.numbers("population")}
+            {"location": table.required("location", places.code), "population": table.numbers("population")}
         )
     except UnreadableTable as error:
         batch.summary.set_aside.append(f"{version.path} of {version.committed_at:%Y-%m-%d} {error}")
@@ -89,11 +114,13 @@ def _add_populations(batch: Batch, version: FileVersion, content: bytes) -> None
     batch.add_rows("populations", rows[rows["population"] > 0], hub=batch.source, released_at=version.committed_at)
 
 
-def _add_submission(batch: Batch, hub: HubSource, version: FileVersion, content: bytes) -> None:
+def _add_submission(
+    batch: Batch, hub: HubSource, version: FileVersion, content: bytes, places: Places, dialect: Dialect
+) -> None:
     path = PurePosixPath(version.path)
     file, model, reason = digest(hub.name, version.identity), path.parts[1], None
     try:
-        batch.add_rows("forecast_rows", read_forecast(content, path), file=file)
+        batch.add_rows("forecast_rows", read_forecast(content, path, batch.problem, places, dialect), file=file)
     except UnreadableTable as error:
         reason = f"{path.name} {error}"
         batch.summary.set_aside.append(reason)

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from chromantis_assets.files import digest
+from chromantis_assets.files import digest, remove, temporary_name
 from chromantis_assets.home import Home
 from chromantis_assets.sources.batch import Batch, Clock, IngestSummary, wall_clock
 from chromantis_assets.sources.declared import (
@@ -18,26 +18,31 @@ from chromantis_assets.sources.declared import (
     Socrata,
     Sources,
     TableSource,
+    check_against_problem,
     declared_sources,
     published_signals,
 )
 from chromantis_assets.sources.git import GitFailure, Repository, check_reachable, without_credentials
 from chromantis_assets.sources.hub_history import ingest_hub
 from chromantis_assets.sources.live import ServiceReading
+from chromantis_assets.sources.location_tables import with_locations
+from chromantis_assets.sources.own_tables import OwnTable
 from chromantis_assets.sources.release_tables import TableFile
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.exceptions import ChromantisError
+from chromantis_models.problem import LOCAL_HUB, Problem
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class IngestPlan:
+    home: Home  # with the locations that it is about to store
+    sources: Sources
     mirror: Path | None
     hubs: list[tuple[HubSource, str]]  # with the URL or bundle to read
     tables: list[TableSource]  # the mirror's
     notices: list[str]
-    sources: Sources = field(default_factory=declared_sources)
 
     @property
     def services(self) -> list[Socrata | Delphi]:
@@ -45,48 +50,63 @@ class IngestPlan:
         both: list[Socrata | Delphi] = [self.sources.socrata, self.sources.delphi]
         return [service for service in both if service.enabled and self.mirror is None]
 
-    def mirror_files(self) -> Iterator[TableFile]:
-        for table in self.tables:
-            assert self.mirror is not None
-            yield TableFile(table, self.mirror, "Correct the file, or take it out of the mirror")
+    def required_files(self) -> list[TableFile]:
+        of_mirror = [TableFile(table, self.mirror) for table in self.tables if self.mirror]
+        return [*of_mirror, *(table for table in self.own_files() if table.is_required)]
+
+    def own_files(self) -> list[OwnTable]:
+        return [OwnTable(table, self.home, self.sources) for table in self.sources.tables]
 
 
-def plan_ingest(mirror: Path | None, home: Home | None = None) -> IngestPlan:
-    """Find the sources, with the changes in the home's `sources.toml`, and see that the hubs answer. Writes nothing."""
+def plan_ingest(home: Home, mirror: Path | None) -> IngestPlan:
+    """Find the sources that the home's problem needs, and see that the hubs answer. Writes nothing."""
+    _ = home.settings  # refuses a home in a newer format
     sources = declared_sources(home)
-    if mirror is None:
-        plan = IngestPlan(None, [(hub, _located(hub.url, home)) for hub in sources.hubs], [], [], sources)
-    else:
-        plan = _plan_mirror(mirror, sources)
+    home = with_locations(home, sources.locations)
+    check_against_problem(sources, home)
+    hubs = [(hub, _located(hub.url, home)) for hub in sources.hubs if hub.name in home.problem.hubs]
+    plan = IngestPlan(home, sources, None, hubs, [], [])
+    if mirror:
+        plan = _from_mirror(plan, mirror)
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda found: _check_answers(*found), plan.hubs))
     return plan
 
 
-def _located(url: str, home: Home | None) -> str:
+def _located(url: str, home: Home) -> str:
     """A path is relative to the file that gives it."""
-    return url if ":" in url or home is None else str(home.path / Path(url).expanduser())
+    return url if ":" in url else str(home.path / Path(url).expanduser())
 
 
-def _plan_mirror(mirror: Path, sources: Sources) -> IngestPlan:
+def _public_signals(problem: Problem) -> list[str]:
+    """A target without a hub is the user's own, whatever its name."""
+    own = [target.name for target in problem.targets if target.hub == LOCAL_HUB]
+    return [name for name in published_signals(problem) if name not in own]
+
+
+def _from_mirror(plan: IngestPlan, mirror: Path) -> IngestPlan:
+    """A hub of the user's that is a local folder needs no bundle."""
     if not mirror.is_dir():
         raise ChromantisError(
             f"The mirror {mirror} is not a folder. Pass --mirror a folder that holds hubs/ and data/, "
             "or --public to read the public sources."
         )
-    paths = [hub.bundle(mirror) for hub in sources.hubs] + [mirror / table.path for table in sources.mirror_tables]
-    absent = [path for path in paths if not path.is_file()]
-    if absent == paths:
+    wanted = set(_public_signals(plan.home.problem))
+    tables = {mirror / table.path: table for table in plan.sources.mirror_tables if wanted & set(table.signals)}
+    local = [(hub, url) for hub, url in plan.hubs if ":" not in url and not hub.bundle(mirror).is_file()]
+    bundles = {hub.bundle(mirror): hub for hub, url in plan.hubs if (hub, url) not in local}
+    absent = [path for path in (*bundles, *tables) if not path.is_file()]
+    if absent and absent == [*bundles, *tables] and not local:
         raise ChromantisError(
             f"The mirror {mirror} holds none of the files that Chromantis reads, such as "
-            f"{paths[0].relative_to(mirror)}. Pass --mirror the folder that holds hubs/ and data/."
+            f"{absent[0].relative_to(mirror)}. Pass --mirror the folder that holds hubs/ and data/."
         )
-    return IngestPlan(
-        mirror,
-        [(hub, str(hub.bundle(mirror))) for hub in sources.hubs if hub.bundle(mirror) not in absent],
-        [table for table in sources.mirror_tables if mirror / table.path not in absent],
-        [f"Not in the mirror, so skipped: {', '.join(path.name for path in absent)}."] if absent else [],
-        sources,
+    return replace(
+        plan,
+        mirror=mirror,
+        hubs=[(hub, str(path)) for path, hub in bundles.items() if path not in absent] + local,
+        tables=[table for path, table in tables.items() if path not in absent],
+        notices=[f"Not in the mirror, so skipped: {', '.join(path.name for path in absent)}."] * bool(absent),
     )
 
 
@@ -110,17 +130,18 @@ def _reading_hub(hub: HubSource, url: str) -> Iterator[None]:
         raise ChromantisError(without_credentials(message)) from None
 
 
-def check_mirror_tables(home: Home, plan: IngestPlan) -> None:
+def check_tables(plan: IngestPlan) -> None:
     """Refuse a corrupt table before anything is written to the home."""
-    for file in plan.mirror_files():
-        file.check(Batch(Store(home), file.source.name, plan.sources.priorities[file.source.name]))
+    for file in plan.required_files():
+        file.check(Batch(Store(plan.home), file.source.name, plan.sources.priorities[file.source.name]))
 
 
-def ingest(home: Home, plan: IngestPlan, clock: Clock = wall_clock) -> list[IngestSummary]:
-    """Nothing is stored until the hubs and the mirror have been read, so their failure changes no table.
+def ingest(plan: IngestPlan, clock: Clock = wall_clock) -> list[IngestSummary]:
+    """Nothing is stored until the hubs, the mirror and the targets' tables are read, so a failure changes no table.
 
-    The web services and the user's own tables are optional: their failures are notices in the summaries.
+    The web services and the user's other tables are optional: their failures are notices in the summaries.
     """
+    home = plan.home
     store = Store(home)
 
     def new_batch(name: str, partial: bool = False) -> Batch:
@@ -129,24 +150,34 @@ def ingest(home: Home, plan: IngestPlan, clock: Clock = wall_clock) -> list[Inge
     with _only_ingest(store):
         for notice in plan.notices:
             log.info("%s", notice)
-        readings = [ServiceReading(service, published_signals(home.problem), new_batch) for service in plan.services]
+        readings = [ServiceReading(service, _public_signals(home.problem), new_batch) for service in plan.services]
         try:
             for reading in readings:
                 reading.start()
-            batches = [*_read_required(home, plan, new_batch), *_read_own_tables(home, plan, new_batch)]
+            batches = [*_read_required(plan, new_batch), *_read_optional_tables(plan, new_batch)]
             store.remove_unfinished()
+            home.save_locations()
             summaries = [batch.commit() for batch in batches]
             home.remember(mirror=str(plan.mirror) if plan.mirror else None)
             store.publish_catalog()
+            store.record_hashes()
             for reading in readings:
                 reading.join()
                 summaries += [batch.commit() for batch in reading.batches.values()]
                 store.publish_catalog()
+                store.record_hashes()
         finally:
             for reading in readings:
                 reading.cancelled.set()
     _log_news(summaries)
     return summaries
+
+
+def repair(home: Home) -> None:
+    """Set aside the batches that do not match their hashes. The next ingest then finds their inputs unread."""
+    store = Store(home)
+    with _only_ingest(store):
+        store.set_aside_damaged()
 
 
 @contextmanager
@@ -162,26 +193,39 @@ def _only_ingest(store: Store) -> Iterator[None]:
         yield
 
 
-def _read_required(home: Home, plan: IngestPlan, new_batch: Callable[..., Batch]) -> Iterator[Batch]:
-    if plan.tables:
-        log.info("Reading %d tables", len(plan.tables))
-    for file in plan.mirror_files():
-        file.add_to(batch := new_batch(file.source.name))
+def _read_required(plan: IngestPlan, new_batch: Callable[..., Batch]) -> Iterator[Batch]:
+    if files := plan.required_files():
+        log.info("Reading %d table%s", len(files), "s" * (len(files) > 1))
+    for file in files:
+        file.add_to(batch := new_batch(file.source.name, partial=isinstance(file, OwnTable)))
         yield batch
     for hub, url in plan.hubs:
         log.info("Reading the %s hub", hub.name)
         with _reading_hub(hub, url):
-            ingest_hub(hub, Repository(url, home.path / "cache" / "git" / digest(url)), batch := new_batch(hub.name))
+            batch = _read_hub(hub, url, plan.home.path / "cache" / "git" / digest(url), new_batch)
         yield batch
 
 
-def _read_own_tables(home: Home, plan: IngestPlan, new_batch: Callable[..., Batch]) -> Iterator[Batch]:
-    for table in plan.sources.tables:
-        batch = new_batch(table.name, partial=True)
+def _read_hub(hub: HubSource, url: str, copy: Path, new_batch: Callable[..., Batch]) -> Batch:
+    """The hub has just answered, so after a failure the local copy is the first suspect."""
+    had_copy = copy.exists()
+    try:
+        ingest_hub(hub, Repository(url, copy), batch := new_batch(hub.name))
+    except GitFailure:
+        if not had_copy:
+            raise
+        remove(copy.rename(temporary_name(copy)))
+        return _read_hub(hub, url, copy, new_batch)
+    return batch
+
+
+def _read_optional_tables(plan: IngestPlan, new_batch: Callable[..., Batch]) -> Iterator[Batch]:
+    for table in (table for table in plan.own_files() if not table.is_required):
+        batch = new_batch(table.source.name, partial=True)
         try:
-            TableFile(table, home.path, "Correct the file, or its entry in sources.toml").add_to(batch)
+            table.add_to(batch)
         except ChromantisError as error:
-            batch.summary.notices.append(f"{table.name} was not read: {error}")
+            batch.summary.notices.append(f"{table.source.name} was not read: {error}")
         yield batch
 
 

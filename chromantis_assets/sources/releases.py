@@ -2,10 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from chromantis_assets.clock import EASTERN
 from chromantis_assets.sources.cells import noon, parse_day, parse_moment, parse_saturday
 from chromantis_assets.sources.daily import whole_weeks
 from chromantis_assets.sources.declared import Daily, FileLayout, Layout
-from chromantis_assets.sources.locations import location_code
+from chromantis_assets.sources.locations import Places
+from chromantis_assets.sources.table_files import table_in
 from chromantis_assets.sources.tables import Table, UnreadableTable
 from chromantis_models.weeks import mmwr_saturday
 
@@ -56,11 +57,13 @@ class Release:
             if lacking := rows[column].isna().sum():
                 return f"{lacking} rows lack a {column}"
         if strangers := [place for place in rows["location"].unique() if place.startswith("?")]:
-            return f"the location {strangers[0][1:]!r} is unknown"
-        if repeats := rows.duplicated(KEY).sum():
-            return f"{repeats} rows repeat a week and location with another value"
-        if impossible := (rows["value"].lt(0) | rows["value"].gt(1 if is_proportion else 1e12)).sum():
-            return f"{impossible} values are negative or too large for the signal's unit"
+            return f"the location {strangers[0][1:]!r} is unknown or ambiguous (`other_places` leaves places out)"
+        if len(repeats := rows[rows.duplicated(KEY)]):
+            return f"{len(repeats)} rows repeat a week and location with another value, such as {_first(repeats)}"
+        if len(impossible := rows[rows["value"].lt(0) | rows["value"].gt(1 if is_proportion else 1e12)]):
+            hint = " (for percentages, declare `percent = true`)" * is_proportion
+            example = f"such as {_first(impossible)}{hint}"
+            return f"{len(impossible)} values are negative or too large for the signal's unit, {example}"
         weeks, locations = np.unique(rows["target_end_date"][rows["value"].notna()], return_counts=True)
         if len(weeks) and weeks[-1] > np.datetime64(released_on):
             return f"it has values for {str(weeks[-1])[:10]}, a week that had not ended"
@@ -75,25 +78,32 @@ class Release:
         return None
 
 
+def _first(rows: pd.DataFrame) -> str:
+    week, location, value = rows.iloc[0][[*KEY, "value"]]
+    return f"{value:g} for {location} on {week:%Y-%m-%d}"
+
+
 def unreadable_releases(layout: FileLayout, error: UnreadableTable) -> list[Release]:
     empty = pd.DataFrame({"target_end_date": pd.DatetimeIndex([]), "location": pd.Categorical([]), "value": []})
     return [Release(signal, None, empty, str(error)) for signal in layout.signals]
 
 
-def read_releases(content: bytes, layout: FileLayout) -> list[Release]:
-    """The file's releases, by signal and then by time."""
-    is_parquet = layout.path.lower().removesuffix(".gz").endswith(".parquet")
-    return releases_in(Table(content, columns_of(layout), is_parquet=is_parquet, has_footer=layout.has_footer), layout)
+def read_releases(content: bytes, layout: FileLayout, places: Places, counts: Collection[str] = ()) -> list[Release]:
+    """The file's releases, by signal and then by time. `counts` are signals that are known to be whole numbers."""
+    table = table_in(content, layout, columns_of(layout), has_footer=layout.has_footer)
+    return releases_in(table, layout, places, counts)
 
 
-def releases_in(table: Table, layout: Layout) -> list[Release]:
+def releases_in(table: Table, layout: Layout, places: Places, counts: Collection[str] = ()) -> list[Release]:
     for column, entry in layout.where.items():
         table.keep(table.parsed(f"{column} entry", str.casefold) == entry.casefold())
-    keys = pd.DataFrame({"target_end_date": _weeks(table, layout), "location": _locations(table, layout)})
+    locations = _locations(table, layout, places)
+    table.keep(is_wanted := locations != OTHER_PLACE)  # a row of totals may have no week
+    keys = pd.DataFrame({"target_end_date": _weeks(table, layout), "location": locations[is_wanted]})
     keys["dated"] = table.dates("release day", parse_moment, required=True) if layout.release_day else 0
     releases = [
         release
-        for signal, rows in _signals(table, layout, keys)
+        for signal, rows in _signals(table, layout, keys, counts)
         for release in split_releases(signal, rows, percent=layout.percent, daily=layout.daily)
     ]
     if not releases:
@@ -138,16 +148,10 @@ def as_timestamps(days: "pd.Categorical[Any]") -> pd.Index:
     return pd.DatetimeIndex([*days.categories, None]).as_unit("s").take(days.codes)
 
 
-def location_or_stranger(spelling: str) -> str:
-    try:
-        return location_code(spelling)
-    except ValueError:
-        return f"?{spelling}"  # condemns its own release, not the others in the file
-
-
 def _weeks(table: Table, layout: Layout) -> pd.Index:
     if not layout.mmwr:
-        return as_timestamps(table.dates("date", parse_day if layout.daily else parse_saturday))
+        saturday = partial(parse_saturday, days_later=layout.days_to_saturday)
+        return as_timestamps(table.dates("date", parse_day if layout.daily else saturday))
     codes, pairs = pd.MultiIndex.from_arrays([table.numbers("year"), table.numbers("week")]).factorize()
     try:
         return pd.DatetimeIndex([mmwr_saturday(int(year), int(week)) for year, week in pairs]).as_unit("s")[codes]
@@ -155,24 +159,26 @@ def _weeks(table: Table, layout: Layout) -> pd.Index:
         raise UnreadableTable(f"has an impossible MMWR week ({error})") from None
 
 
-def _locations(table: Table, layout: Layout) -> "pd.Categorical[str]":
+def _locations(table: Table, layout: Layout, places: Places) -> "pd.Categorical[str]":
     def code(spelling: str) -> str:
         if layout.other_places and re.fullmatch(layout.other_places, spelling, re.IGNORECASE):
             return OTHER_PLACE
-        return (
-            "US" if spelling.casefold() == (layout.national_name or "").casefold() else location_or_stranger(spelling)
-        )
+        is_whole = spelling.casefold() == (layout.national_name or "").casefold()
+        return places.whole if is_whole else places.code_or_stranger(spelling)
 
-    return pd.Categorical(["US"] * len(table)) if layout.is_national else table.parsed("location", code)
+    return pd.Categorical([places.whole] * len(table)) if layout.is_national else table.parsed("location", code)
 
 
-def _signals(table: Table, layout: Layout, keys: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+def _signals(
+    table: Table, layout: Layout, keys: pd.DataFrame, counts: Collection[str]
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    numbers = partial(table.numbers, percent=layout.percent, missing=layout.missing)
     for column, signal in layout.values.items():
-        yield signal, keys.assign(value=table.numbers(_value_column(column), percent=layout.percent))
+        yield signal, keys.assign(value=numbers(_value_column(column), whole=signal in counts))
     if layout.long:
         signals = {key.casefold(): signal for key, signal in layout.long.signals.items()}
         of_row = table.parsed("signal", lambda key: signals.get(key.casefold()))
         table.keep(wanted := of_row.notna())  # the other rows' values may be anything
-        rows = keys[wanted].assign(value=table.numbers("value", percent=layout.percent))
+        rows = keys[wanted].assign(value=numbers("value", whole=set(layout.signals) <= set(counts)))
         for signal in layout.signals:
             yield signal, rows[of_row[wanted] == signal]

@@ -8,6 +8,7 @@ from typing import Any
 from chromantis_assets.files import digest
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import SocrataSource
+from chromantis_assets.sources.locations import states
 from chromantis_assets.sources.releases import Release, columns_of, releases_in
 from chromantis_assets.sources.service import Client, ServiceDown, Unavailable
 from chromantis_assets.sources.tables import Table, UnreadableTable, column_positions
@@ -48,7 +49,7 @@ def _read_update(source: SocrataSource, dataset: str, client: Client, batch: Bat
         records = _records(dataset, _query(source, fields), client, page_rows)
         view = _view(dataset, client)
         if view["rowsUpdatedAt"] == updated_at:  # or else the pages are of two versions
-            releases = releases_in(Table.from_records(records, fields), source)
+            releases = releases_in(Table.from_records(records, fields), source, states())
             batch.mark_read(identity)
             return [replace(release, dated=datetime.fromtimestamp(updated_at, UTC)) for release in releases]
     raise Unavailable("its rows kept changing while they were read")
@@ -86,9 +87,9 @@ def _records(dataset: str, query: dict[str, str], client: Client, page_rows: int
         previous, page = page, client.get(url, _parse_page).body
         if page and page == previous:
             raise Unavailable("the service sends the same page again and again")
-        records += page
-        if len(page) < page_rows:
+        if not page:  # a short page may be a partial one, so only an empty one is the end
             return records
+        records += page
 
 
 def _parse_page(content: bytes) -> list[dict[str, object]]:

@@ -18,6 +18,7 @@ from chromantis_models.exceptions import ChromantisError
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "x"}
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES, HEADER_WITHIN_BYTES = 20, 1 << 16
+MAX_PARQUET_ROWS = 50_000_000
 
 Columns = Mapping[str, tuple[str, ...]]  # our name for a column -> the headers that it may have
 
@@ -90,18 +91,23 @@ class Table:
         formats = date_formats(self._encoded(column, plain_text)[1], parse)
         return (self.required if required else self.parsed)(column, lambda text: parse(text, formats))
 
-    def numbers(self, column: str, *, percent: bool = False) -> "np.ndarray[Any, Any]":
-        """With `percent`, a number may be followed by that sign."""
-        cells = self.cells[column]
+    def numbers(
+        self, column: str, *, percent: bool = False, whole: bool = False, missing: Sequence[str] = ()
+    ) -> "np.ndarray[Any, Any]":
+        """With `percent`, a number may be followed by that sign. `whole` settles what 1,234 means."""
+        cells, blanks = self.cells[column], {text.casefold() for text in missing}
         with suppress(pa.ArrowException):
-            if self._separator == ",":
-                return cells.cast(pa.float64()).to_numpy()
+            if self._separator == "," and not blanks:
+                numbers = cells.cast(pa.float64()).to_numpy()
+                if not (whole and pa.types.is_string(cells.type) and (np.modf(numbers)[0] > 0).any()):
+                    return numbers
 
         def clean(text: str) -> str:  # not `plain_text`, which would make a digit of a footnote's mark
-            return text.strip().removesuffix("%" if percent else "").strip()
+            text = text.strip()
+            return "" if text.casefold() in blanks else text.removesuffix("%" if percent else "").strip()
 
         try:
-            mark = decimal_mark(self._encoded(column, clean)[1], self._separator)
+            mark = decimal_mark(self._encoded(column, clean)[1], self._separator, whole=whole)
         except ValueError as error:
             raise UnreadableTable(f"has the {column} {error}") from None
         return np.asarray(self.parsed(column, lambda text: parse_number(text, mark), clean), dtype=float)
@@ -119,7 +125,7 @@ class Table:
         ]
         if not candidates:
             raise UnreadableTable("is empty")
-        header, number, separator = max(candidates, key=lambda found: len(_find(found[0], columns)))
+        header, number, separator = max(candidates, key=lambda found: len(find_columns(found[0], columns)))
         positions = column_positions(header, columns)
         _refuse_repeats(header, positions)
         self._separator = separator
@@ -135,13 +141,16 @@ class Table:
                 invalid_row_handler=self._on_ragged_row,
             ),
             arrow_csv.ConvertOptions(
-                include_columns=wanted,
+                include_columns=list(dict.fromkeys(wanted)),
                 column_types=dict.fromkeys(wanted, pa.string()),
                 strings_can_be_null=True,
             ),
-        ).rename_columns(list(positions))
-        filled = np.logical_or.reduce([cell.is_valid().to_numpy() for cell in cells.columns])
-        return cells.filter(filled)
+        )
+        cells = pa.table([cells[name] for name in wanted], names=list(positions))
+        filled = np.sum([cell.is_valid().to_numpy() for cell in cells.columns], axis=0)
+        # Notes below a table fill one cell of a row.
+        is_above_notes = np.logical_or.accumulate(filled[::-1] > (len(columns) > 2))[::-1]
+        return cells.filter((filled > 0) & is_above_notes)
 
 
 def _refuse_repeats(header: list[str], positions: dict[str, int]) -> None:
@@ -153,10 +162,13 @@ def _refuse_repeats(header: list[str], positions: dict[str, int]) -> None:
 
 def _read_parquet(content: bytes, columns: Columns) -> pa.Table:
     file = parquet.ParquetFile(pa.BufferReader(content))
+    if file.metadata.num_rows > MAX_PARQUET_ROWS:
+        raise UnreadableTable(f"has {file.metadata.num_rows:,} rows, and the limit is {MAX_PARQUET_ROWS:,}")
     header = file.schema_arrow.names
     positions = column_positions(header, columns)
-    cells = file.read([header[position] for position in positions.values()])
-    plain = [cell.cast(cell.type.value_type) if pa.types.is_dictionary(cell.type) else cell for cell in cells.columns]
+    wanted = [header[position] for position in positions.values()]
+    cells = map(file.read(list(dict.fromkeys(wanted))).column, wanted)
+    plain = [cell.cast(cell.type.value_type) if pa.types.is_dictionary(cell.type) else cell for cell in cells]
     return pa.table(plain, names=list(positions))
 
 
@@ -164,7 +176,7 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_]+", "_", plain_text(name).casefold())
 
 
-def _find(header: list[str], columns: Columns) -> dict[str, int]:
+def find_columns(header: list[str], columns: Columns) -> dict[str, int]:
     found = [_plain(name) for name in header]
     # The second of two columns named YEAR is YEAR.1.
     found = [f"{name}.{repeats}" if (repeats := found[:i].count(name)) else name for i, name in enumerate(found)]
@@ -176,7 +188,7 @@ def _find(header: list[str], columns: Columns) -> dict[str, int]:
 
 
 def column_positions(header: list[str], columns: Columns) -> dict[str, int]:
-    positions = _find(header, columns)
+    positions = find_columns(header, columns)
     if lacking := [" or ".join(names) for column, names in columns.items() if column not in positions]:
         raise UnreadableTable(f"lacks the column {', '.join(lacking)} (its header is {','.join(header)[:200]!r})")
     return positions

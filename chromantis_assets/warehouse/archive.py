@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import pairwise
@@ -10,6 +11,7 @@ from typing import Any
 
 from chromantis_assets.files import atomic, digest
 from chromantis_assets.home import Home
+from chromantis_assets.integrity import is_stored
 from chromantis_assets.warehouse.store import Store, fingerprint, quoted, read_parquet, sql
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import season_of, season_starting, season_weeks
@@ -52,13 +54,14 @@ class Archive:
     def derive(self, name: str, query: str, **parameters: object) -> Path:
         """A query's result as a Parquet file, written once for each state of the store."""
         path = self.derived / f"{name}-{digest(query, parameters)}.parquet"
-        if not path.exists():
-            with atomic(path) as temporary:
-                self.db.execute(
-                    f"copy ({query.rstrip().removesuffix(';')}\n) to {quoted(temporary)} (format parquet)",
-                    parameters,
-                )
+        if not is_stored(path):
+            self.write_query(path, query, parameters)
         return path
+
+    def write_query(self, path: Path, query: str, parameters: dict[str, object]) -> None:
+        with atomic(path) as temporary:
+            body = query.rstrip().removesuffix(";")
+            self.db.execute(f"copy ({body}\n) to {quoted(temporary)} (format parquet)", parameters)
 
     def query(self, statement: str, **parameters: object) -> Any:
         """Run SQL that reads `revisions` or `as_of`."""
@@ -95,8 +98,25 @@ class Archive:
         return signal in self._first_appearances
 
     def newest_week(self, signal: str, deadline: datetime) -> date | None:
+        return max(self.weeks_published(signal, deadline), default=None)
+
+    def weeks_published(self, signal: str, deadline: datetime) -> list[date]:
         cutoff = deadline.timestamp()
-        return max((week for week, at in self._first_appearances.get(signal, []) if at <= cutoff), default=None)
+        return [week for week, at in self._first_appearances.get(signal, []) if at <= cutoff]
+
+    @cached_property
+    def _assumed_spans(self) -> list[tuple[str, float, float]]:
+        statement = """select signal, epoch(min(released_at)), epoch(superseded_at) from revisions
+            where is_assumed group by signal, superseded_at order by all"""
+        return self.query(statement).fetchall()
+
+    def assumed_signals(self, deadlines: Iterable[datetime] | None) -> list[str]:
+        """Those for which later values stand in, for want of a release history: at any of the deadlines, or ever."""
+        spans = self._assumed_spans
+        if deadlines is not None:
+            instants = [deadline.timestamp() for deadline in deadlines]
+            spans = [(name, first, end) for name, first, end in spans if any(first <= at < end for at in instants)]
+        return list(dict.fromkeys(name for name, _, _ in spans))
 
     def documents(self, hub: str, path: str) -> list[tuple[datetime, str]]:
         """Every version of one of a hub's configuration files, oldest first."""

@@ -15,6 +15,8 @@ import duckdb
 
 from chromantis_assets.files import atomic, digest
 from chromantis_assets.home import Home
+from chromantis_assets.warehouse.manifest import Manifest
+from chromantis_models.exceptions import ChromantisError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -29,8 +31,13 @@ TABLES = {
         committed_at timestamptz, set_aside_because varchar""",
     "hub_documents": "hub varchar, path varchar, committed_at timestamptz, content varchar",
     "populations": "hub varchar, released_at timestamptz, location varchar, population double",
+    "assumed_lags": "source varchar, signal varchar, lag integer, reading integer",
     "inputs_read": "source varchar, input varchar",
 }
+REPAIR = (
+    "Restore it from a backup. Failing that, `chromantis ingest --repair` sets its batch aside and reads again "
+    "what the source still has."
+)
 SQL_FOLDERS = (Path(__file__).parents[1] / "sql", Path(__file__).parents[2] / "sql")  # wheel, checkout
 
 
@@ -53,6 +60,10 @@ class Store:
     def files(self, table: str) -> list[Path]:
         return sorted((self.folder / table).glob("*.parquet"))
 
+    def finished_files(self) -> list[Path]:
+        batches = {file.name for file in self.files("inputs_read")}
+        return [file for table in TABLES for file in self.files(table) if file.name in batches]
+
     def append(self, table: str, batch: str, rows: pa.Table) -> None:
         """Add one file. Writing a batch's name again replaces what an unfinished ingest left under it."""
         if not rows.num_rows:
@@ -64,19 +75,29 @@ class Store:
 
     def remove_unfinished(self) -> None:
         """Delete what a killed ingest left. Only the holder of the ingest lock may."""
-        batches = {file.name for file in self.files("inputs_read")}
+        finished = set(self.finished_files())
         for table in TABLES:
-            for file in (*self.files(table), *(self.folder / table).glob(".*.tmp")):
-                if file.name not in batches:
-                    file.unlink()
+            for file in {*self.files(table), *(self.folder / table).glob(".*.tmp")} - finished:
+                file.unlink()
+
+    def record_hashes(self) -> None:
+        Manifest(self.folder).add(self.finished_files())
+
+    def set_aside_damaged(self) -> None:
+        manifest = Manifest(self.folder)
+        for batch in sorted({file.name for file in manifest.damaged(self.finished_files(), by_hash=True)}):
+            manifest.set_aside(batch)
 
     def connect(self, catalog: Path | None = None) -> duckdb.DuckDBPyConnection:
         """A database of views over the batches that are complete now; private unless `catalog` is given."""
+        finished = self.finished_files()
+        if damaged := Manifest(self.folder).damaged(finished):
+            raise ChromantisError(f"{damaged[0]} is damaged or missing. {REPAIR}")
         db = duckdb.connect(catalog or ":memory:")
         db.execute("set timezone = 'UTC'; set enable_progress_bar = false; create schema stored")
-        batches = {file.name for file in self.files("inputs_read")}
+        batches = {file.name for file in finished}
         for table in TABLES:
-            files = [file for file in self.files(table) if file.name in batches]
+            files = [file for file in finished if file.parent.name == table]
             nothing = ", ".join(f"null::{kind} as {name}" for name, kind in _columns(table))
             rows = read_parquet(files) if files else f"select {nothing} where false"
             db.execute(f"create view stored.{table} as {rows}")

@@ -66,10 +66,10 @@ def build_exchange(kind: str, problem: Problem, width: int, tokens: int, pathoge
 
 
 def _speaker_weights(kind: str, problem: Problem) -> Array:
-    is_national = np.arange(len(problem.locations)) == problem.national_index
-    if kind == "national":
+    is_national = np.array(problem.is_national)
+    if kind == "national" and is_national.any():
         return is_national[None].astype(float)
-    if kind == "mean":
+    if kind in ("national", "mean"):
         return np.ones((1, len(is_national)))
     kilometres = _distances(problem)
     np.fill_diagonal(kilometres, np.inf)
@@ -83,7 +83,7 @@ def _speaker_weights(kind: str, problem: Problem) -> Array:
 
 
 def _distances(problem: Problem) -> Array:
-    coordinates = {problem.national: (0.0, 0.0)} | problem.coordinates
+    coordinates = {problem.national or "": (0.0, 0.0)} | problem.coordinates
     if lacking := [location for location in problem.locations if location not in coordinates]:
         raise ChromantisError(
             f"This exchange needs to know where {lacking[0]} is. Add it to the problem's [coordinates], "

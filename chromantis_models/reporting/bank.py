@@ -122,7 +122,7 @@ def _calendar_distances(panel: Panel, source: Panel, donors: Array, *, prescribe
     return apart, apart <= 0.5 if prescribed else same_week.astype(bool)
 
 
-def _borrow_for_unarchived(errors: Array, national: int) -> Array:
+def _borrow_for_unarchived(errors: Array, national: int | None) -> Array:
     """A gap takes the same location's error from the nearest donor week that has one, then the nation's."""
     filled = errors.copy()
     for distance in range(1, len(errors)):
@@ -131,4 +131,4 @@ def _borrow_for_unarchived(errors: Array, national: int) -> Array:
             (filled[:-distance], errors[distance:]),
         ):
             np.copyto(gaps, donors, where=np.isnan(gaps))
-    return np.where(np.isnan(filled), filled[:, :, national, None], filled)
+    return filled if national is None else np.where(np.isnan(filled), filled[:, :, national, None], filled)

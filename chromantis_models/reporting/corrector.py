@@ -13,7 +13,7 @@ import safetensors.numpy
 from chromantis_models.panel import Array, Panel, mean_observed
 from chromantis_models.reporting.development import expected_revisions
 from chromantis_models.reporting.regressors import ChainLadder, Regressor, load_regressor
-from chromantis_models.reporting.revisions import error_floor, recent_revisions
+from chromantis_models.reporting.revisions import error_floor, location_flags, recent_revisions
 from chromantis_models.weeks import days_from_christmas
 
 LARGEST_CORRECTION = np.log(4)
@@ -65,7 +65,7 @@ class Reports:
             growth[:, signal] - mean_observed(growth[:, signal], 1)[:, None],
             self.revisions[:, signal],
             np.stack([np.sin(angle), np.cos(angle), np.exp(-((days / 10) ** 2))], -1)[:, None],
-            np.eye(levels.shape[2])[None],
+            location_flags(levels.shape[2])[None],
         ]
         for other in range(len(signals)):
             spans = (levels[:, other, :, span] for span in (slice(2), slice(2, 4), slice(4, 8)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from chromantis_models.panel import Array, Panel, trailing
-from chromantis_models.reporting.revisions import season_peaks
+from chromantis_models.reporting.revisions import location_flags, season_peaks
 from chromantis_models.weeks import days_from_christmas
 
 PENALTY = 20
@@ -62,7 +62,7 @@ def _predictors(panel: Panel, signal: int, age: int) -> Array:
     columns = [
         *(levels[..., age], levels[..., age] - levels[..., age + 1], levels[..., 0] - levels[..., 1]),
         *(np.sin(angle), np.cos(angle), np.exp(-((days / 10) ** 2))),
-        *np.eye(levels.shape[1]),
+        *location_flags(levels.shape[1]).T,
     ]
     return np.nan_to_num(np.stack(np.broadcast_arrays(*columns), -1))
 

@@ -6,6 +6,12 @@ from chromantis_models.panel import Array, Panel, mean_observed, trailing
 
 FLOOR_SHARE_OF_PEAK = 0.05
 RECENT_ROUNDS = 8
+MOST_NAMED_LOCATIONS = 64
+
+
+def location_flags(locations: int) -> Array:
+    """(location, flag). With more locations, a flag for each would outgrow the data; each has its own revisions."""
+    return np.eye(locations, locations if locations <= MOST_NAMED_LOCATIONS else 0)
 
 
 def season_peaks(panel: Panel) -> Array:

@@ -93,8 +93,9 @@ def _loss_weights(panel: Panel, recipe: Recipe, horizons: tuple[int, ...]) -> Ar
     problem = panel.problem
     national = problem.scoring.national_weight if recipe.national_weight is None else recipe.national_weight
     count = len(problem.locations)
-    by_location = np.full(count, (1 - national) * count / max(count - 1, 1))
-    by_location[problem.national_index] = national * count if count > 1 else 1
+    by_location = np.ones(count)
+    if problem.scored_apart:
+        by_location = np.where(problem.is_national, national * count, (1 - national) * count / (count - 1))
     of_measure = {target.measure: target.weight for target in problem.targets}
     by_signal = [t.weight for t in problem.targets] + [of_measure.get(s.measure, 0.0) for s in problem.auxiliary]
     by_horizon = np.where(np.array(horizons) < 0, recipe.joint_weight, 1.0)

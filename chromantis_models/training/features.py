@@ -26,14 +26,16 @@ def newest_observed(values: Tensor) -> tuple[Tensor, Tensor]:
 class Inputs:
     """A batch on the transform's scale. Tensors are (member, example, location, channel, ...)."""
 
-    def __init__(self, batch: Batch, transform: Transform, national: int, covariates: int) -> None:
+    def __init__(self, batch: Batch, transform: Transform, national: int | None, covariates: int) -> None:
         self.batch, self.transform, self.national = batch, transform, national
         self.channels = batch.history.shape[3] - covariates
         self.scales = Scales.of(batch.scales[..., : self.channels, :])
         self.values = transform.forward(batch.history[..., : self.channels, :], self.scales)
         own, self.staleness = newest_observed(self.values)
         # A location with an empty window starts from the nation's level, or failing that from the others'.
-        shared = torch.where(own[:, :, national, None].isnan(), own.nanmean(2, keepdim=True), own[:, :, national, None])
+        shared = own.nanmean(2, keepdim=True)
+        if national is not None:
+            shared = torch.where(own[:, :, national, None].isnan(), shared, own[:, :, national, None])
         self.anchor = torch.where(own.isnan(), shared, own)
         self.relative = self.values - self.anchor
 
@@ -47,6 +49,11 @@ class Inputs:
             parts.append(_covariate_summaries(self))
         locations = self.values.shape[2]
         return torch.cat([part.flatten(3).expand(-1, -1, locations, -1) for part in parts], -1).nan_to_num()
+
+    def is_national(self) -> Tensor:
+        """(location,)."""
+        positions = torch.arange(self.values.shape[2], device=self.values.device)
+        return positions == (-1 if self.national is None else self.national)
 
     def peak_distance(self) -> Tensor:
         """How far the last value lies below the largest of the last two years."""
@@ -68,8 +75,7 @@ def _holidays(inputs: Inputs) -> Tensor:
 
 def _population(inputs: Inputs) -> Tensor:
     population = inputs.batch.population
-    is_national = torch.arange(population.shape[-1], device=population.device) == inputs.national
-    return torch.stack([torch.log(population / 5e6) / 2, is_national.float().expand_as(population)], -1)
+    return torch.stack([torch.log(population / 5e6) / 2, inputs.is_national().float().expand_as(population)], -1)
 
 
 def _differences(inputs: Inputs) -> Tensor:
@@ -78,10 +84,8 @@ def _differences(inputs: Inputs) -> Tensor:
 
 def _national_mean(inputs: Inputs) -> Tensor:
     """The population-weighted mean of the states' recent changes and levels."""
-    population = inputs.batch.population
-    is_state = torch.arange(population.shape[-1], device=population.device) != inputs.national
     recent = torch.cat([inputs.relative[..., 1:RECENT_WEEKS], inputs.peak_distance() / 2], -1)
-    weights = (population * is_state)[..., None, None] * recent.isfinite()
+    weights = (inputs.batch.population * ~inputs.is_national())[..., None, None] * recent.isfinite()
     return (recent.nan_to_num() * weights).sum(2, keepdim=True) / weights.sum(2, keepdim=True).clamp(min=1)
 
 

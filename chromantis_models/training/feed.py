@@ -9,6 +9,7 @@ from torch import nn
 
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.panel import Array, Panel
+from chromantis_models.problem import MIN_TRAINING_WEEKS
 from chromantis_models.recipe import Recipe
 from chromantis_models.streams import Streams
 from chromantis_models.tensors import constant
@@ -18,7 +19,6 @@ from chromantis_models.training.examples import ExampleTables
 from chromantis_models.training.features import newest_observed
 from chromantis_models.training.transforms import Scales
 
-MIN_TRAINING_WEEKS = 26
 SMALLEST_EMPHASIS = 0.01
 
 

@@ -19,7 +19,7 @@ LOGIT_MARGIN = 1e-4
 class Scales(NamedTuple):
     """Constants for each signal and location, fitted on a fold's training weeks."""
 
-    is_count: Tensor
+    is_count: Tensor  # or a target rate: it has no upper bound
     offset: Tensor  # added before taking logs
     unit: Tensor  # one case in 100,000 people, or one percent
     typical: Tensor  # the 95th percentile
@@ -57,9 +57,8 @@ def fit_scales(panel: Panel) -> Array:
     mean = mean_observed(standardised, 0)
     sd = np.sqrt(mean_observed((standardised - mean) ** 2, 0))
     mean = np.nan_to_num(np.where(np.isnan(mean), mean_observed(mean, 1)[:, None], mean))
-    return np.stack(np.broadcast_arrays(is_count, offset, unit, typical, mean, np.where(sd > 1e-6, sd, 1)), -1).astype(
-        np.float32
-    )
+    constants = is_count | (is_rate & is_target), offset, unit, typical, mean, np.where(sd > 1e-6, sd, 1)
+    return np.stack(np.broadcast_arrays(*constants), -1).astype(np.float32)
 
 
 def _percentile_95(values: Array) -> Array:

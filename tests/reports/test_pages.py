@@ -183,9 +183,8 @@ def test_the_study_page_has_the_ranking_its_interval_and_the_choices(reader, bac
     interval = list(map(number, ranking.loc[script, "95% interval"].split(" to ")))
     assert interval == pytest.approx([row["low"], row["high"]], abs=5e-4)
     assert reader.table("choices")["F view"].to_dict()[script] == "half"
-    assert f"Forward folds; inputs as published by each deadline; the control is {formula}. 0%" in reader.text(
-        "#method"
-    )
+    assert "Forward folds; inputs as published by each deadline; 0.0%" in reader.text("#method")
+    assert f"the control is {formula}" in reader.page.text_content("#method")
     assert reader.page.text_content("#differences .ytick").strip() == script
     assert reader.page.evaluate("window.ran") is None
 
@@ -227,7 +226,9 @@ def test_names_stay_text_in_the_pages_and_the_csv(reader, own_home, tmp_path, od
     script, formula = odd_names
     problem, record = own_home.path / "problem.toml", own_home.path / "backtests" / "tiny@2025-26.json"
     fields = tomlkit.parse(problem.read_text())
-    problem.write_text(tomlkit.dumps({**fields, "locations": [*odd_names, *worlds.LOCATIONS], "coordinates": {}}))
+    problem.write_text(
+        tomlkit.dumps({**fields, "locations": [script, "x1", *worlds.LOCATIONS], "location_names": {"x1": formula}})
+    )
     record.write_text(json.dumps(json.loads(record.read_text()) | {"model": script}))
     write_report(Workspace.open(own_home), tmp_path / "report")
     for page in ("backtests", "revisions", "index"):

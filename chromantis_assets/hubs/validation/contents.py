@@ -14,6 +14,7 @@ from chromantis_assets.hubs.validation.cells import BLANK, Cells, as_array, dist
 from chromantis_assets.hubs.validation.columns import check_columns, check_types, task_id_columns
 from chromantis_assets.hubs.validation.findings import Finding, Rejected, stop_at
 from chromantis_assets.hubs.validation.samples import check_samples
+from chromantis_assets.sources.dialects import END_COLUMNS
 from chromantis_models.panel import Array
 
 SUM_TOLERANCE = 1.5e-8
@@ -70,7 +71,8 @@ def _owners(cells: Cells, round_: Round, keys: list[str]) -> list[tuple[ModelTas
         free &= ~own
     if free.any():
         first = cells[free][np.array([0])]
-        tasks = [task for task in round_.tasks if _is_allowed(first, [task], "target")[0]] or list(round_.tasks)
+        tasks = [task for task in round_.tasks if "target" in keys and _is_allowed(first, [task], "target")[0]]
+        tasks = tasks or list(round_.tasks)
         unlisted = [column for column in keys if not _is_allowed(first, tasks, column)[0]]
         cause = " and ".join(unlisted) or "output_type or output_type_id"
         message = f"The hub does not take this combination, compared as text; look at the {cause}."
@@ -95,7 +97,7 @@ def _check_task(cells: Cells, task: ModelTask, keys: list[str]) -> Iterator[Find
     forecasts = cells.groups(keys)
     for column in keys:
         if required := task.required(column):
-            others = cells.groups(key for key in keys if key not in (column, "target_end_date"))
+            others = cells.groups(key for key in keys if key not in (column, *END_COLUMNS))
             yield from _lacking(cells, others, column, required)
     for output_type, spec in task.output_types.items():
         if task.is_required(output_type):
@@ -163,5 +165,6 @@ def _custom_checks(cells: Cells, round_: Round) -> Iterator[Finding]:
     rules = rules_of(round_.hub)
     if rules.horizon_timediff:
         yield from misdated(cells, round_)
-    too_many = cells.is_in("target", rules.counts_lt_popn) & (cells.values >= populations(cells, round_))
-    yield from cells.finding("counts_lt_popn", too_many, "The count must be below the location's population.")
+    if rules.counts_lt_popn:
+        too_many = cells.is_in("target", rules.counts_lt_popn) & (cells.values >= populations(cells, round_))
+        yield from cells.finding("counts_lt_popn", too_many, "The count must be below the location's population.")

@@ -11,7 +11,9 @@ from chromantis_assets.hubs.validation.contents import check_contents
 from chromantis_assets.hubs.validation.findings import Finding, Rejected, Verdict
 from chromantis_assets.hubs.validation.metadata import METADATA_FOLDER, METADATA_SUFFIXES, check_metadata
 from chromantis_assets.hubs.validation.plausibility import LastValues, check_distance, check_written_rules
+from chromantis_assets.sources.dialects import PLAIN
 from chromantis_models.exceptions import ChromantisError
+from chromantis_models.problem import LOCAL_HUB
 from chromantis_models.weeks import WEEK
 
 FILE_NAME = r"(\d{4}-\d\d-\d\d)-([A-Za-z0-9_]+-[A-Za-z0-9_]+)\.(\w+)"
@@ -45,16 +47,16 @@ def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime,
     check_format(file_format, round_)
     _check_surroundings(path, model, round_, verdict)
     verdict.notes += check_window(round_, now)
-    cells, failures = check_contents(read_table(path, file_format), round_, is_typed=file_format != "csv")
+    cells, failures = check_contents(read_table(path, file_format), round_.as_listed, is_typed=file_format != "csv")
     verdict.failures += failures
-    if cells:
+    if cells and round_.dialect == PLAIN:
         verdict.notes += check_written_rules(cells, round_, calendar.problem.targets)
         verdict.notes += [note for notes in check_distance(cells, last_values(calendar, round_)) for note in notes]
 
 
 def _round(calendar: Calendar, hub: str, day: str, verdict: Verdict) -> Round:
     try:
-        reference_date = date.fromisoformat(day)
+        reference_date = date.fromisoformat(day) - calendar.dialects[hub].round_shift
     except ValueError:
         raise Rejected("file_name", f"{day} is not a date.") from None
     if found := calendar.round(hub, reference_date):
@@ -87,14 +89,16 @@ def _check_surroundings(path: Path, model: str, round_: Round, verdict: Verdict)
     )
     if found := [file for file in metadata if file.exists()]:
         verdict.failures += check_metadata(found[0], round_.metadata_schema)
-    else:
+    elif round_.hub != LOCAL_HUB:
         verdict.notes.append(Finding("metadata_exists", f"The hub also needs {METADATA_FOLDER}/{model}.yml."))
 
 
 def _configured_window(round_: Round) -> tuple[date, date]:
     due = round_.tasks[0].round_spec["submissions_due"]
     first, last = (
-        round_.reference_date + timedelta(days=due[end]) if "relative_to" in due else date.fromisoformat(due[end])
+        round_.as_listed.reference_date + timedelta(days=due[end])
+        if "relative_to" in due
+        else date.fromisoformat(due[end])
         for end in ("start", "end")
     )
     return first, last

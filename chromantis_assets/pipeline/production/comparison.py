@@ -19,10 +19,12 @@ def compare(workspace: Workspace, first: Release, second: Release, reference_dat
     one, other = (_bands(Outlooks(workspace, round_, (), own).outlook.forecast) for own in (first, second))
     both = one.add_suffix("_1").join(other.add_suffix("_2"), how="inner").dropna()
     both["apart"] = (both["log_median_2"] - both["log_median_1"]).abs()
-    by_target, nation = both.groupby("target", sort=False), both.xs(workspace.problem.national, level="location")
+    shown = workspace.problem.leading_location
+    name = "nation" if shown == workspace.problem.national else shown
+    by_target, nation = both.groupby("target", sort=False), both.xs(shown, level="location")
     columns = {
-        "first, nation": nation["median_1"],
-        "second, nation": nation["median_2"],
+        f"first, {name}": nation["median_1"],
+        f"second, {name}": nation["median_2"],
         "medians apart, %": 100 * np.expm1(by_target["apart"].mean()),
         "most apart in": by_target["apart"].idxmax().str[1],
         "90% width, second/first": by_target["log_width_2"].mean() / by_target["log_width_1"].mean(),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.hubs.targets import Outlook
 from chromantis_assets.pipeline.production.overrides import Override
 from chromantis_assets.pipeline.production.submissions import CorrectedWeek, DataRelease, Freshness, MaskedCell
@@ -15,6 +15,7 @@ from chromantis_models.problem import Target
 from chromantis_models.weeks import WEEK
 
 MASKS_LISTED_FOR = 12 * WEEK
+ROUNDS_TO_SEE_REVISIONS = 4
 
 
 def asked_targets(archive: Archive, round_: Round) -> list[Target]:
@@ -33,7 +34,7 @@ def freshness(archive: Archive, round_: Round) -> Iterator[Freshness]:
         yield Freshness(
             target=target.name,
             newest_week=newest,
-            weeks_behind=(round_.origin - newest) // WEEK if newest else None,
+            weeks_behind=max((round_.origin - newest) // WEEK - target.lag, 0) if newest else None,
             late_locations={location: week for location, week in by_location.items() if week != newest},
         )
 
@@ -88,6 +89,14 @@ def omitted(
             reasons[location] = next(own, "the model does not forecast it" if has_history else "no history")
         if reasons:
             yield target.name, reasons
+
+
+def unknown_revisions(calendar: Calendar, rounds: list[Round]) -> list[str]:
+    """Signals for which one of the last rounds had no release of its own to compare with."""
+    days = (
+        (found.hub, found.reference_date - back * WEEK) for found in rounds for back in range(ROUNDS_TO_SEE_REVISIONS)
+    )
+    return calendar.archive.assumed_signals(calendar.deadlines.deadline(hub, day) for hub, day in days)
 
 
 def data_releases(archive: Archive, round_: Round) -> tuple[DataRelease, ...]:

@@ -12,7 +12,8 @@ from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.pipeline.ensembles import Seeds
 from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.plans import FitPlan, FoldPlan, method_digest
+from chromantis_assets.pipeline.method import method_digest
+from chromantis_assets.pipeline.plans import FitPlan, FoldPlan
 from chromantis_assets.pipeline.production.releases import Member, PinnedSeed, Release, Releases
 from chromantis_assets.pipeline.recipes import label_of
 from chromantis_assets.pipeline.workspace import Workspace
@@ -51,12 +52,10 @@ class Blueprint:
         if not pathogens or not self.members:
             return None
         own = home.settings.production.peak_recipe
-        recipe = self.book[self.book.resolve(own, home.path)] if own else read_recipe(SEASON_RECIPE)
+        recipe = self.book[self.book.resolve(own, home.path)] if own else read_recipe(SEASON_RECIPE, problem)
         if not isinstance(recipe, Recipe) or recipe.head != "sampled":
             raise ChromantisError(f"Peaks need sample paths. Give the peak_recipe, {own}, head = 'sampled'.")
-        declared = {signal.pathogen for signal in problem.auxiliary}
-        extra = tuple(pathogen for pathogen in recipe.extra_epidemics if own or pathogen in declared)
-        return recipe.model_copy(update={"pathogens": pathogens, "extra_epidemics": extra})
+        return recipe.model_copy(update={"pathogens": pathogens})
 
     @property
     def digest(self) -> str:
@@ -85,6 +84,13 @@ class Blueprint:
         plans = {name: fold.fits[0] for name, fold in folds.items()}
         season = _season_plan(FoldPlan(self.workspace, key, self.season).fits[0]) if self.season else None
         training.train([(plan, self.seeds.of(plan.recipe)) for plan in (*plans.values(), *filter(None, [season]))])
+        notes = [note for fold in folds.values() for note in fold.notes]
+        notes += [
+            f"Seed {seed} of {label_of(name)} diverged, and is left out."
+            for name, plan in plans.items()
+            for seed in self.seeds.of(plan.recipe)
+            if training.load_fit(plan, seed).diverged
+        ]
         release = Release(
             label=label_of(self.name),
             first_round=reference_date,
@@ -94,7 +100,7 @@ class Blueprint:
             problem=self.workspace.problem.model_dump(mode="json"),
             method_hash=method_digest(),
             automatic_for=self.digest if automatic else None,
-            notes=tuple(dict.fromkeys(note for fold in folds.values() for note in fold.notes)),
+            notes=tuple(dict.fromkeys(notes)),
         )
         self.releases.add(release)
         return release
@@ -152,4 +158,5 @@ def newest_round_with_data(workspace: Workspace, latest: date = date.max) -> dat
     for day in sorted((day for day in calendar.reference_dates if day <= latest), reverse=True):
         if any(map(calendar.is_fresh, calendar.listed(day))):
             return day
+    calendar.require_local_history(min(latest, max(calendar.reference_dates, default=latest)))
     raise ChromantisError("No listed round has data to fit on. Run `chromantis ingest`, or choose a later --round.")

@@ -7,10 +7,9 @@ import numpy as np
 
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.targets import Outlook, without_series
-from chromantis_assets.pipeline.ensembles import BASELINE_WEEKS
+from chromantis_assets.pipeline.baselines import BASELINE_WEEKS
 from chromantis_assets.pipeline.panels import Panels
 from chromantis_assets.pipeline.production.overrides import Override, with_overrides
-from chromantis_assets.pipeline.production.pinned_models import load_pinned_fit, read_pinned
 from chromantis_assets.pipeline.production.releases import Member, Release, Releases
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.baseline import baseline_forecast
@@ -18,6 +17,7 @@ from chromantis_models.forecast import Forecast
 from chromantis_models.mixtures import average_quantiles, mix
 from chromantis_models.panel import Array, Panel
 from chromantis_models.problem import Problem
+from chromantis_models.recipe import Recipe
 
 SAMPLE_PATHS = 200  # the most that a hub asks for
 SEASON_PATHS = 400
@@ -30,7 +30,7 @@ class Outlooks:
         self, workspace: Workspace, round_: Round, overrides: tuple[Override, ...], release: Release | None
     ) -> None:
         self.workspace, self.round, self.overrides, self.release = workspace, round_, overrides, release
-        self.problem = read_pinned(Problem, release.problem) if release else workspace.problem
+        self.problem = Problem.from_stored(release.problem) if release else workspace.problem
         self._newest: list[Forecast] = []
 
     @cached_property
@@ -72,12 +72,16 @@ class Outlooks:
 
     def _seeds(self, member: Member, paths: int) -> tuple[Forecast, Forecast]:
         """The pooled forecast of a recipe's seeds, and their correction models' of horizon -1."""
+        from chromantis_models.fit import Fit
         from chromantis_models.forecaster import Forecaster
         from chromantis_models.nowcast import nowcast
         from chromantis_models.reporting.corrector import Corrector
 
         verified = Releases(self.workspace.home).verified
-        fits = [load_pinned_fit(verified(seed.fit), member.choices) for seed in member.seeds]
+        fits = [Fit.load(verified(seed.fit)) for seed in member.seeds]
+        # Recipes that differ only in the release's choices share their fits.
+        recipe = Recipe.from_stored(fits[0].recipe.model_dump() | member.choices)
+        fits = [replace(fit, recipe=recipe) for fit in fits]
         distinct = {seed.correction.name: seed.correction for seed in member.seeds}
         correctors = {name: Corrector.load(verified(pinned)) for name, pinned in distinct.items()}
         published = self.workspace.published(fits[0].problem, fits[0].recipe.history_weeks, self.round)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from chromantis_assets.home import Home
-from chromantis_assets.sources.locations import location_code
+from chromantis_assets.sources.locations import Places
 from chromantis_models.config import Config
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.panel import Panel, trailing
@@ -27,7 +27,7 @@ Saturday = Annotated[date, AfterValidator(_saturday)]
 
 
 class Override(Config):
-    location: Annotated[str, BeforeValidator(lambda spelling: location_code(str(spelling).strip()))]
+    location: Annotated[str, BeforeValidator(str)]
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     target: str | None = None  # by default, every signal
     week: Saturday | None = None  # without one, the location is also left out of the files
@@ -43,8 +43,13 @@ class Overrides(Config):
 
 def overrides_for(home: Home, reference_date: date) -> tuple[Override, ...]:
     path = home.path / OVERRIDES_FILE
-    entries = Overrides.from_file(path).exclude if path.exists() else ()
-    signals = [signal.name for signal in home.problem.signals]
+    given = Overrides.from_file(path).exclude if path.exists() else ()
+    signals, places, entries = [signal.name for signal in home.problem.signals], Places(home.problem), []
+    for entry in given:
+        try:
+            entries.append(entry.model_copy(update={"location": places.code(entry.location)}))
+        except ValueError as error:
+            raise ChromantisError(f"{path} names the location {entry.location!r}, which {error}. Correct it.") from None
     for entry in entries:
         if entry.target not in (None, *signals):
             raise ChromantisError(f"{path} names the target {entry.target!r}. Choose one of: {', '.join(signals)}.")

@@ -17,7 +17,7 @@ from chromantis_assets.clock import spoken
 from chromantis_assets.files import atomic, digest, write_text
 from chromantis_assets.home import Home
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.pipeline.production.submissions import sha256
+from chromantis_assets.integrity import changed_files, hashes_of
 from chromantis_models.config import Config
 from chromantis_models.exceptions import ChromantisError
 
@@ -123,21 +123,28 @@ class Releases:
         write_text(self.folder / f"{release.name}.json", release.model_dump_json(indent=1))
 
     def pin(self, source: Path) -> Pinned:
-        pinned = Pinned(files={file.name: sha256(file) for file in sorted(source.iterdir())})
-        if not (folder := self.folder / "pinned" / pinned.name).exists():
-            with atomic(folder) as temporary:
-                shutil.copytree(source, temporary)
+        """A damaged copy of the same files is replaced, so creating a release again restores it."""
+        pinned = Pinned(files=hashes_of(source))
+        folder = self.folder / "pinned" / pinned.name
+        for file in changed_files(folder, pinned.files):
+            with atomic(file) as temporary:
+                shutil.copyfile(source / file.name, temporary)
         return pinned
 
     def verified(self, pinned: Pinned) -> Path:
         folder = self.folder / "pinned" / pinned.name
-        for name, expected in pinned.files.items():
-            if not (folder / name).is_file() or sha256(folder / name) != expected:
-                raise ChromantisError(
-                    f"{folder / name} is not the file that its release pinned. Restore it, or delete its folder "
-                    "and create the release again."
-                )
+        for file in changed_files(folder, pinned.files):
+            raise ChromantisError(
+                f"{file} is not the file that its release pinned. Restore it, or create the release again."
+            )
         return folder
+
+    def verify(self, name: str) -> None:
+        release = self[name]
+        for member in (*release.model.fitted(), *filter(None, [release.season])):
+            for seed in member.seeds:
+                self.verified(seed.fit)
+                self.verified(seed.correction)
 
     @property
     def promoted(self) -> list[str]:
@@ -149,11 +156,7 @@ class Releases:
         return next(reversed(self.promoted), None)
 
     def promote(self, name: str) -> None:
-        release = self[name]
-        for member in (*release.model.fitted(), *filter(None, [release.season])):
-            for seed in member.seeds:
-                self.verified(seed.fit)
-                self.verified(seed.correction)
+        self.verify(name)
         with FileLock(self.folder / "promoted.lock"):
             if self.current != name:
                 write_text(self._promotions, "\n".join([*self.promoted, name, ""]))

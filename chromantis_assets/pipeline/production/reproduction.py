@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from chromantis_assets.home import Home
-from chromantis_assets.pipeline.plans import method_digest
+from chromantis_assets.pipeline.method import method_digest
 from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.pipeline.production.submissions import Submission
 from chromantis_assets.pipeline.production.writing import SETTINGS_FOLDER, Order, write_submission

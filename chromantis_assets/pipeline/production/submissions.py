@@ -10,7 +10,6 @@ Each run that changes something adds a folder, `submissions/<reference date>/<ti
 The Dagster asset `production_forecast`, partitioned by reference date, writes them.
 """
 
-import hashlib
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -20,6 +19,7 @@ import pandas as pd
 from pydantic import AwareDatetime, Field, ValidationError
 
 from chromantis_assets.home import Home
+from chromantis_assets.integrity import has_whole_format, sha256
 from chromantis_assets.pipeline.production.overrides import Override
 from chromantis_models.config import Config
 from chromantis_models.exceptions import ChromantisError
@@ -32,7 +32,7 @@ class Freshness(Config):
 
     target: str
     newest_week: date | None
-    weeks_behind: int | None  # 0 when it has the week before the reference date; None without any data
+    weeks_behind: int | None  # 0 when it has the newest week that its lag allows; None without any data
     late_locations: dict[str, date | None]  # those that end before `newest_week`, with their own newest week
 
 
@@ -86,6 +86,7 @@ class Record(Config):
     masked: tuple[MaskedCell, ...] = ()
     overrides: tuple[Override, ...] = ()
     corrections: tuple[CorrectedWeek, ...] = ()
+    unknown_revisions: tuple[str, ...] = ()  # signals with too few releases to show how they are revised
     notes: tuple[str, ...] = ()
     data_releases: tuple[DataRelease, ...] = ()
     batches: tuple[str, ...] = ()  # of the warehouse, so that a reproduction sees no later ingest
@@ -134,7 +135,7 @@ class Submission:
     def record(self) -> Record:
         try:
             return Record.model_validate_json((self.folder / RECORD_FILE).read_bytes())
-        except ValidationError:
+        except (ValidationError, FileNotFoundError):
             raise ChromantisError(f"{self.folder} is damaged. Restore it, or move it out of the home.") from None
 
     def file(self, hub: str) -> Path:
@@ -146,15 +147,13 @@ class Submission:
 
     def rows(self) -> pd.DataFrame:
         """The hubverse columns. Peak targets have no horizon and no target_end_date."""
+        if not has_whole_format(self.folder / ROWS_FILE):
+            raise ChromantisError(f"{self.folder / ROWS_FILE} is damaged. Restore it, or move its folder away.")
         return pd.read_parquet(self.folder / ROWS_FILE)
 
 
 def round_folder(home: Home, reference_date: date) -> Path:
     return home.path / "submissions" / str(reference_date)
-
-
-def sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _records(home: Home, day: str) -> list[Path]:

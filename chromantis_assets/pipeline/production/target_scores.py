@@ -10,9 +10,8 @@ import pandas as pd
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.hubs.rules import Peaks, RateChange, rules_of
 from chromantis_assets.hubs.targets import peak_weeks
+from chromantis_assets.pipeline.folder_scores import hub_files_in
 from chromantis_assets.pipeline.scoring import truth_file
-from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
-from chromantis_assets.sources.tables import UnreadableTable
 from chromantis_models.categories import CATEGORIES
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.panel import Array
@@ -23,17 +22,8 @@ TASK = ["season", "target", "metric", "reference_date", "horizon", "location"]
 Scored = Iterator[tuple[str, str, int, "pd.Series[float]"]]  # target, metric, horizon, and scores by location
 
 
-def rows_in_folder(folder: Path) -> pd.DataFrame:
-    files = [file for file in sorted(folder.rglob("????-??-??-*")) if file.suffix in SUFFIXES]
-    if not files:
-        raise ChromantisError(f"{folder} holds no hub files. They are named like 2026-01-10-team-model.csv.")
-    parts = []
-    for file in files:
-        try:
-            parts.append(read_forecast(file.read_bytes(), file).astype({"reference_date": object}))
-        except UnreadableTable as error:
-            raise ChromantisError(f"{file} {error}. Correct the file, or move it out of the folder.") from None
-    return pd.concat(parts)
+def rows_in_folder(calendar: Calendar, folder: Path) -> pd.DataFrame:
+    return pd.concat(rows.astype({"reference_date": object}) for _, rows in hub_files_in(calendar, folder))
 
 
 def compare_with_ensemble(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +48,9 @@ def task_scores(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:
     for day in sorted(filter(problem.is_scored, set(rows["reference_date"]))):
         for found in calendar.listed(day):
             for target, metric, horizon, scores in _round_scores(calendar, found, rows[rows["reference_date"] == day]):
-                states = scores.dropna().drop([problem.national, *problem.scoring.unscored_locations], errors="ignore")
+                states = scores.dropna().drop(
+                    [problem.scored_apart, *problem.scoring.unscored_locations], errors="ignore"
+                )
                 keys = dict(zip(TASK, (season_of(day), target, metric, day, horizon, states.index), strict=True))
                 parts.append(pd.DataFrame(keys | {"score": states.to_numpy()}))
     return pd.concat(parts, ignore_index=True)

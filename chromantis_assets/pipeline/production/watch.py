@@ -14,16 +14,20 @@ from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.pipeline.production.submissions import Submission
 from chromantis_assets.pipeline.production.weekly import Week, outbox, publish
 from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.sources.declared import BUILT_IN_HUBS
+from chromantis_assets.warehouse.store import Store
 from chromantis_models.exceptions import ChromantisError
 
 
 def open_round(home: Home, now: datetime) -> date:
-    return Deadlines.of(home).open_round(home.problem.hubs, now.astimezone(EASTERN))
+    deadlines = Workspace.open(home).calendar.deadlines if Store(home).files("inputs_read") else Deadlines.of(home)
+    return deadlines.open_round(home.problem.hubs, now.astimezone(EASTERN))
 
 
 def release_is_due(home: Home, now: datetime) -> bool:
-    """From the open round's Wednesday morning until its deadline."""
-    return now.astimezone(EASTERN).date() >= open_round(home, now) - timedelta(days=USUAL_DAYS_BEFORE)
+    """From the open round's Wednesday morning until its deadline. Other hubs and tables may publish on any day."""
+    is_cdc = set(home.problem.hubs) <= set(BUILT_IN_HUBS)
+    return not is_cdc or now.astimezone(EASTERN).date() >= open_round(home, now) - timedelta(days=USUAL_DAYS_BEFORE)
 
 
 def inputs_digest(workspace: Workspace, reference_date: date) -> str | None:

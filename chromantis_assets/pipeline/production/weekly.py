@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from chromantis_assets.clock import spoken
+from chromantis_assets.clock import EASTERN, END_OF_TIME, spoken
 from chromantis_assets.files import atomic, write_text
 from chromantis_assets.home import Home
+from chromantis_assets.hubs.compatibility import require_answerable
 from chromantis_assets.hubs.export import copy_hub_file
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.team import metadata_path, metadata_text
@@ -21,6 +22,8 @@ from chromantis_assets.pipeline.production.submissions import Record, Submission
 from chromantis_assets.pipeline.production.writing import Order, model_of, write_submission
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.exceptions import ChromantisError
+from chromantis_models.problem import LOCAL_HUB
+from chromantis_models.weeks import WEEK
 
 log = logging.getLogger(__name__)
 LAST_RUN_FILE = "last_run.txt"
@@ -72,18 +75,22 @@ class Week:
         skipped = dict.fromkeys(self.workspace.problem.hubs, "its configuration does not list the round yet")
         rounds = []
         for found in sorted(listed, key=lambda found: found.deadline):
-            weeks = [one.newest_week for one in freshness(self.workspace.archive, found) if one.newest_week]
-            if found.origin in weeks or (weeks and self.choices.allow_stale):
+            require_answerable(found, self.workspace.problem)
+            states = list(freshness(self.workspace.archive, found))
+            weeks = [one.newest_week for one in states if one.newest_week]
+            if any(one.weeks_behind == 0 for one in states) or (weeks and self.choices.allow_stale):
                 rounds.append(found)
                 del skipped[found.hub]
             else:
                 skipped[found.hub] = f"its data is stale, ending {max(weeks)}" if weeks else "it has no data"
         if not rounds:
             ends = "; ".join(f"{hub}: {why}" for hub, why in skipped.items())
+            lag = min(target.lag for target in self.workspace.problem.targets)
             raise StaleData(
                 f"There was no release for the round {self.reference_date} by {spoken(listed[0].deadline)}, so it is "
-                f"skipped: it needs the week of {listed[0].origin} ({ends}). Wait and run `chromantis ingest`, or "
-                "pass --allow-stale to forecast from the older weeks."
+                f"skipped: it needs the week of {listed[0].origin - lag * WEEK} ({ends}). Wait and run `chromantis "
+                "ingest`, or pass --allow-stale to forecast from the older weeks. If the data always comes this "
+                "late, give the target a `lag` in problem.toml."
             )
         return rounds, skipped
 
@@ -200,3 +207,17 @@ def publish(workspace: Workspace, submission: Submission, folder: Path) -> list[
             paths.append(folder / found.hub / metadata_path(record.model))
             write_text(paths[-1], text)
     return paths
+
+
+def default_round(workspace: Workspace, now: datetime) -> date:
+    """The next to close. Without a hub, nobody sets the date: then the last that has all of the data, if one does."""
+    calendar, hubs = workspace.calendar, workspace.problem.hubs
+    day = calendar.deadlines.open_round(hubs, now.astimezone(EASTERN))
+    if hubs != (LOCAL_HUB,) or not calendar.reference_dates:
+        return day
+    newest = min(max(calendar.reference_dates), day + WEEK)
+    statement = """select 1 from as_of($ever) anti join as_of($deadline)
+        using (signal, location, target_end_date, value) where list_contains($targets, signal) limit 1"""
+    names, deadline = [t.name for t in workspace.problem.targets], calendar.deadlines.deadline(LOCAL_HUB, newest)
+    has_later_data = workspace.archive.query(statement, targets=names, deadline=deadline, ever=END_OF_TIME).fetchall()
+    return day if has_later_data else newest

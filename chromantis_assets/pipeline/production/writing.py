@@ -16,12 +16,13 @@ from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.targets import Outlook, all_rows
 from chromantis_assets.hubs.validation.findings import Finding
 from chromantis_assets.hubs.validation.submission import check_window, is_open, last_values
-from chromantis_assets.pipeline.plans import method_digest
+from chromantis_assets.integrity import sha256
+from chromantis_assets.pipeline.method import method_digest
 from chromantis_assets.pipeline.production import data_state
 from chromantis_assets.pipeline.production.outlooks import Outlooks
 from chromantis_assets.pipeline.production.overrides import Override
 from chromantis_assets.pipeline.production.releases import Release
-from chromantis_assets.pipeline.production.submissions import RECORD_FILE, ROWS_FILE, HubFile, Record, sha256
+from chromantis_assets.pipeline.production.submissions import RECORD_FILE, ROWS_FILE, HubFile, Record
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import season_of
@@ -112,6 +113,7 @@ def _state_of_data(
     archive = workspace.archive
     return {
         "freshness": [one for found, _ in written for one in data_state.freshness(archive, found)],
+        "unknown_revisions": data_state.unknown_revisions(workspace.calendar, [found for found, _ in written]),
         "masked": [one for pair in written for one in data_state.masked_cells(archive, *pair, overrides)],
         "corrections": [one for pair in written for one in data_state.corrected_weeks(archive, *pair)],
         "omitted": dict(one for pair in written for one in data_state.omitted(archive, *pair, overrides)),

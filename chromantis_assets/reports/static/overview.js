@@ -29,7 +29,8 @@ function locationButton(outlook, chosen, attributes, ...children) {
 
 function showTiles(outlooks, chosen) {
   const states = outlooks.filter(({ place }) => !place.national);
-  const below = Math.max(...DATA.tiles.map(([, row]) => row)) + 1;
+  const below = Math.max(0, ...DATA.tiles.map(([, row]) => row)) + 1;
+  byId("tiles").classList.toggle("listed", !DATA.tiles.length);
   let unmapped = 0;
   const position = ({ tile }) =>
     tile ? `grid-area: ${tile[1]} / ${tile[2]}` : `grid-row: ${below + Math.floor(unmapped++ / 2)}`;
@@ -40,7 +41,7 @@ function showTiles(outlooks, chosen) {
       .toSorted((a, b) => reading(a) - reading(b))
       .map((outlook) => {
         const { place, trend } = outlook,
-          attributes = { class: `${trend.kind} ${place.tile ? "" : "unmapped"}`, style: position(place) };
+          attributes = { class: `${trend.kind} ${place.tile ? "" : "unmapped"}`, style: DATA.tiles.length ? position(place) : "" };
         return locationButton(
           outlook,
           chosen,
@@ -61,7 +62,8 @@ function showTiles(outlooks, chosen) {
   fill(
     "trend-caption",
     `A rise or fall is a change of more than ${percent(STEADY_SHARE)}, and more than ` +
-      `${chosen.format(STEADY_STEPS * chosen.target.resolution)} ${chosen.target.unit_name}, ` +
+      `${chosen.format(STEADY_STEPS * chosen.target.resolution)} ${chosen.target.unit_name}`.trim() +
+      ", " +
       `from the newest week to the one ending ${shortDay(chosen.weeks[TREND_WEEK])}. ` +
       `Likely is a chance of ${percent(LIKELY)} or more, and very likely ${percent(VERY_LIKELY)}.`,
   );

@@ -79,7 +79,7 @@ function showSizes(sizes, place) {
       return final ? errors / final : null;
     });
   const traces = [
-    ["all states", states, GREY, "square"],
+    ["all locations", states, GREY, "square"],
     [LOCATIONS[place].name, [place], BLUE, "circle"],
   ].flatMap(([name, places, color, symbol]) => [
     line(`Size, ${name}`, ages, share("absolute", places), color, { symbol }),
@@ -202,6 +202,7 @@ start(async () => {
     season = vintages.seasons[step];
   Object.assign(byId("step"), { max: rounds.length - 1, value: step, ariaValueText: options[step][1] });
   byId("single").hidden = rounds.length > 1;
+  byId("assumed").hidden = !signal.is_assumed;
   byId("earlier").ariaDisabled = step === 0;
   byId("later").ariaDisabled = step === rounds.length - 1;
   fill("subject", `${signal.title}, ${LOCATIONS[place].name}, as published by ${longDay(vintages.closed[step])}`);

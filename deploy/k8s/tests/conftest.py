@@ -26,7 +26,7 @@ def only_in_the_test_cluster():
 def shared_home(world, mirror):  # noqa: F811
     stand_ins.HOME.mkdir()
     home = simulated_home(stand_ins.HOME, world.problem)
-    ingest(home, plan_ingest(mirror))
+    ingest(plan_ingest(home, mirror))
     return home
 
 

@@ -1,0 +1,41 @@
+"""Whether a problem can answer a hub of the user's. Better known before the training than after it."""
+
+from collections.abc import Iterator
+
+from chromantis_assets.hubs.config import ModelTask
+from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.sources.declared import BUILT_IN_HUBS
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.problem import LOCAL_HUB, Problem
+
+TASK_IDS = ("reference_date", "target", "horizon", "location", "target_end_date")
+
+
+def require_answerable(round_: Round, problem: Problem) -> None:
+    if round_.hub in (*BUILT_IN_HUBS, LOCAL_HUB):
+        return
+    own = {target.name for target in problem.targets if target.hub == round_.hub}
+    tasks = [task for task in round_.tasks if own & set(task.allowed("target")) and "quantile" in task.output_types]
+    if not tasks:
+        asked = dict.fromkeys(repr(name) for task in round_.tasks for name in task.allowed("target"))
+        raise ChromantisError(
+            f"The {round_.hub} hub asks for no quantiles of the problem's targets. Its targets are {', '.join(asked)}. "
+            "Use its names in problem.toml and sources.toml."
+        )
+    for fault in (fault for task in tasks for fault in _faults(task, problem)):
+        raise ChromantisError(f"The {round_.hub} hub {fault}.")
+
+
+def _faults(task: ModelTask, problem: Problem) -> Iterator[str]:
+    if further := [column for column in task.task_ids if column not in TASK_IDS]:
+        yield f"also divides its tasks by {further[0]}, which Chromantis cannot. Declare its data as your own table"
+    if further := [kind for kind in task.output_types if kind not in ("quantile", "sample") and task.is_required(kind)]:
+        yield f"requires {further[0]} outputs, which Chromantis does not write. Declare its data as your own table"
+    levels = set(map(str, problem.quantile_levels))
+    if not set(task.required_output_ids("quantile")) <= levels <= set(map(str, task.output_ids("quantile"))):
+        yield f"asks for other levels. Set quantile_levels = {task.output_ids('quantile')} in problem.toml"
+    for column, ours in (("horizon", set(map(str, problem.horizons))), ("location", set(problem.locations))):
+        if not set(task.required(column)) <= ours or not set(task.allowed(column)) & ours:
+            wanted = task.required(column) or task.allowed(column)
+            shown = [int(text) for text in wanted] if column == "horizon" else wanted
+            yield f"asks for other {column}s. In problem.toml, which counts as the CDC's hubs do, they are {shown}"

@@ -1,0 +1,29 @@
+"""Our own flat baseline: a recipe, and the reference for targets whose hub has no model to compare with."""
+
+from collections.abc import Collection, Sequence
+
+import pyarrow as pa
+
+from chromantis_assets.hubs.export import rows_for
+from chromantis_assets.hubs.rounds import Calendar, Round
+from chromantis_assets.pipeline.panels import Panels
+from chromantis_models.baseline import baseline_forecast
+from chromantis_models.forecast import Forecast
+
+BASELINE_WEEKS = 260
+OWN_BASELINE = "flat-baseline"
+
+
+def baseline_forecasts(calendar: Calendar, rounds: Sequence[Round]) -> list[Forecast]:
+    problem = calendar.problem
+    panels = Panels(calendar, problem.model_copy(update={"auxiliary": ()}), history_weeks=1)
+    published = (panels.published(found.deadline, found.origin, BASELINE_WEEKS) for found in rounds)
+    return [baseline_forecast(panel).widened_to(problem) for panel in published]
+
+
+def own_reference_rows(calendar: Calendar, hubs: Collection[str], season: str) -> pa.Table | None:
+    rounds = [found for found in calendar.scored_rounds(season) if found.hub in hubs]
+    if not rounds:
+        return None
+    rows = pa.concat_tables(map(rows_for, rounds, baseline_forecasts(calendar, rounds)))
+    return rows.append_column("model", pa.repeat(OWN_BASELINE, len(rows)))

@@ -1,0 +1,85 @@
+"""What a home holds, in words."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime
+
+from tabulate import tabulate
+
+from chromantis_assets.clock import EASTERN, END_OF_TIME, spoken
+from chromantis_assets.home import Home
+from chromantis_assets.pipeline.method import method_digest
+from chromantis_assets.pipeline.production.releases import Releases
+from chromantis_assets.pipeline.production.submissions import Submission
+from chromantis_assets.pipeline.verification import Checked
+from chromantis_assets.warehouse.archive import Archive
+from chromantis_assets.warehouse.store import sql
+from chromantis_models.weeks import WEEK, saturday_of
+
+SET_ASIDE_SHOWN = 10
+
+
+def describe_data(home: Home, now: datetime) -> Iterator[str]:
+    archive = Archive(home)
+    last_ended = saturday_of(now.astimezone(EASTERN).date()) - WEEK
+    found = {signal: facts for signal, *facts in archive.db.execute(sql("signal_status")).fetchall()}
+    rows = []
+    for signal in home.problem.signals:
+        newest = archive.newest_week(signal.name, END_OF_TIME)
+        if newest:
+            count, last, source = found[signal.name]
+            behind = max((last_ended - newest) // WEEK - signal.lag, 0)
+            rows.append([signal.name, newest, behind, count, spoken(datetime.fromtimestamp(last, UTC)), source])
+        elif signal in home.problem.targets:
+            rows.append([signal.name, "no data"])
+    yield tabulate(rows, ["signal", "newest week", "weeks behind", "releases", "last release", "from"])
+    if assumed := archive.assumed_signals(None):
+        yield f"Revisions are unknown for the rounds without an export: {', '.join(assumed)}."
+
+    statement = """select source, signal, epoch(released_at), set_aside_because from releases
+        where set_aside_because is not null order by released_at desc, source, signal"""
+    set_aside = archive.db.execute(statement).fetchall()
+    yield f"\nQuarantined releases (set aside, and never read): {len(set_aside) or 'none'}"
+    for source, signal_name, at, reason in set_aside[:SET_ASIDE_SHOWN]:
+        yield f"  {source}, {signal_name}, {spoken(datetime.fromtimestamp(at, UTC))}: {reason}"
+    if len(set_aside) > SET_ASIDE_SHOWN:
+        yield "  The view `releases` in warehouse.duckdb has the earlier ones."
+
+
+def describe_fits(home: Home) -> Iterator[str]:
+    folders, by_cutoff, outdated = list((home.path / "models" / "fits").glob("[!.]*")), Counter[str](), 0
+    for folder in folders:
+        with suppress(OSError, ValueError):  # --verify names it
+            facts = json.loads((folder / "fit.json").read_bytes())["provenance"]
+            by_cutoff[
+                f"as of {facts['cutoff'][:10]}" if facts["cutoff"] else f"without {facts['held_out_season']}"
+            ] += 1
+            outdated += facts["method_hash"] != method_digest()
+    size = sum(file.stat().st_size for file in (home.path / "models").glob("*/[!.]*/*"))
+    yield f"Fits: {len(folders)}, in {size / 1e6:,.0f} MB with their stages" if folders else "Fits: none"
+    yield from (f"  {count} {cutoff}" for cutoff, count in sorted(by_cutoff.items()))
+    if outdated:
+        yield f"  {outdated} of them are of other model code, and are not reused."
+    for title, pattern in (("Backtests", "backtests/*.json"), ("Studies", "studies/*/")):
+        if names := sorted(path.name.removesuffix(".json") for path in home.path.glob(pattern)):
+            yield f"{title}: {', '.join(names)}"
+
+
+def describe_production(home: Home) -> Iterator[str]:
+    releases = Releases(home)
+    if releases.current:
+        release = releases[releases.current]
+        yield f"Current release: {release.name}, learned up to {spoken(release.cutoff)}\n  {release.model.describe()}"
+    else:
+        yield f"Current release: none is promoted{f', of {len(releases.names)} stored' * bool(releases.names)}"
+    if days := sorted({file.parents[1].name for file in home.path.glob("submissions/*/[0-9]*/record.json")}):
+        record = Submission.of(home, date.fromisoformat(days[-1])).record
+        yield f"Newest forecast: round {days[-1]}, from {record.release or 'the baseline, as a fallback'}"
+
+
+def describe_checks(checks: list[Checked]) -> str:
+    rows = [[check.what, check.by_hash, check.by_format, len(check.faults)] for check in checks]
+    table = tabulate(rows, ["verified", "by hash", "by format", "faults"])
+    return "\n".join([table, *(fault for check in checks for fault in check.faults)])

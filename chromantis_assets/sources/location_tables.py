@@ -1,0 +1,55 @@
+"""The user's table of locations: their codes, names and populations."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from chromantis_assets.home import Home
+from chromantis_assets.sources.declared import OWN_REMEDY, LocationTable
+from chromantis_assets.sources.table_files import read_within_limit, reading, table_in
+from chromantis_assets.sources.tables import UnreadableTable
+
+
+def with_locations(home: Home, declared: LocationTable | None) -> Home:
+    """The home as it will be once the table is stored."""
+    if declared is None:
+        return home
+    path = home.path / Path(declared.path).expanduser()
+    with reading(path, OWN_REMEDY):
+        return replace(home, unsaved_locations=_problem_fields(read_within_limit(path), declared))
+
+
+def _problem_fields(content: bytes, declared: LocationTable) -> dict[str, Any]:
+    headers = {"location": declared.location, "population": declared.population, "name": declared.name}
+    table = table_in(content, declared, {ours: (header,) for ours, header in headers.items() if header})
+    if declared.other_places:
+        is_other = table.parsed("location", lambda text: bool(re.fullmatch(declared.other_places or "", text, re.I)))
+        table.keep(is_other != True)  # noqa: E712
+    is_fips = bool(re.search("fips|geo_?id", declared.location, re.IGNORECASE))
+    rows = pd.DataFrame({"location": table.required("location", lambda text: _code(text, is_fips))})
+    rows["population"] = table.numbers("population", whole=True)
+    rows["name"] = table.parsed("name") if declared.name else None
+    if rows.empty:
+        raise UnreadableTable("has no locations")
+    places = rows.groupby("location", observed=True)
+    for column in ("population", "name"):
+        if len(doubtful := places[column].nunique().loc[lambda counts: counts > 1]):
+            raise UnreadableTable(f"gives {doubtful.index[0]} more than one {column}; list each location once")
+    known = places.first()
+    if len(lacking := known[~known["population"].between(1, 1e11, inclusive="neither")]):
+        raise UnreadableTable(f"has no population above 1 for {lacking.index[0]}")
+    return {
+        "locations": list(known.index),
+        "populations": known["population"].to_dict(),
+        "location_names": known["name"].dropna().to_dict(),
+    }
+
+
+def _code(text: str, is_fips: bool) -> str:
+    """Spreadsheets drop a code's leading zero, and programs add a decimal one."""
+    if not (number := re.fullmatch(r"'?(\d+)(?:[.,]0+)?", text)):
+        return text
+    return number[1].zfill({1: 2, 4: 5}.get(len(number[1]), 0) if is_fips else 0)

@@ -1,0 +1,59 @@
+"""Writes a small simulated home to `tests/stored_homes/NAME.tar.xz`, which every later version must open.
+
+Run `python -m tests.store_home NAME` when a release stores something new. Never replace an archive.
+"""
+
+import os
+import sys
+import tarfile
+import tempfile
+from datetime import date
+from pathlib import Path
+
+import tomlkit
+
+from chromantis_assets.cli.modelling import study
+from chromantis_assets.cli.runs import run_backtest
+from chromantis_assets.pipeline.production.releases import Releases
+from chromantis_assets.simulation.demo import simulated_home, simulated_problem
+from chromantis_assets.simulation.epidemics import SimulatedWorld
+from chromantis_assets.simulation.mirror import write_mirror
+from chromantis_assets.sources.ingest import ingest, plan_ingest
+from tests import production_worlds, worlds
+
+FOLDER = Path(__file__).with_name("stored_homes")
+ROUNDS = worlds.ROUNDS[:2]
+REMADE = ("cache", "dagster", "derived", "warehouse.duckdb")
+
+
+def fill(folder):
+    problem = simulated_problem(("US", "06", "36", "48"))
+    problem = problem.model_copy(update={"targets": tuple(t for t in problem.targets if t.pathogen == "flu")})
+    world = SimulatedWorld(problem, date(2024, 8, 3), worlds.ORIGINS[-1], seed=5)
+    write_mirror(folder / "mirror", world, worlds.ORIGINS, ROUNDS)
+    home = simulated_home(folder / "home", problem)
+    ingest(plan_ingest(home, folder / "mirror"))
+    home.remember(mirror=None)
+
+    small = {"seeds": 1, "width": 4, "error_maturity_weeks": 4}
+    worlds.save_recipe(home, "quantiles", **small)
+    worlds.save_recipe(home, "sampled", **small, head="sampled", corrector_model="mlp")
+    worlds.save_recipe(home, "boosted", **small, family="boosting", corrector_model="chain_ladder")
+    (home.path / "recipes" / "mixed.toml").write_text("members = { quantiles = 2, sampled = 1, boosted = 1 }")
+    home.remember(production={"recipe": "mixed", "peak_recipe": "sampled"})
+    run_backtest(home, "mixed", worlds.SEASON, None, 0, folder / "out")
+    design = {"seasons": [worlds.SEASON], "seeds": 1, "recipes": {"small": worlds.TINY | small}}
+    (folder / "stored.toml").write_text(tomlkit.dumps(design))
+    os.environ["CHROMANTIS_HOME"] = str(home.path)
+    study(str(folder / "stored.toml"))
+    Releases(home).promote(production_worlds.forecast(home, ROUNDS[0]).record.release)
+    return home
+
+
+def kept(member):
+    return None if Path(member.name).name in REMADE or member.name.endswith(".lock") else member
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, tarfile.open(FOLDER / f"{sys.argv[1]}.tar.xz", "x:xz") as archive:
+        archive.add(fill(Path(scratch)).path, "home", filter=kept)

@@ -1,0 +1,85 @@
+"""What earlier releases stored opens whole, and what a later one stored is refused."""
+
+import json
+import tarfile
+
+import pandas as pd
+import pytest
+
+from chromantis_assets.api import Project
+from chromantis_assets.home import Home
+from chromantis_assets.pipeline import method
+from chromantis_assets.pipeline.production.releases import Releases
+from chromantis_assets.pipeline.production.submissions import Submission
+from chromantis_assets.pipeline.results import Backtest
+from chromantis_assets.pipeline.studies import StudyResult
+from chromantis_assets.pipeline.verification import verify
+from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.reports.report import write_report
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.fit import Fit
+from chromantis_models.reporting.corrector import Corrector
+from tests import production_worlds, store_home, worlds
+
+KEYS = ["target", "horizon", "location", "output_type", "output_type_id"]
+
+
+@pytest.fixture(params=sorted(store_home.FOLDER.glob("*.tar.xz")), ids=lambda path: path.name)
+def stored(request, tmp_path):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return Home(tmp_path / "home")
+
+
+def test_everything_in_it_is_read(stored, tmp_path):
+    assert [fault for check in verify(stored) for fault in check.faults] == []
+    assert {Fit.load(folder).recipe.family for folder in stored.path.glob("models/fits/*")} == {"network", "boosting"}
+    assert all(Corrector.load(folder).weeks for folder in stored.path.glob("models/corrections/*"))
+    (backtest,), (study,) = Backtest.all(stored), StudyResult.all(stored)
+    assert [forecast.reference_date for forecast in backtest.forecasts.forecasts()] == store_home.ROUNDS
+    assert study.ranking["seeds"].tolist() == [1]
+    write_report(Workspace.open(stored), tmp_path / "report")
+    assert backtest.model in (tmp_path / "report" / "backtests.html").read_text()
+
+
+def test_its_release_still_gives_the_submitted_forecast(stored):
+    day = store_home.ROUNDS[0]
+    then = Submission.of(stored, day).rows().query("output_type == 'quantile'")
+    again = production_worlds.forecast(stored, day, production_worlds.wednesday(day, 18))
+    assert again.record.release == Releases(stored).current
+    both = then.merge(again.rows(), "left", KEYS)
+    one_step = both["target"].map(lambda target: 1 if "hosp" in target else 1e-5)  # another processor rounds otherwise
+    assert ((both["value_x"] - both["value_y"]).abs() <= one_step + 0.001 * both["value_x"]).all()
+
+
+def test_its_fits_are_reused_while_the_method_is_theirs_and_a_new_fit_agrees(stored):
+    fits = sorted(stored.path.glob("models/fits/*"))
+    if json.loads((fits[0] / "fit.json").read_bytes())["provenance"]["method_hash"] != method.METHOD:
+        pytest.skip("its fits are of an earlier method")
+    reused = Project(stored.path).backtest(worlds.SEASON, "mixed").forecasts
+    assert sorted(stored.path.glob("models/fits/*")) == fits
+    for folder in ("models", "forecasts"):
+        (stored.path / folder).rename(stored.path / f"old {folder}")
+    refitted = Project(stored.path).backtest(worlds.SEASON, "mixed").forecasts
+    pd.testing.assert_series_equal(refitted["value"], reused["value"], rtol=0.03)
+
+
+def test_the_method_is_named_for_the_model_code_as_it_is():
+    assert method.source_digest() == method.SOURCE, "chromantis_models has changed: see pipeline/method.py"
+
+
+@pytest.mark.parametrize("command", [["status"], ["ingest"], ["as-of", "x", "--round", "2025-12-06"], ["ui"]])
+def test_a_newer_home_is_refused_and_left_alone(chromantis, tmp_path, command):
+    (tmp_path / "chromantis.toml").write_text("format_version = 2\nnovelty = true")
+    (tmp_path / "problem.toml").write_text("novelty = true")
+    done = chromantis(Home(tmp_path), *command)
+    assert done.returncode == 1
+    assert "has format version 2, and this Chromantis reads up to 1. Upgrade" in done.stderr
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_newer_fit_is_refused(stored):
+    file = next(stored.path.glob("models/fits/*/fit.json"))
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 2}))
+    with pytest.raises(ChromantisError, match="newer Chromantis"):
+        Fit.load(file.parent)
