@@ -59,7 +59,7 @@ def as_csv(frame, **options):
 
 SAVED = {
     "windows.csv": lambda f: b"\xef\xbb\xbf" + as_csv(dated(f, "%m/%d/%Y"), lineterminator="\r\n"),
-    "title and notes.csv": lambda f: b"Admissions,,,,\n\n" + as_csv(f) + b",,,,\nSource: hospitals,,,,\n",
+    "title and notes.csv": lambda f: b"Admissions,,,,\n\n" + as_csv(f) + b"Total,,,9,9\n,,,,\nSource: hospitals,,,,\n",
     "european.csv": lambda f: as_csv(dated(f, "%d.%m.%Y").astype({COUNT: float}), sep=";", decimal=","),
     "thousands.csv": lambda f: as_csv(grouped(f, ",")),
     "european thousands.csv": lambda f: as_csv(grouped(f, "."), sep=";"),

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that the light ones start quickly."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -36,6 +37,8 @@ def choose_home(
 
 def main() -> None:
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a place's name must not fail a finished command
     show_progress()
     try:
         app(prog_name="chromantis")

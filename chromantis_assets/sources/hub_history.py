@@ -11,7 +11,7 @@ from chromantis_assets.sources.declared import BUILT_IN_HUBS, FileLayout, HubSou
 from chromantis_assets.sources.dialects import PLAIN, Dialect
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
 from chromantis_assets.sources.git import FileVersion, Repository
-from chromantis_assets.sources.locations import Places, states
+from chromantis_assets.sources.locations import Places
 from chromantis_assets.sources.releases import Release, read_releases, unreadable_releases
 from chromantis_assets.sources.tables import Table, UnreadableTable
 from chromantis_models.exceptions import ChromantisError
@@ -30,9 +30,9 @@ def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
 
     new = [version for version in (*history, *latest_submissions.values()) if batch.is_new(version.identity)]
     repository.prefetch([*new, *last_versions.values()])
-    places, dialect = states(), PLAIN
-    if hub.name not in BUILT_IN_HUBS:
-        places, dialect = Places(batch.problem, takes_any=True), _checked(hub, repository, last_versions, batch)
+    is_built_in = hub.name in BUILT_IN_HUBS
+    places = Places(batch.problem, takes_any=not (is_built_in and Places(batch.problem).are_states))
+    dialect = PLAIN if is_built_in else _checked(hub, repository, last_versions, batch, places)
     for version in new:
         content = repository.read(version)
         if version.path in layouts:
@@ -56,12 +56,13 @@ def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
         batch.mark_read(version.identity)
 
 
-def _checked(hub: HubSource, repository: Repository, newest: dict[str, FileVersion], batch: Batch) -> Dialect:
+def _checked(
+    hub: HubSource, repository: Repository, newest: dict[str, FileVersion], batch: Batch, places: Places
+) -> Dialect:
     """A version is read only once, so a mistake in the user's declaration must stop the first ingest."""
     remedy = "Correct its entry in sources.toml"
     if absent := [path for path in (DOCUMENTS[0], *(file.path for file in hub.target_files)) if path not in newest]:
         raise ChromantisError(f"The {hub.name} hub has no {absent[0]}. {remedy}.")
-    places = Places(batch.problem, takes_any=True)
     for layout in (file for file in hub.target_files if not any(map(batch.stored, file.signals))):
         release = _releases(repository.read(newest[layout.path]), layout, places)[-1]
         if fault := release.fault(batch.clock().date(), None, batch.is_proportion(release.signal)):

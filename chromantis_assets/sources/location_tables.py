@@ -25,9 +25,8 @@ def with_locations(home: Home, declared: LocationTable | None) -> Home:
 def _problem_fields(content: bytes, declared: LocationTable) -> dict[str, Any]:
     headers = {"location": declared.location, "population": declared.population, "name": declared.name}
     table = table_in(content, declared, {ours: (header,) for ours, header in headers.items() if header})
-    if declared.other_places:
-        is_other = table.parsed("location", lambda text: bool(re.fullmatch(declared.other_places or "", text, re.I)))
-        table.keep(is_other != True)  # noqa: E712
+    pattern = declared.other_places or ""
+    table.keep(table.parsed("location", lambda text: None if re.fullmatch(pattern, text, re.I) else text).notna())
     is_fips = bool(re.search("fips|geo_?id", declared.location, re.IGNORECASE))
     rows = pd.DataFrame({"location": table.required("location", lambda text: _code(text, is_fips))})
     rows["population"] = table.numbers("population", whole=True)
@@ -35,16 +34,15 @@ def _problem_fields(content: bytes, declared: LocationTable) -> dict[str, Any]:
     if rows.empty:
         raise UnreadableTable("has no locations")
     places = rows.groupby("location", observed=True)
-    for column in ("population", "name"):
-        if len(doubtful := places[column].nunique().loc[lambda counts: counts > 1]):
-            raise UnreadableTable(f"gives {doubtful.index[0]} more than one {column}; list each location once")
-    known = places.first()
+    if len(doubtful := places["population"].nunique().loc[lambda counts: counts > 1]):
+        raise UnreadableTable(f"gives {doubtful.index[0]} more than one population; list each location once")
+    known = places[["population"]].first()
     if len(lacking := known[~known["population"].between(1, 1e11, inclusive="neither")]):
         raise UnreadableTable(f"has no population above 1 for {lacking.index[0]}")
     return {
         "locations": list(known.index),
         "populations": known["population"].to_dict(),
-        "location_names": known["name"].dropna().to_dict(),
+        "location_names": {code: names.mode()[0] for code, names in places["name"] if names.notna().any()},
     }
 
 

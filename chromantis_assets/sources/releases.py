@@ -21,6 +21,7 @@ from chromantis_assets.sources.tables import Table, UnreadableTable
 from chromantis_models.weeks import mmwr_saturday
 
 KEY = ["target_end_date", "location"]
+TOTALS = r"(grand )?totals?\b"  # in place of a week
 OTHER_PLACE = "elsewhere"
 SMALLEST_SHARE_OF_PREVIOUS_ROWS = 0.25
 SMALLEST_SHARE_OF_LOCATIONS = 0.5
@@ -97,8 +98,10 @@ def read_releases(content: bytes, layout: FileLayout, places: Places, counts: Co
 def releases_in(table: Table, layout: Layout, places: Places, counts: Collection[str] = ()) -> list[Release]:
     for column, entry in layout.where.items():
         table.keep(table.parsed(f"{column} entry", str.casefold) == entry.casefold())
+    if not layout.mmwr:
+        table.keep(table.parsed("date", lambda text: text if re.match(TOTALS, text, re.I) else None).isna())
     locations = _locations(table, layout, places)
-    table.keep(is_wanted := locations != OTHER_PLACE)  # a row of totals may have no week
+    table.keep(is_wanted := locations != OTHER_PLACE)  # their other cells may be anything
     keys = pd.DataFrame({"target_end_date": _weeks(table, layout), "location": locations[is_wanted]})
     keys["dated"] = table.dates("release day", parse_moment, required=True) if layout.release_day else 0
     releases = [
