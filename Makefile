@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint format bench bench-commands lock
+.PHONY: install demo test test-install lint format bench bench-commands lock
 
 install: $(INSTALLED)
 
@@ -17,6 +17,11 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# SOURCE is wheel or git.
+SOURCE ?= wheel
+test-install: install
+	$(BIN)/python -m tests.installed $(SOURCE)
 
 lint: install
 	$(BIN)/ruff check .

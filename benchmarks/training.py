@@ -18,8 +18,8 @@ from chromantis_models.forecaster import Forecaster
 from chromantis_models.panel import Panel
 from chromantis_models.recipe_files import built_in_recipe
 from chromantis_models.streams import Streams
-from chromantis_models.tensors import best_device, one_thread_per_operation
-from chromantis_models.training.fitting import fit_jobs, plan_stacks, worker_count
+from chromantis_models.tensors import best_device, one_thread_per_operation, worker_count
+from chromantis_models.training.fitting import fit_jobs, plan_stacks
 from chromantis_models.training.folds import Fold
 from chromantis_models.training.stack import Stack
 from chromantis_models.training.stages import Job, prepare
@@ -110,8 +110,7 @@ def whole_fits(panel: Panel, name: str, seeds: int) -> tuple[float, float]:
     job = job_of(panel, name, range(seeds))
     fits = [fit for _, fit in fit_jobs([job])]
     forecaster, own = Forecaster(fits, [correction.corrector for correction in job.corrections]), job.fold.panel
-    for back in range(ROUNDS):
-        forecaster.forecast(own.between(own.weeks[0], own.last_week - back * WEEK))
+    list(forecaster.forecast_each([own.between(own.weeks[0], own.last_week - back * WEEK)] for back in range(ROUNDS)))
     recipe = job.recipe
     epochs = [len(fit.losses[0]) + min(len(fit.losses[0]) + (recipe.patience or 0), recipe.epochs) for fit in fits]
     return (time.perf_counter() - start) / seeds, recipe.steps_per_epoch * sum(epochs) / seeds

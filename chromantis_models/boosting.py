@@ -21,6 +21,7 @@ from chromantis_models.streams import Streams
 # One booster for each; the other levels are interpolated.
 FITTED_LEVELS = (0.025, 0.15, 0.5, 0.85, 0.975)
 TREE_SETTINGS = {"objective": "quantile", "min_data_in_leaf": 50, "feature_fraction": 0.4, "max_bin": 63}
+TREE_SETTINGS |= {"force_col_wise": False, "force_row_wise": True}  # the same trees, sooner
 
 
 def task_features(series: Tensor, context: Tensor, tasks: tuple[Tensor, ...]) -> Array:
@@ -35,7 +36,7 @@ def task_features(series: Tensor, context: Tensor, tasks: tuple[Tensor, ...]) ->
 def fit_boosters(features: Array, labels: Array, choices: BoostingChoices, seed: int) -> tuple[list[str], list[float]]:
     """The boosters as text, and their mean training loss after each tree."""
     settings = (
-        TREE_SETTINGS | REPEATABLE | {"num_leaves": choices.leaves, "learning_rate": choices.shrinkage, "seed": seed}
+        REPEATABLE | TREE_SETTINGS | {"num_leaves": choices.leaves, "learning_rate": choices.shrinkage, "seed": seed}
     )
     rows = lightgbm.Dataset(features, labels)
     boosters, curves = [], []

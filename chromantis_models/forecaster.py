@@ -1,6 +1,6 @@
 """Forecasting with fitted networks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -17,7 +17,8 @@ from chromantis_models.recipe import View
 from chromantis_models.reporting.corrector import Corrector, Reports
 from chromantis_models.reporting.histories import final_windows
 from chromantis_models.streams import Streams
-from chromantis_models.tensors import as_tensor, best_device, one_thread_per_operation
+from chromantis_models.tensors import as_tensor, best_device, one_thread_per_operation, worker_count
+from chromantis_models.threads import in_threads
 from chromantis_models.training.batch import Batch
 from chromantis_models.training.examples import PEAK_MEMORY_WEEKS, ExampleTables
 from chromantis_models.training.feed import member_names
@@ -37,6 +38,14 @@ class Forecaster:
         self.recipe = fits[0].recipe
         self.device = best_device()
         self._model: Model | None = None
+
+    def forecast_each(
+        self, rounds: Iterable[Sequence[Panel]], view: View | None = None
+    ) -> Iterator[list[list[Forecast]]]:
+        """`forecast` for each panel of each round, with a round on each core."""
+        with one_thread_per_operation() as threads:
+            workers = worker_count(self.device, threads)
+            yield from in_threads(lambda panels: [self.forecast(panel, view) for panel in panels], rounds, workers)
 
     @torch.no_grad()
     @one_thread_per_operation()

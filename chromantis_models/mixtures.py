@@ -35,6 +35,9 @@ def average_quantiles(forecasts: Sequence[Forecast], weights: Sequence[float] | 
     return replace(forecasts[0], quantiles=quantiles, paths=_pooled_paths(forecasts))
 
 
+COMBINATIONS = {"mixture": mix, "quantile_average": average_quantiles}
+
+
 def paths_on_marginals(forecast: Forecast, count: int) -> Array:
     """`count` joint paths that keep their ranks and take their values from the forecast's quantiles."""
     if forecast.paths is None or forecast.paths.shape[-1] < count:

@@ -1,11 +1,13 @@
 """Everything that was known at one instant. Models receive a panel, never the archive."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import safetensors.numpy
@@ -79,6 +81,8 @@ class Panel:
 
     def between(self, first_week: date, last_week: date) -> "Panel":
         """The same data on another range of weeks, blank where it has none."""
+        if (first_week, last_week) == (self.weeks[0], self.last_week):
+            return self
         rows = np.arange((first_week - self.weeks[0]) // WEEK, (last_week - self.weeks[0]) // WEEK + 1)
         held = (rows >= 0) & (rows < len(self.values))
         values, reports = (np.full((len(rows), *a.shape[1:]), np.nan, a.dtype) for a in (self.values, self.reports))
@@ -112,6 +116,19 @@ class Panel:
         for array in (self.population, self.values, self.reports):
             content.update(np.nan_to_num(array, nan=-1).astype(np.float32).tobytes())
         return content.hexdigest()
+
+
+def once_per_panel(derive: Callable[[Panel], Array]) -> Callable[[Panel], Array]:
+    """Every seed and recipe of a study is shown the same panels. The result is kept for as long as the panel is."""
+    results = WeakKeyDictionary[Panel, Array]()
+
+    @wraps(derive)
+    def remembered(panel: Panel) -> Array:
+        if panel not in results:
+            results[panel] = derive(panel)
+        return results[panel]
+
+    return remembered
 
 
 def trailing(values: Array, weeks: int) -> Array:

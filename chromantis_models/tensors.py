@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from chromantis_models.threads import MOST_THREADS
+
 
 def as_tensor(values: Any) -> Tensor:
     array = np.array(values, order="C")
@@ -21,6 +23,10 @@ def constant(values: Any) -> Tensor:
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def worker_count(device: torch.device, threads: int) -> int:
+    return 1 if device.type == "cuda" else min(threads, MOST_THREADS)
 
 
 def has_native_bfloat16(device: torch.device) -> bool:

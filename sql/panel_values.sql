@@ -20,10 +20,8 @@ borrowed as (
     where target_end_date <= $borrow_until::date
     group by all
 )
-select ($last_week::date - target_end_date) // 7 as weeks_back,
-       list_position($signals, signal) - 1 as signal,
-       list_position($locations, location) - 1 as location,
+select ($last_week::date - target_end_date) // 7 as weeks_back, signal_index as signal, location_index as location,
        value, borrowed
 from (select *, false as borrowed from published union all select *, true from borrowed)
-where list_contains($signals, signal) and list_contains($locations, location)
-  and target_end_date between $first_week and $last_week;
+join signal_axis using (signal) join location_axis using (location)
+where target_end_date between $first_week and $last_week;

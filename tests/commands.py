@@ -5,13 +5,17 @@ import multiprocessing
 import os
 import resource
 import signal
+import subprocess
 import sys
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 
 from chromantis_assets import cli
+from chromantis_models.recipe import Recipe
+from tests.worlds import TINY
 
-SECONDS = 60
+SECONDS = 200
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["chromantis_assets.definitions.runner", "chromantis_assets.api", "tests.commands"])
 
@@ -25,10 +29,10 @@ class Ended:
 class Command:
     """`kill_at` is a number of renames, and the seconds after that at which the process gets `kill -9`."""
 
-    def __init__(self, home, *arguments, kill_at=None, largest_file=None, folder=None):
+    def __init__(self, home, *arguments, kill_at=None, largest_file=None, folder=None, tiny=False):
         self._output, writer = CONTEXT.Pipe(duplex=False)
         environment = os.environ | {"CHROMANTIS_HOME": str(home.path)}
-        arguments = (writer, [*map(str, arguments)], environment, folder, kill_at, largest_file)
+        arguments = (writer, [*map(str, arguments)], environment, folder, kill_at, largest_file, tiny)
         self._process = CONTEXT.Process(target=_run, args=arguments)
         self._process.start()
         writer.close()
@@ -46,12 +50,27 @@ def run(home, *arguments, **options):
     return ended.output
 
 
-def _run(output, arguments, environment, folder, kill_at, largest_file):
+def python(script, folder):
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    done = subprocess.run([sys.executable, "-c", script], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def cut_recipes_short():
+    read, short = Recipe.from_fields, TINY | {"seeds": 1, "pretraining_epochs": 1}
+    Recipe.from_fields = lambda fields, origin: read(fields | short, origin)
+
+
+def _run(output, arguments, environment, folder, kill_at, largest_file, tiny):
     for stream in (1, 2):
         os.dup2(output.fileno(), stream)
+    sys.stdout = os.fdopen(1, "w", closefd=False)
     faulthandler.dump_traceback_later(SECONDS, exit=True, file=2)
     os.environ.update(environment)
     os.chdir(folder or ".")
+    if tiny:
+        cut_recipes_short()
     if kill_at:
         _kill_at(*kill_at)
     if largest_file is not None:

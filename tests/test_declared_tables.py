@@ -173,7 +173,7 @@ def test_the_examples_in_the_manual_are_valid(own):
     examples = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[1] / "docs" / "data.md").read_text(), re.DOTALL)
     own.path.mkdir()
     (own.path / "sources.toml").write_text("\n".join(examples))
-    assert [table.name for table in declared_sources(own).tables] == ["kinsa", "claims"]
+    assert not declared_sources(own).socrata.enabled
 
 
 def test_a_declared_table_reaches_a_round_as_it_stood_at_the_deadline(home, mirror):

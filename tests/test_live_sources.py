@@ -7,6 +7,7 @@ import pytest
 from chromantis_assets.home import Home
 from chromantis_assets.sources.declared import declared_sources
 from chromantis_assets.sources.service import Client
+from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.exceptions import ChromantisError
 from tests import feeds, services
@@ -257,9 +258,10 @@ def test_history_fetched_today_is_lent_for_training_only(live):
     live.only("socrata-nhsn")
     live.load()
     axes = {"deadline": at("2024-10-02 23:00"), "first_week": "2020-01-04", "last_week": "2024-09-28"}
-    axes |= {"signals": [COVID], "locations": ["US"], "borrow_until": "2024-07-10"}
-    with feeds.Store(live.home).connect() as db:
-        assert [row[3:] for row in db.execute(sql("panel_values"), axes).fetchall()] == [(77, True)]
+    archive = Archive(live.home)
+    archive.define_axes(signal=[COVID], location=["US"])
+    lent = archive.query(sql("panel_values"), borrow_until="2024-07-10", **axes).fetchall()
+    assert [row[3:] for row in lent] == [(77, True)]
     assert known(live.home, COVID, "2024-10-02 23:00") == {}
 
 

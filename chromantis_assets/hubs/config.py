@@ -1,6 +1,7 @@
 """A hub's `tasks.json`: which forecasts it takes in which rounds."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -19,6 +20,11 @@ class ModelTask:
     def allowed(self, task_id: str) -> list[str]:
         """A column's permitted values, as text. Empty where the column must be blank."""
         return self._listed(task_id, "required") + self._listed(task_id, "optional")
+
+    def takes(self, task_id: str, values: Sequence[object]) -> list[bool]:
+        """None is a blank."""
+        allowed = set(self.allowed(task_id))
+        return [not allowed if value is None else str(value) in allowed for value in values]
 
     def required(self, task_id: str) -> list[str]:
         return self._listed(task_id, "required")

@@ -2,17 +2,17 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as parquet
 
 from chromantis_assets.files import atomic
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.hubs.rows import quantile_rows
+from chromantis_assets.hubs.rows import Axes, axes_of, hub_rows, levels_of, published_precision
 from chromantis_assets.hubs.translation import rows_in_hubs_terms
 from chromantis_assets.hubs.validation.cells import read_table
 from chromantis_assets.hubs.validation.columns import column_kinds
@@ -23,6 +23,7 @@ from chromantis_assets.hubs.validation.submission import FILE_NAME, OUTPUT_FOLDE
 from chromantis_assets.sources.dialects import PLAIN
 from chromantis_models.forecast import Forecast
 from chromantis_models.panel import Array
+from chromantis_models.weeks import WEEK
 
 LONGEST_ABBREVIATION = 16  # FluSight's limit; the other hubs allow more
 
@@ -33,9 +34,9 @@ def model_id(team: str, model: str) -> str:
 
 def rows_for(round_: Round, forecast: Forecast) -> pa.Table:
     """The quantiles that the hub asked for in that round."""
-    rows = quantile_rows(forecast, ceilings(round_, forecast))
-    others = [target.name for target in forecast.problem.targets if target.hub != round_.hub]
-    return asked_rows(round_, rows.filter(pc.invert(pc.is_in(rows["target"], pa.array(others, pa.string())))))
+    values = published_precision(forecast, forecast.quantiles, ceilings(round_, forecast))
+    values[[target.hub != round_.hub for target in forecast.problem.targets]] = np.nan
+    return asked_rows(round_, values, axes_of(forecast), "quantile", levels_of(forecast))
 
 
 def ceilings(round_: Round, forecast: Forecast) -> Array:
@@ -43,17 +44,16 @@ def ceilings(round_: Round, forecast: Forecast) -> Array:
     return np.array([round_.populations.get(location, np.inf) - 1 for location in forecast.problem.locations])
 
 
-def asked_rows(round_: Round, rows: pa.Table) -> pa.Table:
-    """Those whose target, place, week and output type the hub takes."""
-    asked = pa.repeat(False, len(rows))
-    keys = {name: rows[name].cast(pa.string()) for name in ("target", "location", "horizon", "target_end_date")}
+def asked_rows(round_: Round, values: Array, axes: Axes, output_type: str, ids: Sequence[str] | Array) -> pa.Table:
+    """As `hub_rows`, for just the targets, places and weeks of which the hub takes this type of output."""
+    targets, locations, horizons = axes
+    weeks = [None if ahead is None else round_.reference_date + ahead * WEEK for ahead in horizons]
+    asked = np.zeros(values.shape[:3], bool)
     for task in round_.tasks:
-        wanted = pc.is_in(rows["output_type"], pa.array(task.output_types, pa.string()))
-        for column, cells in keys.items():
-            allowed = task.allowed(column)
-            wanted = pc.and_(wanted, pc.is_in(cells, pa.array(allowed)) if allowed else cells.is_null())
-        asked = pc.or_(asked, wanted)
-    return rows.filter(asked)
+        if output_type in task.output_types:
+            in_time = np.logical_and(task.takes("horizon", horizons), task.takes("target_end_date", weeks))
+            asked |= np.outer(task.takes("target", targets), task.takes("location", locations))[..., None] & in_time
+    return hub_rows(round_.reference_date, np.where(asked[..., None], values, np.nan), axes, output_type, ids)
 
 
 def hub_file_path(round_: Round, model: str, file_format: str = "csv") -> Path:

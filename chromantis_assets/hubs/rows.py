@@ -13,6 +13,8 @@ from chromantis_models.weeks import WEEK
 DECIMALS = 6
 CHANCE_STEPS = 100_000
 
+Axes = tuple[Sequence[str], Sequence[str], Sequence[int | None]]  # targets, locations and horizons
+
 
 def published_precision(forecast: Forecast, values: Array, ceilings: Array | None = None) -> Array:
     """Whole counts up to each location's ceiling, and all else to six decimals. Quantiles cannot come to cross."""
@@ -32,7 +34,7 @@ def summing_to_one(chances: Array) -> Array:
 def hub_rows(
     reference_date: date,
     values: Array,
-    axes: tuple[Sequence[str], Sequence[str], Sequence[int | None]],
+    axes: Axes,
     output_type: str,
     ids: Sequence[str] | Array,
 ) -> pa.Table:
@@ -61,7 +63,10 @@ def axes_of(forecast: Forecast) -> tuple[list[str], tuple[str, ...], tuple[int, 
     return [target.name for target in problem.targets], problem.locations, problem.horizons
 
 
-def quantile_rows(forecast: Forecast, ceilings: Array | None = None) -> pa.Table:
-    values = published_precision(forecast, forecast.quantiles, ceilings)
-    levels = [str(level) for level in forecast.problem.quantile_levels]
-    return hub_rows(forecast.reference_date, values, axes_of(forecast), "quantile", levels)
+def levels_of(forecast: Forecast) -> list[str]:
+    return [str(level) for level in forecast.problem.quantile_levels]
+
+
+def quantile_rows(forecast: Forecast) -> pa.Table:
+    values = published_precision(forecast, forecast.quantiles)
+    return hub_rows(forecast.reference_date, values, axes_of(forecast), "quantile", levels_of(forecast))

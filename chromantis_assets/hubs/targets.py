@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.export import asked_rows, ceilings, rows_for
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.hubs.rows import axes_of, hub_rows, published_precision, summing_to_one
+from chromantis_assets.hubs.rows import axes_of, published_precision, summing_to_one
 from chromantis_assets.hubs.rules import rules_of
 from chromantis_models.categories import CATEGORIES, category_chances
 from chromantis_models.forecast import Forecast, midpoints
@@ -46,7 +46,7 @@ def all_rows(round_: Round, outlook: Outlook) -> pa.Table:
     further = [*_rate_change_rows(round_, outlook), *_peak_rows(round_, outlook)]
     for number, task in enumerate(round_.tasks, 1):
         further += _sample_rows(round_, task, number, outlook.forecast)
-    return pa.concat_tables([newest, rows_for(round_, outlook.forecast), *(asked_rows(round_, f) for f in further)])
+    return pa.concat_tables([newest, rows_for(round_, outlook.forecast), *further])
 
 
 def _sample_rows(round_: Round, task: ModelTask, number: int, forecast: Forecast) -> Iterator[pa.Table]:
@@ -66,7 +66,7 @@ def _sample_rows(round_: Round, task: ModelTask, number: int, forecast: Forecast
     series = by_target * target * len(locations) + by_location * location
     letter, digits = "" if task.sampling.get("type") == "integer" else "s", len(str(count))
     ids = [f"{letter}{number}{s:04d}{d + 1:0{digits}d}" for s, d in zip(series.flat, draw.flat, strict=True)]
-    yield hub_rows(round_.reference_date, values, axes, "sample", np.reshape(ids, draw.shape))
+    yield asked_rows(round_, values, axes, "sample", np.reshape(ids, draw.shape))
 
 
 def _rate_change_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
@@ -81,7 +81,7 @@ def _rate_change_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
     population = np.array([round_.populations.get(location, people) for location, people in known])
     chances = category_chances(rule.category(change, population[:, None, None], np.array(horizons)[:, None]))
     values = np.where(np.isnan(change[..., :1]), np.nan, summing_to_one(chances))
-    yield hub_rows(round_.reference_date, values[None], ([rule.target], problem.locations, horizons), "pmf", CATEGORIES)
+    yield asked_rows(round_, values[None], ([rule.target], problem.locations, horizons), "pmf", CATEGORIES)
 
 
 def _origin_level(outlook: Outlook, target: int) -> Array:
@@ -113,7 +113,7 @@ def _peak_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
     ):
         given = np.where(np.isnan(size[:, :1]), np.nan, values)[None, :, None]
         axes = ([name], forecast.problem.locations, [None])
-        yield hub_rows(round_.reference_date, given, axes, output_type, [str(one) for one in ids])
+        yield asked_rows(round_, given, axes, output_type, [str(one) for one in ids])
 
 
 def peak_weeks(round_: Round) -> list[date]:

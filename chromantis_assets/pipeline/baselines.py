@@ -9,6 +9,7 @@ from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.pipeline.panels import Panels
 from chromantis_models.baseline import baseline_forecast
 from chromantis_models.forecast import Forecast
+from chromantis_models.threads import in_threads
 
 BASELINE_WEEKS = 260
 OWN_BASELINE = "flat-baseline"
@@ -18,7 +19,7 @@ def baseline_forecasts(calendar: Calendar, rounds: Sequence[Round]) -> list[Fore
     problem = calendar.problem
     panels = Panels(calendar, problem.model_copy(update={"auxiliary": ()}), history_weeks=1)
     published = (panels.published(found.deadline, found.origin, BASELINE_WEEKS) for found in rounds)
-    return [baseline_forecast(panel).widened_to(problem) for panel in published]
+    return [forecast.widened_to(problem) for forecast in in_threads(baseline_forecast, published)]
 
 
 def own_reference_rows(calendar: Calendar, hubs: Collection[str], season: str) -> pa.Table | None:

@@ -1,7 +1,9 @@
 """Pooling saved forecasts: a recipe's seeds, and a mixture's recipes. Nothing is fitted here."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,9 @@ from chromantis_assets.pipeline.plans import FoldPlan, distinct_rounds, evaluati
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.forecast import Forecast
-from chromantis_models.mixtures import average_quantiles, mix
+from chromantis_models.mixtures import COMBINATIONS, mix
 from chromantis_models.recipe import MAX_SEEDS, Mixture, Recipe
+from chromantis_models.threads import in_threads
 
 KEPT_PATHS = 200
 
@@ -79,17 +82,15 @@ def _with_few_paths(forecast: Forecast) -> Forecast:
     return forecast if forecast.paths is None else replace(forecast, paths=forecast.paths[..., :KEPT_PATHS])
 
 
-def _by_round(members: list[StoredForecasts], workspace: Workspace, combine: Any) -> list[list[Forecast]]:
-    draws = max(member.about["draws"] for member in members)
-    return [
-        [
-            _with_few_paths(
-                combine([m.forecast(number, draw % m.about["draws"]).widened_to(workspace.problem) for m in members])
-            )
-            for number in range(len(members[0].about["reference_dates"]))
-        ]
-        for draw in range(draws)
-    ]
+def _by_round(
+    members: list[StoredForecasts], workspace: Workspace, combine: Callable[[list[Forecast]], Forecast]
+) -> list[list[Forecast]]:
+    def combined(number: int, draw: int) -> Forecast:
+        parts = [member.forecast(number, draw % member.about["draws"]) for member in members]
+        return _with_few_paths(combine([part.widened_to(workspace.problem) for part in parts]))
+
+    draws, rounds = max(member.about["draws"] for member in members), len(members[0].about["reference_dates"])
+    return [list(in_threads(partial(combined, draw=draw), range(rounds))) for draw in range(draws)]
 
 
 def _pool_seeds(plan: FoldPlan, seeds: Seeds) -> StoredForecasts:
@@ -125,11 +126,8 @@ def _provenance(fit_folder: Path) -> dict[str, Any]:
 def _combine(workspace: Workspace, mixture: Mixture, members: list[StoredForecasts]) -> StoredForecasts:
     stored = _stored(workspace, mixture, *(member.path.name for member in members))
     if not is_stored(stored.path):
-        method, weights = (
-            mix if mixture.combine == "mixture" else average_quantiles,
-            list(mixture.members.values()),
-        )
-        forecasts = _by_round(members, workspace, lambda parts: method(parts, weights))
+        combine = partial(COMBINATIONS[mixture.combine], weights=list(mixture.members.values()))
+        forecasts = _by_round(members, workspace, combine)
         stored.write(forecasts, members=[leaf for member in members for leaf in member.about["members"]])
     return stored
 

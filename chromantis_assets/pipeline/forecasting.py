@@ -1,13 +1,13 @@
 """Replaying a fold's rounds with its stored fits."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from chromantis_assets.integrity import is_stored
 from chromantis_assets.pipeline.forecast_store import StoredForecasts
-from chromantis_assets.pipeline.plans import FoldPlan
+from chromantis_assets.pipeline.plans import FitPlan, FoldPlan
 from chromantis_assets.pipeline.progress import ProgressLog
 from chromantis_assets.pipeline.training import correctors, load_fit
 from chromantis_models import evaluation_inputs
@@ -47,13 +47,18 @@ def _inputs(plan: FoldPlan) -> Callable[[Panel], list[Panel]]:
 def _forecast(plan: FoldPlan, seeds: Sequence[int], inputs: Callable[[Panel], list[Panel]]) -> None:
     by_round: list[list[list[Forecast]]] = []  # then by draw and seed
     newest_cells, progress = np.zeros(2, int), ProgressLog()
-    for fit_plan in plan.fits:
-        forecaster = Forecaster([load_fit(fit_plan, seed) for seed in seeds], correctors(fit_plan, seeds))
+
+    def shown(fit_plan: FitPlan) -> Iterator[list[Panel]]:
         for found in fit_plan.rounds:
             published = plan.workspace.published(fit_plan.problem, plan.recipe.history_weeks, found)
             panels = inputs(published)
-            newest_cells += evaluation_inputs.newest_cells(panels[0], published)
-            by_round.append([forecaster.forecast(panel, plan.view) for panel in panels])
+            newest_cells[:] += evaluation_inputs.newest_cells(panels[0], published)
+            yield panels
+
+    for fit_plan in plan.fits:
+        forecaster = Forecaster([load_fit(fit_plan, seed) for seed in seeds], correctors(fit_plan, seeds))
+        for forecasts in forecaster.forecast_each(shown(fit_plan), plan.view):
+            by_round.append(forecasts)
             progress("forecasting", len(by_round), len(plan.rounds))
     filled, cells = newest_cells.tolist()
     for place, seed in enumerate(seeds):

@@ -54,13 +54,9 @@ class Panels:
         names = list(dict.fromkeys([signal.name for signal in self.problem.signals] + factors))
         # A series for the whole area needs a place even where that is no location to forecast.
         locations = list(dict.fromkeys([*self.problem.locations, whole_area(self.problem)]))
-        axes = {
-            "deadline": deadline,
-            "last_week": last_week,
-            "signals": names,
-            "locations": locations,
-        }
-        cells = self.archive.query(sql("panel_values"), first_week=first_week, borrow_until=borrow_until, **axes)
+        self.archive.define_axes(signal=names, location=locations)
+        times = {"deadline": deadline, "last_week": last_week}
+        cells = self.archive.query(sql("panel_values"), first_week=first_week, borrow_until=borrow_until, **times)
         cells = cells.fetchnumpy()
         weeks = (last_week - first_week) // WEEK + 1 if report_weeks else int(cells["weeks_back"].max(initial=0)) + 1
         shape = (weeks, len(self.problem.signals), len(locations))
@@ -69,7 +65,9 @@ class Panels:
         values = np.stack([with_factors[:, own].prod(axis=1) for own in factors_of], axis=1)
 
         self.archive.db.register("past_rounds", self._past_rounds(last_week, report_weeks or weeks))
-        seen = self.archive.query(sql("panel_reports"), ages=self.history_weeks, **axes).fetchnumpy()
+        first_origin = last_week - ((report_weeks or weeks) - 1) * WEEK
+        seen = self.archive.query(sql("panel_reports"), ages=self.history_weeks, first_origin=first_origin, **times)
+        seen = seen.fetchnumpy()
         reports = _scatter(seen, (*shape, self.history_weeks), ("signal", "location", "age"))
         whole, own = locations.index(whole_area(self.problem)), slice(len(self.problem.locations))
         for index, signal in enumerate(self.problem.signals):

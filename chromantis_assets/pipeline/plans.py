@@ -14,7 +14,7 @@ from chromantis_assets.pipeline.method import method_digest
 from chromantis_assets.pipeline.panels import TrainingPanel
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.problem import Evaluation, Problem
-from chromantis_models.recipe import CorrectionChoices, ErrorChoices, ForecastChoices, Recipe
+from chromantis_models.recipe import CorrectionChoices, DataChoices, ErrorChoices, ForecastChoices, Recipe
 from chromantis_models.training.folds import Fold
 from chromantis_models.weeks import WEEK
 
@@ -69,7 +69,13 @@ class FitPlan:
 
     @cached_property
     def data_digest(self) -> str:
-        return self.fold.digest
+        """The recipes of a study mostly share their data, and hashing it takes longer than much that they do."""
+        recipe, known = self.recipe, self.workspace.fold_digests
+        shaping = recipe.choices(DataChoices), recipe.error_reference, recipe.pretraining_signal
+        name = digest(self.problem, shaping, self.key.season, self.cutoff, self.rounds[0].origin, self.held_out)
+        if name not in known:
+            known[name] = self.fold.digest
+        return known[name]
 
     def folder(self, stage: str, *inputs: object) -> Path:
         return self.workspace.home.path / "models" / stage / digest(method_digest(), self.data_digest, *inputs)

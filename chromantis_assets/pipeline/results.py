@@ -21,6 +21,7 @@ from chromantis_assets.pipeline.recipes import label_of
 from chromantis_assets.pipeline.scoring import Scorer
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.exceptions import ChromantisError
+from chromantis_models.threads import in_threads
 
 TASK_KEYS = ["season", "model", "target", "reference_date", "horizon", "location"]
 
@@ -63,14 +64,15 @@ def hub_rows(
 ) -> Iterator[tuple[Round, pa.Table]]:
     rounds = workspace.rounds(key)
     numbers = {found.deadline: number for number, found in enumerate(distinct_rounds(rounds))}
-    for found in rounds:
-        if rows := rows_for(found, stored.forecast(numbers[found.deadline], draw)):
-            yield found, rows
+    tables = in_threads(lambda found: rows_for(found, stored.forecast(numbers[found.deadline], draw)), rounds)
+    return ((found, rows) for found, rows in zip(rounds, tables, strict=True) if rows)
 
 
 def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts, folder: Path) -> list[Path]:
     model = model_name(workspace, key)
-    return [write_hub_file(rows, found, model, folder) for found, rows in hub_rows(workspace, key, stored)]
+    return list(
+        in_threads(lambda pair: write_hub_file(pair[1], pair[0], model, folder), hub_rows(workspace, key, stored))
+    )
 
 
 def omitted_series(stored: StoredForecasts) -> dict[str, list[str]]:

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +22,8 @@ from chromantis_models.panel import Array
 from chromantis_models.reporting.bank import ErrorBank, build_bank, donor_errors
 from chromantis_models.reporting.corrector import Corrector
 from chromantis_models.reporting.learned import generator_rmse
+from chromantis_models.tensors import one_thread_per_operation
+from chromantis_models.threads import in_threads
 from chromantis_models.training.feed import check_enough_history
 from chromantis_models.training.fitting import fit_jobs
 from chromantis_models.training.stages import Correction, Job, draw_stored_histories, fit_correction
@@ -75,21 +78,31 @@ def stored_histories(plan: FitPlan, seed: int) -> Array | None:
     return _arrays(_ensure(plan.draws_folder(seed), write))["histories"]
 
 
-def corrector(plan: FitPlan, seed: int) -> Corrector:
-    def write(folder: Path) -> None:
-        correction = fit_correction(plan.recipe, plan.fold, stored_histories(plan, seed), seed)
-        correction.corrector.save(folder)
-        if correction.histories is not None:
-            _save_arrays(folder, histories=correction.histories)
-
-    return read_stored(_ensure(plan.correction_folder(seed), write), Corrector.load)
-
-
 def correctors(plan: FitPlan, seeds: Sequence[int]) -> list[Corrector]:
-    """Seeds that share a correction model get the same object."""
+    """Seeds that share a correction model get the same object. Missing models are fitted side by side."""
     owners = {plan.correction_folder(seed): seed for seed in seeds}
-    loaded = {folder: corrector(plan, seed) for folder, seed in owners.items()}
+    if missing := [folder for folder in owners if not is_stored(folder)]:
+        # Only this thread may query the archive, so it makes what the others will read.
+        fold = plan.fold
+        for folder in missing:
+            stored_histories(plan, owners[folder])
+
+        def fit(folder: Path) -> Path:
+            correction = fit_correction(plan.recipe, fold, stored_histories(plan, owners[folder]), owners[folder])
+            return _ensure(folder, partial(_save_correction, correction))
+
+        progress = ProgressLog()
+        with one_thread_per_operation():
+            for done, _ in enumerate(in_threads(fit, missing), 1):
+                progress("correction models", done, len(missing))
+    loaded = {folder: read_stored(folder, Corrector.load) for folder in owners}
     return [loaded[plan.correction_folder(seed)] for seed in seeds]
+
+
+def _save_correction(correction: Correction, folder: Path) -> None:
+    correction.corrector.save(folder)
+    if correction.histories is not None:
+        _save_arrays(folder, histories=correction.histories)
 
 
 def load_fit(plan: FitPlan, seed: int) -> Fit:

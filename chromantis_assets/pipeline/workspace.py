@@ -33,6 +33,7 @@ class Workspace:
         self.archive = Archive(home)
         self.calendar = Calendar(self.archive)
         self.recipes = RecipeBook(home)
+        self.fold_digests: dict[str, str] = {}
         self._panels: dict[str, tuple[Any, int]] = {}
 
     @classmethod

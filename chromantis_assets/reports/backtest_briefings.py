@@ -10,7 +10,7 @@ from chromantis_assets.pipeline.plans import FoldPlan
 from chromantis_assets.pipeline.production.data_state import freshness
 from chromantis_assets.pipeline.production.submissions import MaskedCell
 from chromantis_assets.pipeline.results import Backtest
-from chromantis_assets.pipeline.training import corrector
+from chromantis_assets.pipeline.training import correctors
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.briefings import CORRECTED_AGES, Briefing, Notice, no_corrections
 from chromantis_assets.reports.method_summary import summarize_method
@@ -56,7 +56,7 @@ def _inputs(workspace: Workspace, backtest: Backtest) -> Inputs:
     plans = [plan for plan in FoldPlan.of_members(workspace, backtest.key) if plan.key.recipe in members]
     for plan in sorted(plans, key=lambda plan: plan.view == "raw")[:1]:
         for fit in plan.fits:
-            model, problem = corrector(fit, members[plan.key.recipe]["seeds"][0]), fit.problem
+            (model,), problem = correctors(fit, members[plan.key.recipe]["seeds"][:1]), fit.problem
             for found in fit.rounds:
                 panel = workspace.published(problem, plan.recipe.history_weeks, found)
                 origin = np.array([len(panel.values) - 1])

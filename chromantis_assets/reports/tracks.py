@@ -100,12 +100,13 @@ def ensemble_bands(workspace: Workspace, reference_dates: Sequence[date]) -> Arr
     problem = workspace.problem
     axes: dict[str, list[object]] = {
         "targets": [target.name for target in problem.targets],
-        "locations": [*problem.locations],
         "reference_dates": [*reference_dates],
         "horizons": [*problem.horizons],
         "levels": [*BAND_LEVELS],
     }
+    workspace.archive.define_axes(location=problem.locations)
     *positions, values = workspace.archive.db.execute(sql("report_ensemble"), axes).fetchnumpy().values()
-    array = np.full([len(axis) for axis in axes.values()], np.nan)
+    targets, *others = map(len, axes.values())
+    array = np.full((targets, len(problem.locations), *others), np.nan)
     array[tuple(np.asarray(position, int) for position in positions)] = values
     return array

@@ -34,8 +34,8 @@ class Vintages:
     @classmethod
     def read(cls, workspace: Workspace, signal: Signal) -> "Vintages | None":
         problem, deadlines = workspace.problem, workspace.calendar.deadlines
-        query = {"signal": signal.name, "locations": list(problem.locations)}
-        rows = workspace.archive.query(sql("report_vintages"), **query).fetchnumpy()
+        workspace.archive.define_axes(location=problem.locations)
+        rows = workspace.archive.query(sql("report_vintages"), signal=signal.name).fetchnumpy()
         if not len(rows["value"]):
             return None
         hub = signal.hub if isinstance(signal, Target) else problem.hubs[0]

@@ -42,7 +42,7 @@ values = {{ "Flu admissions" = "flu admissions" }}
 
 def simulated_counties(last_week: date, count: int = 100) -> pd.DataFrame:
     """One row for each week and county. No state has the code 03."""
-    codes = tuple(f"03{2 * number + 1:03d}" for number in range(count))
+    codes = tuple(f"0{3000 + 2 * number + 1}" for number in range(count))
     problem = Problem(targets=(Target(name="flu admissions", pathogen="flu", unit="count"),), locations=codes)
     world = SimulatedWorld(problem, FIRST_WEEK, last_week, seed=2, typical_population=TYPICAL_POPULATION)
     counties = {"FIPS": codes, "County": [f"County {code[2:]}" for code in codes], "Population": world.population}

@@ -47,7 +47,7 @@ class Batch:
         self._tables: dict[str, list[pa.Table]] = defaultdict(list)
         self._inputs: list[str] = []
         self._earlier: dict[str, list[dict[str, Any]]] = defaultdict(list)
-        with store.connect() as db:
+        with store.snapshot.cursor() as db:
             read = db.execute("select input from stored.inputs_read where source = ?", [source]).fetchall()
             stored = db.sql("from releases where source = ?", params=[source]).to_arrow_table()
         self.already_read = {name for (name,) in read}
@@ -64,7 +64,7 @@ class Batch:
         self._inputs.append(input_name)
 
     def add_rows(self, table: str, rows: pd.DataFrame, **constants: object) -> None:
-        arrow = pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
+        arrow = pa.Table.from_pandas(rows, preserve_index=False, nthreads=1).replace_schema_metadata()
         for name, value in constants.items():
             column = pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), pa.array([value]))
             arrow = arrow.append_column(name, column)

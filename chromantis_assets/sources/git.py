@@ -7,7 +7,7 @@ import errno
 import os
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -25,7 +25,7 @@ FILE_SIZE_SIGNAL = 25
 DISK_IS_FULL = f"No space left|Out of diskspace|quota exceeded|File too large|died of signal {FILE_SIZE_SIGNAL}"
 # Whatever the user's own configuration says: it could hide the first commit, or add lines to the log.
 SETTINGS = (
-    *("gc.auto=0", "maintenance.auto=false", "core.quotePath=false", "color.ui=false"),
+    *("gc.auto=0", "maintenance.auto=false", "core.quotePath=false", "color.ui=false", "core.deltaBaseCacheLimit=512m"),
     *("log.showRoot=true", "log.showSignature=false", "log.follow=false"),
 )
 
@@ -46,11 +46,19 @@ class GitFailure(ChromantisError):
     pass
 
 
+def _command(*arguments: str | Path) -> list[str]:
+    return ["git", *(word for setting in SETTINGS for word in ("-c", setting)), *map(str, arguments)]
+
+
+def _environment() -> dict[str, str]:
+    return STALL_LIMIT | dict(os.environ) | FIXED_ENVIRONMENT
+
+
 def _git(*arguments: str | Path, stdin: bytes = b"", seconds: int = FETCH_SECONDS) -> bytes:
-    environment = STALL_LIMIT | dict(os.environ) | FIXED_ENVIRONMENT
-    command = ["git", *(word for setting in SETTINGS for word in ("-c", setting)), *map(str, arguments)]
     try:
-        done = subprocess.run(command, input=stdin, capture_output=True, env=environment, timeout=seconds)
+        done = subprocess.run(
+            _command(*arguments), input=stdin, capture_output=True, env=_environment(), timeout=seconds
+        )
     except FileNotFoundError:
         raise ChromantisError("Chromantis reads the hubs with git, which is not installed. Install it.") from None
     except subprocess.TimeoutExpired:
@@ -129,5 +137,15 @@ class Repository:
                 stdin=b"\n".join(sorted(wanted)),
             )
 
-    def read(self, version: FileVersion) -> bytes:
-        return _git("--git-dir", self.folder, "cat-file", "blob", version.blob)
+    def read(self, versions: Sequence[FileVersion]) -> Iterator[bytes]:
+        """One git reads them all: it then unpacks a chain of changes only once."""
+        command, pipe = _command("--git-dir", self.folder, "cat-file", "--batch"), subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_environment()) as git:
+            assert git.stdin and git.stdout
+            for version in versions:
+                os.write(git.stdin.fileno(), f"{version.blob}\n".encode())
+                header = re.fullmatch(rb"\w+ blob (\d+)\n", git.stdout.readline())
+                content = git.stdout.read(int(header[1])) if header else b""
+                if not header or git.stdout.read(1) != b"\n":
+                    raise GitFailure(f"{version.path} is missing from its history")
+                yield content

@@ -33,8 +33,7 @@ def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
     is_built_in = hub.name in BUILT_IN_HUBS
     places = Places(batch.problem, takes_any=not (is_built_in and Places(batch.problem).are_states))
     dialect = PLAIN if is_built_in else _checked(hub, repository, last_versions, batch, places)
-    for version in new:
-        content = repository.read(version)
+    for version, content in zip(new, repository.read(new), strict=True):
         if version.path in layouts:
             is_first, is_last = (ends[version.path] == version for ends in (first_versions, last_versions))
             _add_releases(
@@ -60,15 +59,19 @@ def _checked(
     hub: HubSource, repository: Repository, newest: dict[str, FileVersion], batch: Batch, places: Places
 ) -> Dialect:
     """A version is read only once, so a mistake in the user's declaration must stop the first ingest."""
+
+    def content(path: str) -> bytes:
+        return b"".join(repository.read([newest[path]]))
+
     remedy = "Correct its entry in sources.toml"
     if absent := [path for path in (DOCUMENTS[0], *(file.path for file in hub.target_files)) if path not in newest]:
         raise ChromantisError(f"The {hub.name} hub has no {absent[0]}. {remedy}.")
     for layout in (file for file in hub.target_files if not any(map(batch.stored, file.signals))):
-        release = _releases(repository.read(newest[layout.path]), layout, places)[-1]
+        release = _releases(content(layout.path), layout, places)[-1]
         if fault := release.fault(batch.clock().date(), None, batch.is_proportion(release.signal)):
             raise ChromantisError(f"In the {hub.name} hub, {layout.path} is not sound: {fault}. {remedy}.")
     try:
-        return Dialect.of(repository.read(newest[DOCUMENTS[0]]).decode("utf-8-sig"))
+        return Dialect.of(content(DOCUMENTS[0]).decode("utf-8-sig"))
     except ValueError as error:
         raise ChromantisError(
             f"The {hub.name} hub's configuration {error}. Declare its data as your own table instead."

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from threading import Lock
 
 from filelock import FileLock, Timeout
 
@@ -31,8 +33,10 @@ from chromantis_assets.sources.release_tables import TableFile
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import LOCAL_HUB, Problem
+from chromantis_models.threads import in_threads
 
 log = logging.getLogger(__name__)
+SOURCES_AT_ONCE = 3  # each holds its whole history in memory
 
 
 @dataclass(frozen=True)
@@ -132,8 +136,12 @@ def _reading_hub(hub: HubSource, url: str) -> Iterator[None]:
 
 def check_tables(plan: IngestPlan) -> None:
     """Refuse a corrupt table before anything is written to the home."""
-    for file in plan.required_files():
-        file.check(Batch(Store(plan.home), file.source.name, plan.sources.priorities[file.source.name]))
+    store = Store(plan.home)
+
+    def check(file: TableFile) -> None:
+        file.check(Batch(store, file.source.name, plan.sources.priorities[file.source.name]))
+
+    list(in_threads(check, plan.required_files(), SOURCES_AT_ONCE))
 
 
 def ingest(plan: IngestPlan, clock: Clock = wall_clock) -> list[IngestSummary]:
@@ -194,16 +202,21 @@ def _only_ingest(store: Store) -> Iterator[None]:
 
 
 def _read_required(plan: IngestPlan, new_batch: Callable[..., Batch]) -> Iterator[Batch]:
+    in_use = {url: Lock() for _, url in plan.hubs}  # hubs in one repository share its copy
+
+    def read_file(file: TableFile) -> Batch:
+        file.add_to(batch := new_batch(file.source.name, partial=isinstance(file, OwnTable)))
+        return batch
+
+    def read_hub(hub: HubSource, url: str) -> Batch:
+        log.info("Reading the %s hub", hub.name)
+        with _reading_hub(hub, url), in_use[url]:
+            return _read_hub(hub, url, plan.home.path / "cache" / "git" / digest(url), new_batch)
+
     if files := plan.required_files():
         log.info("Reading %d table%s", len(files), "s" * (len(files) > 1))
-    for file in files:
-        file.add_to(batch := new_batch(file.source.name, partial=isinstance(file, OwnTable)))
-        yield batch
-    for hub, url in plan.hubs:
-        log.info("Reading the %s hub", hub.name)
-        with _reading_hub(hub, url):
-            batch = _read_hub(hub, url, plan.home.path / "cache" / "git" / digest(url), new_batch)
-        yield batch
+    readers = [*(partial(read_hub, *found) for found in plan.hubs), *(partial(read_file, file) for file in files)]
+    return in_threads(lambda read: read(), readers, SOURCES_AT_ONCE)
 
 
 def _read_hub(hub: HubSource, url: str, copy: Path, new_batch: Callable[..., Batch]) -> Batch:

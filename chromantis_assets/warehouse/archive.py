@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import pairwise
@@ -71,6 +71,13 @@ class Archive:
             )
             self._has_revisions = True
         return self.db.execute(statement, parameters)
+
+    def define_axes(self, **axes: Sequence[str]) -> None:
+        """For `location`, a table `location_axis` of (location, location_index). A join is quicker than a search."""
+        import pyarrow as pa
+
+        for name, labels in axes.items():
+            self.db.register(f"{name}_axis", pa.table({name: labels, f"{name}_index": range(len(labels))}))
 
     def count(self, query: str) -> int:
         return self.db.execute(f"select count(*) from ({query})").fetchall()[0][0]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -107,6 +108,11 @@ class Store:
         for views in ("catalog", "as_of"):
             db.execute(sql(views))
         return db
+
+    @cached_property
+    def snapshot(self) -> duckdb.DuckDBPyConnection:
+        """One connection for many readers, who each take a cursor."""
+        return self.connect()
 
     def publish_catalog(self) -> None:
         """Replace `warehouse.duckdb`. Only users open it, so their connections never block a run."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from chromantis_models.panel import Array, Panel
+from chromantis_models.panel import Array, Panel, once_per_panel
 
 ROUNDS = 26
 HALF_LIFE_ROUNDS = 8
@@ -21,6 +21,12 @@ POOLED_PRIOR_ROUNDS = 2.0
 def expected_revisions(panel: Panel, weeks: int) -> Array:
     """(origin, signal, location, age): the expected log of final over reported. Zero where nothing was reported,
     or with no evidence."""
+    return np.pad(_expected_steps(panel)[..., :weeks], [(0, 0)] * 3 + [(0, max(weeks - STEPS, 0))])
+
+
+@once_per_panel
+def _expected_steps(panel: Panel) -> Array:
+    """For the ages that are not settled yet."""
     origins = slice(panel.first_reported_origin, None)
     reports, one_case = panel.reports[origins], panel.resolution[..., None]
     later, earlier = reports[1:, ..., 1 : STEPS + 1] + one_case, reports[:-1, ..., :STEPS] + one_case
@@ -32,9 +38,9 @@ def expected_revisions(panel: Panel, weeks: int) -> Array:
     pooled = total.sum(axis=2, keepdims=True) / (evidence.sum(axis=2, keepdims=True) + POOLED_PRIOR_ROUNDS)
     own = (total + POOLED_PRIOR_ROUNDS * pooled) / (evidence + POOLED_PRIOR_ROUNDS)
 
-    expected, ages = np.zeros((*panel.values.shape, weeks), np.float32), min(weeks, STEPS)
+    expected = np.zeros((*panel.values.shape, STEPS), np.float32)
     remaining = own[..., ::-1].cumsum(axis=-1)[..., ::-1]
-    expected[origins, ..., :ages] = np.where(np.isnan(reports[..., :ages]), 0, remaining[..., :ages])
+    expected[origins] = np.where(np.isnan(reports[..., :STEPS]), 0, remaining)
     return expected
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chromantis_models.panel import Array, Panel, mean_observed, trailing
+from chromantis_models.panel import Array, Panel, mean_observed, once_per_panel, trailing
 
 FLOOR_SHARE_OF_PEAK = 0.05
 RECENT_ROUNDS = 8
@@ -42,6 +42,7 @@ def reporting_errors(panel: Panel, maturity_weeks: int) -> Array:
     return np.log((mature_reports(panel, maturity_weeks) + floor) / (final + floor))
 
 
+@once_per_panel
 def recent_revisions(panel: Panel) -> Array:
     """(origin, signal, location, summary): how the last rounds' newest weeks had been revised by this round.
 

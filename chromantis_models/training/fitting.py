@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from chromantis_models.fit import Fit
-from chromantis_models.tensors import best_device, one_thread_per_operation
+from chromantis_models.tensors import best_device, one_thread_per_operation, worker_count
 from chromantis_models.training.boosted import fit_boosted
 from chromantis_models.training.capacity import most_seeds_in_a_stack
 from chromantis_models.training.feed import check_enough_history
@@ -20,9 +20,6 @@ from chromantis_models.training.pretraining import pretrain
 from chromantis_models.training.stack import Progress, Stack, shape_key, silent
 from chromantis_models.training.stages import Job
 from chromantis_models.training.validation import validate
-
-# Beyond this many, stacks queue for Python's interpreter lock.
-MOST_CPU_WORKERS = 8
 
 
 def fit_jobs(
@@ -54,10 +51,6 @@ def fit_jobs(
             finally:
                 abandoned.set()
                 pool.shutdown(cancel_futures=True)
-
-
-def worker_count(device: torch.device, threads: int) -> int:
-    return 1 if device.type == "cuda" else min(threads, MOST_CPU_WORKERS)
 
 
 def plan_stacks(jobs: Sequence[Job], device: torch.device, workers: int) -> Iterator[dict[int, Job]]:

@@ -19,6 +19,8 @@ from chromantis_models.reporting.histories import (
     fresh_histories,
 )
 from chromantis_models.streams import Streams
+from chromantis_models.tensors import one_thread_per_operation
+from chromantis_models.threads import in_threads
 from chromantis_models.training.folds import Fold
 
 
@@ -65,11 +67,12 @@ def fit_correction(recipe: Recipe, fold: Fold, draws: Array | None, seed: int) -
 def prepare(recipe: Recipe, fold: Fold, seeds: Sequence[int]) -> Job:
     """All the stages in memory, with nothing stored."""
     bank = build_bank(fold.panel, recipe, fold.reference)
-    corrections: list[Correction] = []
-    for seed in seeds:
-        if corrections and not recipe.correction_depends_on_seed:
-            corrections.append(corrections[0])
-        else:
-            draws = draw_stored_histories(recipe, fold, bank, seed) if recipe.stores_histories else None
-            corrections.append(fit_correction(recipe, fold, draws, seed))
-    return Job(recipe, fold, seeds, bank, corrections)
+
+    def correction(seed: int) -> Correction:
+        draws = draw_stored_histories(recipe, fold, bank, seed) if recipe.stores_histories else None
+        return fit_correction(recipe, fold, draws, seed)
+
+    if not recipe.correction_depends_on_seed:
+        return Job(recipe, fold, seeds, bank, [correction(seeds[0])] * len(seeds))
+    with one_thread_per_operation():
+        return Job(recipe, fold, seeds, bank, list(in_threads(correction, seeds)))

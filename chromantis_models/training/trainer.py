@@ -46,8 +46,11 @@ class Trainer:
                 self.step()
             self.steps_done += 1
 
+    def precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
+
     def step(self) -> None:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False):
+        with self.precision():
             loss = self.loss()
         self.optimizer.update(loss, self._counter)
         self.losses.index_copy_(0, self._counter, loss.detach()[None])

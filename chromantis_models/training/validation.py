@@ -41,7 +41,8 @@ def validate(jobs: Sequence[Job], device: torch.device, progress: Progress) -> V
     searching = np.ones(len(caps), bool)
     for epoch in range(1, caps.max() + 1):
         trainer.run(inner.recipe.steps_per_epoch)
-        loss = held_out.loss() if (searching & (patience > 0)).any() else best_loss
+        with trainer.precision():
+            loss = held_out.loss() if (searching & (patience > 0)).any() else best_loss
         improved = searching & np.where(patience > 0, loss < best_loss, epoch == caps)
         best_loss, best_epoch = np.where(improved, loss, best_loss), np.where(improved, epoch, best_epoch)
         best_weights[improved.nonzero()] = weights[improved.nonzero()]

@@ -14,7 +14,7 @@ from chromantis_assets.pipeline.production.releases import Member, Release, Rele
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.baseline import baseline_forecast
 from chromantis_models.forecast import Forecast
-from chromantis_models.mixtures import average_quantiles, mix
+from chromantis_models.mixtures import COMBINATIONS, mix
 from chromantis_models.panel import Array, Panel
 from chromantis_models.problem import Problem
 from chromantis_models.recipe import Recipe
@@ -57,7 +57,7 @@ class Outlooks:
 
     def _forecast(self, member: Member) -> Forecast:
         if member.members:
-            combine = mix if member.choices["combine"] == "mixture" else average_quantiles
+            combine = COMBINATIONS[member.choices["combine"]]
             return combine([self._forecast(own) for own in member.members], [own.weight for own in member.members])
         if member.seeds:
             forecast, newest = self._seeds(member, SAMPLE_PATHS)
