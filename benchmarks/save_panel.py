@@ -6,7 +6,8 @@ from pathlib import Path
 
 from chromantis_assets.home import Home
 from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_assets.sources.ingest import ingest, plan_ingest
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 
 
 def main() -> None:

@@ -19,7 +19,8 @@ from chromantis_assets.pipeline.panels import Panels
 from chromantis_assets.simulation.demo import simulated_home, simulated_problem
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import release_time, write_mirror
-from chromantis_assets.sources.ingest import ingest, plan_ingest
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import quoted, sql
 from chromantis_models.panel import Panel, trailing

@@ -29,7 +29,8 @@ from chromantis_assets.pipeline.plans import FoldPlan
 from chromantis_assets.pipeline.production.fitting import Blueprint, newest_round_with_data
 from chromantis_assets.pipeline.production.outlooks import Outlooks
 from chromantis_assets.pipeline.production.releases import Release, Releases
-from chromantis_assets.pipeline.production.weekly import Choices, Week, default_round
+from chromantis_assets.pipeline.production.watch import default_round
+from chromantis_assets.pipeline.production.weekly import Choices, Week
 from chromantis_assets.pipeline.progress import show_progress
 from chromantis_assets.pipeline.results import hub_rows, record_backtest
 from chromantis_assets.pipeline.scoring import Scores

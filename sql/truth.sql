@@ -1,9 +1,9 @@
--- What forecasts are scored against, as published, with no mask: each hub's last release by $truth_at, and the
--- newest values in the user's tables of the targets that no hub publishes.
+-- What forecasts are scored against, as published, with no mask: each CDC hub's last release by $truth_at; and of
+-- other targets the newest values in the user's hubs and tables, whose releases may hold changes only.
 with of_hubs as (
     select signal, source, max(released_at) as released_at
     from releases
-    where priority = 0 and set_aside_because is null and released_at <= $truth_at
+    where list_contains($cdc_hubs, source) and set_aside_because is null and released_at <= $truth_at
     group by all
 ),
 in_season as not materialized (
@@ -15,7 +15,8 @@ from (
     union all
     select signal, location, target_end_date, first(value order by priority, released_at desc)
     from in_season anti join of_hubs using (signal)
-    where priority >= $first_own_priority and released_at <= $truth_at and list_contains($targets, signal)
+    where (priority = 0 or priority >= $first_own_priority) and released_at <= $truth_at
+      and list_contains($targets, signal)
     group by all
 )
 where value is not null

@@ -10,7 +10,8 @@ import pytest
 from chromantis_assets.home import Home
 from chromantis_assets.simulation.demo import simulated_home
 from chromantis_assets.simulation.mirror import write_mirror
-from chromantis_assets.sources.ingest import ingest, plan_ingest
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 from tests import worlds
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"

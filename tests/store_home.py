@@ -14,12 +14,14 @@ import tomlkit
 
 from chromantis_assets.cli.modelling import study
 from chromantis_assets.cli.runs import run_backtest
+from chromantis_assets.home import Home
 from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.simulation.demo import simulated_home, simulated_problem
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import write_mirror
-from chromantis_assets.sources.ingest import ingest, plan_ingest
-from tests import production_worlds, worlds
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
+from tests import feeds, production_worlds, worlds
 
 FOLDER = Path(__file__).with_name("stored_homes")
 ROUNDS = worlds.ROUNDS[:2]
@@ -32,7 +34,11 @@ def fill(folder):
     world = SimulatedWorld(problem, date(2024, 8, 3), worlds.ORIGINS[-1], seed=5)
     write_mirror(folder / "mirror", world, worlds.ORIGINS, ROUNDS)
     home = simulated_home(folder / "home", problem)
+    (home.path / "own.csv").write_bytes(feeds.csv("date,location,name,population,ill", "2025-11-29,06,Coast,4e7,2"))
+    table = {"name": "own", "path": "own.csv", "values": {"ill": "kinsa"}, "assume_on_time": True}
+    feeds.declare(home, locations={"path": "own.csv", "name": "name"}, tables=[table])
     ingest(plan_ingest(home, folder / "mirror"))
+    home = Home(home.path)
     home.remember(mirror=None)
 
     small = {"seeds": 1, "width": 4, "error_maturity_weeks": 4}

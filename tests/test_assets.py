@@ -12,7 +12,8 @@ from chromantis_assets.pipeline.ensembles import Seeds
 from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.results import Backtest
 from chromantis_assets.simulation.mirror import write_mirror
-from chromantis_assets.sources.ingest import ingest, plan_ingest
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import WEEK
 from tests import worlds

@@ -23,7 +23,8 @@ from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.simulation.demo import simulated_home, simulated_problem
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import hub_histories, release_time, write_bundle
-from chromantis_assets.sources.ingest import ingest, plan_ingest
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 from chromantis_models.weeks import WEEK, saturday_of
 from tests.production_worlds import set_up_production, webhook
 

@@ -23,7 +23,8 @@ from chromantis_assets.pipeline.production.weekly import StaleData, outbox, publ
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.simulation.demo import simulated_home
 from chromantis_assets.simulation.mirror import hub_histories, release_time, write_bundle
-from chromantis_assets.sources.ingest import ingest, plan_ingest
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.forecaster import Forecaster
 from chromantis_models.masks import apply_masks

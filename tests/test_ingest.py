@@ -192,7 +192,8 @@ def test_a_bundle_that_is_cut_short_stores_nothing_of_any_source(home, mirror):
 KILLED_INGEST = """
 import os, pathlib, signal, sys
 from chromantis_assets.home import Home
-from chromantis_assets.sources.ingest import ingest, plan_ingest
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 
 rename = pathlib.Path.replace
 

@@ -17,7 +17,8 @@ from chromantis_assets.pipeline.plans import FoldPlan
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.simulation.demo import simulated_home
 from chromantis_assets.simulation.mirror import write_mirror
-from chromantis_assets.sources.ingest import ingest, plan_ingest
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.training.fitting import fit_jobs
 from chromantis_models.training.folds import Fold

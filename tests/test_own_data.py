@@ -11,7 +11,8 @@ import pytest
 
 from chromantis_assets.api import Project
 from chromantis_assets.home import Home
-from chromantis_assets.pipeline.production.weekly import StaleData, default_round
+from chromantis_assets.pipeline.production.watch import default_round
+from chromantis_assets.pipeline.production.weekly import StaleData
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.sources import table_files, workbooks
 from chromantis_models.exceptions import ChromantisError
@@ -156,6 +157,12 @@ def test_input_past_a_limit_is_refused_unread(own, tmp_path, monkeypatch):
     monkeypatch.setattr(workbooks, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(ChromantisError, match="save the sheet as CSV"):
         feeds.load(home, None)
+
+
+def test_a_renamed_table_is_not_left_to_compete_with_its_old_values(own):
+    export(own, rows())
+    with pytest.raises(ChromantisError, match="come from the table 'counts' until now"):
+        export(declare(own.path, {"name": "admissions"}), rows())
 
 
 def test_the_running_week_is_left_out_with_a_notice(own):

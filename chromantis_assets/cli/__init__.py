@@ -45,21 +45,31 @@ def main() -> None:
     except ChromantisError as error:
         sys.exit(f"Error: {error}")
     except Exception as error:
-        if not (cause := _storage_failure(error)):
+        if not (message := _storage_failure(error)):
             raise
-        sys.exit(
-            f"Error: {str(cause).splitlines()[0].rstrip('.')}. Check the path, its permissions and the free disk "
-            "space, and run the command again. What was finished is kept."
-        )
+        sys.exit(f"Error: {message}")
 
 
-def _storage_failure(error: BaseException | None) -> BaseException | None:
-    """Each library has its own exception for a full disk, and wraps those of others."""
+def _storage_failure(error: BaseException | None) -> str | None:
+    """Each library has its own exceptions for a full disk and a damaged file, and wraps those of others."""
     import sqlite3
 
     import duckdb
 
-    kinds = (OSError, sqlite3.OperationalError, duckdb.IOException, duckdb.TransactionException)
-    while error and not isinstance(error, kinds):
+    remedies = {
+        (OSError, sqlite3.OperationalError, duckdb.IOException, duckdb.TransactionException): (
+            "Check the path, its permissions and the free disk space, and run the command again. "
+            "What was finished is kept."
+        ),
+        (
+            sqlite3.DatabaseError,
+        ): "Delete the home's dagster folder. It holds only the history of runs and its settings.",
+        (duckdb.Error,): "`chromantis status --verify` shows whether a stored file is damaged.",
+    }
+    while error:
+        for kinds, remedy in remedies.items():
+            if isinstance(error, kinds):
+                first_line = str(error).partition("\n")[0]
+                return f"{first_line.rstrip('.')}. {remedy}"
         error = error.__cause__
-    return error
+    return None

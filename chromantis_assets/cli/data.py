@@ -23,12 +23,13 @@ def ingest(
     """Load new releases."""
     from chromantis_assets.home import Home
     from chromantis_assets.sources import ingest as sources
+    from chromantis_assets.sources.planning import plan_ingest
 
     if mirror and public:
         raise ChromantisError("--mirror and --public name different sources. Give one of them.")
     home = Home.from_environment()
     remembered = home.settings.mirror
-    plan = sources.plan_ingest(home, mirror.expanduser().resolve() if mirror else None if public else remembered)
+    plan = plan_ingest(home, mirror.expanduser().resolve() if mirror else None if public else remembered)
     if repair:
         sources.repair(home)
     sources.check_tables(plan)

@@ -20,7 +20,7 @@ RoundOrNext = Annotated[
 
 
 def _round(home: "Home", text: str | None) -> date:
-    from chromantis_assets.pipeline.production.weekly import default_round
+    from chromantis_assets.pipeline.production.watch import default_round
     from chromantis_assets.pipeline.workspace import Workspace
 
     return options.reference_date(text) if text else default_round(Workspace.open(home), datetime.now(UTC))

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.sources.declared import BUILT_IN_HUBS
+from chromantis_assets.sources.declared import is_users_hub
 from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import LOCAL_HUB, Problem
+from chromantis_models.problem import Problem
 
 TASK_IDS = ("reference_date", "target", "horizon", "location", "target_end_date")
 
 
 def require_answerable(round_: Round, problem: Problem) -> None:
-    if round_.hub in (*BUILT_IN_HUBS, LOCAL_HUB):
+    if not is_users_hub(round_.hub):
         return
     own = {target.name for target in problem.targets if target.hub == round_.hub}
     tasks = [task for task in round_.tasks if own & set(task.allowed("target")) and "quantile" in task.output_types]

@@ -1,18 +1,17 @@
 """The round calendar: which hub asked for what, by when, and whether there was data to answer with."""
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
 from chromantis_assets.clock import END_OF_TIME
-from chromantis_assets.hubs.config import HubConfig, ModelTask
+from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.deadlines import Deadlines
+from chromantis_assets.hubs.history import HubHistory
 from chromantis_assets.hubs.local import local_task
-from chromantis_assets.sources.declared import BUILT_IN_HUBS
+from chromantis_assets.sources.declared import is_users_hub
 from chromantis_assets.sources.dialects import PLAIN, Dialect
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.exceptions import ChromantisError
@@ -46,40 +45,14 @@ class Calendar:
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self.problem = archive.home.problem
-        self._documents: dict[tuple[str, str], list[tuple[datetime, dict[str, Any]]]] = {}
-
-    @cached_property
-    def _configs(self) -> dict[str, list[tuple[datetime, HubConfig]]]:
-        configs: dict[str, list[tuple[datetime, HubConfig]]] = {hub: [] for hub in self.problem.hubs}
-        for hub, versions in configs.items():
-            for committed_at, text in self.archive.documents(hub, "hub-config/tasks.json"):
-                with suppress(ValueError):  # a broken version leaves the one before it in force
-                    versions.append((committed_at, HubConfig.parse(text, self.dialects[hub])))
-        return configs
-
-    @cached_property
-    def dialects(self) -> dict[str, Dialect]:
-        dialects = dict.fromkeys(self.problem.hubs, PLAIN)
-        for hub in self._own_hubs:
-            for _, text in self.archive.documents(hub, "hub-config/tasks.json"):
-                with suppress(ValueError):
-                    dialects[hub] = Dialect.of(text)
-        return dialects
-
-    @property
-    def _own_hubs(self) -> list[str]:
-        return [hub for hub in self.problem.hubs if hub not in (*BUILT_IN_HUBS, LOCAL_HUB)]
+        self.hubs = {hub: HubHistory(archive, hub) for hub in self.problem.hubs}
 
     @cached_property
     def deadlines(self) -> Deadlines:
-        """A round of the user's hub closes as configured when its week began, or when it was first listed."""
         deadlines = Deadlines.of(self.archive.home)
-        for hub in self._own_hubs:
-            days: dict[date, date] = {}
-            for committed_at, config in self._configs[hub]:
-                listed = config.closing_days().items()
-                days |= {day: closes for day, closes in listed if day not in days or committed_at.date() <= day - WEEK}
-            deadlines = deadlines.with_hub(hub, days) if days else deadlines
+        for hub in filter(is_users_hub, self.hubs):
+            if days := self.hubs[hub].closing_days():
+                deadlines = deadlines.with_hub(hub, days)
         return deadlines
 
     def round(self, hub: str, reference_date: date) -> Round | None:
@@ -88,7 +61,7 @@ class Calendar:
         if hub == LOCAL_HUB:
             found = Round(hub, reference_date, deadline, (local_task(self.problem, reference_date),))
             return found if len(self._local_weeks(deadline, found.origin)) >= MIN_TRAINING_WEEKS else None
-        in_force = [config for committed_at, config in self._configs[hub] if committed_at <= deadline]
+        in_force = [config for committed_at, config in self.hubs[hub].configs if committed_at <= deadline]
         tasks = in_force[-1].tasks_of(reference_date) if in_force else []
         return self._round(hub, reference_date, tasks, deadline) if tasks else None
 
@@ -113,46 +86,27 @@ class Calendar:
     def round_listed_late(self, hub: str, reference_date: date) -> Round | None:
         """By the first configuration that listed the round after its deadline."""
         deadline = self.deadlines.deadline(hub, reference_date)
-        for committed_at, config in self._configs[hub]:
+        for committed_at, config in self.hubs[hub].configs:
             if committed_at > deadline and (tasks := config.tasks_of(reference_date)):
                 return self._round(hub, reference_date, tasks, committed_at)
         return None
 
     def _round(self, hub: str, reference_date: date, tasks: list[ModelTask], configured_at: datetime) -> Round:
-        formats = tasks[0].round_spec.get("file_format") or (self.document(hub, "admin", configured_at) or {}).get(
-            "file_format"
-        )
+        history = self.hubs[hub]
+        admin = history.document("admin", configured_at) or {}
         return Round(
             hub,
             reference_date,
             self.deadlines.deadline(hub, reference_date),
             tuple(tasks),
-            {
-                place: people
-                for of, at, place, people in self._populations
-                if of == hub and at <= configured_at.timestamp()
-            },
-            tuple(formats or Round.file_formats),
-            self.document(hub, "model-metadata-schema", configured_at),
-            self.dialects[hub],
+            history.populations(configured_at),
+            tuple(tasks[0].round_spec.get("file_format") or admin.get("file_format") or Round.file_formats),
+            history.document("model-metadata-schema", configured_at),
+            history.dialect,
         )
 
-    @cached_property
-    def _populations(self) -> list[tuple[str, float, str, float]]:
-        statement = "select hub, epoch(released_at), location, population from populations order by all"
-        return self.archive.db.execute(statement).fetchall()
-
-    def document(self, hub: str, name: str, instant: datetime) -> dict[str, Any] | None:
-        """One of the hub's JSON configuration files, as it stood then."""
-        if (hub, name) not in self._documents:
-            self._documents[hub, name] = []
-            for committed_at, text in self.archive.documents(hub, f"hub-config/{name}.json"):
-                with suppress(ValueError, TypeError):
-                    self._documents[hub, name].append((committed_at, dict(json.loads(text))))
-        return next((fields for at, fields in reversed(self._documents[hub, name]) if at <= instant), None)
-
     def has_configuration(self, hub: str) -> bool:
-        return hub == LOCAL_HUB or bool(self._configs[hub])
+        return hub == LOCAL_HUB or bool(self.hubs[hub].configs)
 
     def listed(self, reference_date: date) -> list[Round]:
         return [found for hub in self.problem.hubs if (found := self.round(hub, reference_date))]
@@ -201,9 +155,7 @@ class Calendar:
     @cached_property
     def reference_dates(self) -> set[date]:
         """Those that any hub ever listed; and without a hub, those that follow a week of data."""
-        listed = {
-            day for versions in self._configs.values() for _, config in versions for day in config.reference_dates
-        }
+        listed = {day for hub in self.hubs.values() for _, config in hub.configs for day in config.reference_dates}
         lags = {target.lag for target in self.problem.targets if target.hub == LOCAL_HUB}
         return listed | {week + (1 + lag) * WEEK for week in self._local_weeks() for lag in lags}
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.pipeline.scoring import Scorer, Scores
-from chromantis_assets.sources.declared import BUILT_IN_HUBS
+from chromantis_assets.sources.declared import is_users_hub
 from chromantis_assets.sources.dialects import PLAIN
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
 from chromantis_assets.sources.locations import Places
@@ -18,7 +18,6 @@ from chromantis_assets.sources.table_files import read_within_limit, reading
 from chromantis_assets.sources.tables import UnreadableTable
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import LOCAL_HUB
 from chromantis_models.weeks import season_of
 
 FILE_NAME = r"\d{4}-\d\d-\d\d-(.+)"
@@ -80,7 +79,7 @@ def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.Da
     if not files:
         raise ChromantisError(f"{folder} holds no hub files. They are named like 2026-01-10-team-model.csv.")
     problem = calendar.problem
-    places = Places(problem, takes_any=not set(problem.hubs) <= {*BUILT_IN_HUBS, LOCAL_HUB})
+    places = Places(problem, takes_any=any(map(is_users_hub, problem.hubs)))
     for file in files:
         with reading(file, "Correct the file, or move it out of the folder"):
             rows = _in_any_dialect(calendar, file, places)
@@ -90,13 +89,14 @@ def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.Da
 def _in_any_dialect(calendar: Calendar, file: Path, places: Places) -> pd.DataFrame:
     """A file is read in the dialect of the hub whose targets it has."""
     problem, content = calendar.problem, read_within_limit(file)
-    for hub, dialect in calendar.dialects.items():
+    dialects = {hub: history.dialect for hub, history in calendar.hubs.items()}
+    for hub, dialect in dialects.items():
         if dialect != PLAIN:
             with suppress(UnreadableTable):
                 rows = read_forecast(content, file, problem, places, dialect)
                 if rows["target"].isin([target.name for target in problem.targets if target.hub == hub]).any():
                     return rows
-    return read_forecast(content, file, problem, places, min(calendar.dialects.values(), key=lambda d: d != PLAIN))
+    return read_forecast(content, file, problem, places, min(dialects.values(), key=lambda d: d != PLAIN))
 
 
 def _quantiles(model: str, rows: pd.DataFrame, origin: str) -> pa.Table:

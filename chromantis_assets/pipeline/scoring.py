@@ -40,6 +40,7 @@ def truth_file(archive: Archive, season: str) -> Path:
     weeks, truth_at = season_weeks(season), truth_time(archive, season)
     last_week = weeks[-1] + max(archive.home.problem.horizons) * WEEK
     own = {"targets": [t.name for t in archive.home.problem.targets], "first_own_priority": FIRST_PRIORITY["own"]}
+    own["cdc_hubs"] = list(BUILT_IN_HUBS)
     return archive.derive(
         f"truth/{season}", sql("truth"), truth_at=truth_at, first_week=weeks[0], last_week=last_week, **own
     )

@@ -248,6 +248,10 @@ def check_against_problem(sources: Sources, home: Home) -> None:
         )
 
 
+def is_users_hub(name: str) -> bool:
+    return name not in (*BUILT_IN_HUBS, LOCAL_HUB)
+
+
 def published_signals(problem: Problem) -> list[str]:
     """The signals that a source can supply: the problem's own, and the factors of its products."""
     return list(dict.fromkeys(name for signal in problem.signals for name in signal.product_of or [signal.name]))

@@ -11,7 +11,8 @@ import tomlkit
 from chromantis_assets.files import atomic
 from chromantis_assets.home import Home
 from chromantis_assets.sources.declared import OWN_REMEDY
-from chromantis_assets.sources.ingest import ingest, plan_ingest
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 from chromantis_models.exceptions import ChromantisError
 
 TABLE = "frame.parquet"

@@ -9,11 +9,12 @@ import pandas as pd
 from chromantis_assets.clock import EASTERN
 from chromantis_assets.home import Home
 from chromantis_assets.sources.batch import Batch
-from chromantis_assets.sources.declared import OWN_REMEDY, Sources, TableSource
+from chromantis_assets.sources.declared import FIRST_PRIORITY, OWN_REMEDY, Sources, TableSource
 from chromantis_assets.sources.locations import Places
 from chromantis_assets.sources.release_tables import TableFile, last_reading
 from chromantis_assets.sources.releases import Release, read_releases
 from chromantis_assets.sources.tables import UnreadableTable
+from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import LOCAL_HUB
 from chromantis_models.weeks import WEEK
 
@@ -26,6 +27,7 @@ class OwnTable(TableFile):
     def __init__(self, source: TableSource, home: Home, sources: Sources) -> None:
         super().__init__(source, home.path)
         self.problem, self.places = home.problem, Places(home.problem)
+        self._declared = [table.name for table in sources.tables]
         self.signals = [signal for signal in self.problem.signals if signal.name in source.signals]
         self._targets = {t.name for t in self.problem.targets if not sources.hub_publishes(t)} & set(source.signals)
 
@@ -53,11 +55,24 @@ class OwnTable(TableFile):
         return is_news
 
     def _read(self, content: bytes, batch: Batch) -> list[Release]:
+        self._require_same_name(batch)
         counts = [signal.name for signal in self.signals if signal.unit == "count"]
         releases = read_releases(content, self.source, self.places, counts)
         if self._targets:
             self._require_sound(releases, batch.clock().astimezone(EASTERN).date())
         return releases
+
+    def _require_same_name(self, batch: Batch) -> None:
+        """Under a new name it would be a second source, and the old one's values would stand beside its own."""
+        statement = "select source, signal from releases where priority >= ? and source not in (select unnest(?))"
+        with batch.store.snapshot.cursor() as db:
+            undeclared = db.execute(statement, [FIRST_PRIORITY["own"], self._declared]).fetchall()
+        for source, signal in undeclared:
+            if signal in self._targets and not batch.already_read:
+                raise ChromantisError(
+                    f"{signal} has come from the table {source!r} until now. Keep that name in sources.toml, with "
+                    "any `path`, so that its history goes on; or start a new home."
+                )
 
     def _require_sound(self, releases: list[Release], today: date) -> None:
         """Of stacked releases only the newest, since an old one cannot be corrected."""

@@ -27,7 +27,7 @@ def validate(calendar: Calendar, hub: str, path: Path, now: datetime) -> Verdict
         raise ChromantisError(f"There is no hub {hub!r}. Choose one of: {', '.join(calendar.problem.hubs)}.")
     path, verdict = path.absolute(), Verdict()
     if path.suffix in METADATA_SUFFIXES or path.parent.name == METADATA_FOLDER:
-        return Verdict(check_metadata(path, calendar.document(hub, "model-metadata-schema", now)))
+        return Verdict(check_metadata(path, calendar.hubs[hub].document("model-metadata-schema", now)))
     try:
         _validate_forecasts(calendar, hub, path, now, verdict)
     except Rejected as stop:
@@ -56,7 +56,7 @@ def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime,
 
 def _round(calendar: Calendar, hub: str, day: str, verdict: Verdict) -> Round:
     try:
-        reference_date = date.fromisoformat(day) - calendar.dialects[hub].round_shift
+        reference_date = date.fromisoformat(day) - calendar.hubs[hub].dialect.round_shift
     except ValueError:
         raise Rejected("file_name", f"{day} is not a date.") from None
     if found := calendar.round(hub, reference_date):

@@ -1,9 +1,9 @@
-"""What the sensors ask between runs: is there something new, and will the files be there in time?"""
+"""What is asked between runs: which round is next, is there something new, and will the files be there in time?"""
 
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 
-from chromantis_assets.clock import EASTERN, spoken
+from chromantis_assets.clock import EASTERN, END_OF_TIME, spoken
 from chromantis_assets.files import digest
 from chromantis_assets.home import Home
 from chromantis_assets.hubs.deadlines import USUAL_DAYS_BEFORE, Deadlines
@@ -17,11 +17,27 @@ from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.sources.declared import BUILT_IN_HUBS
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.exceptions import ChromantisError
+from chromantis_models.problem import LOCAL_HUB
+from chromantis_models.weeks import WEEK
 
 
 def open_round(home: Home, now: datetime) -> date:
     deadlines = Workspace.open(home).calendar.deadlines if Store(home).files("inputs_read") else Deadlines.of(home)
     return deadlines.open_round(home.problem.hubs, now.astimezone(EASTERN))
+
+
+def default_round(workspace: Workspace, now: datetime) -> date:
+    """The next to close. Without a hub, nobody sets the date: then the last that has all of the data, if one does."""
+    calendar, hubs = workspace.calendar, workspace.problem.hubs
+    day = calendar.deadlines.open_round(hubs, now.astimezone(EASTERN))
+    if hubs != (LOCAL_HUB,) or not calendar.reference_dates:
+        return day
+    newest = min(max(calendar.reference_dates), day + WEEK)
+    statement = """select 1 from as_of($ever) anti join as_of($deadline)
+        using (signal, location, target_end_date, value) where list_contains($targets, signal) limit 1"""
+    names, deadline = [t.name for t in workspace.problem.targets], calendar.deadlines.deadline(LOCAL_HUB, newest)
+    has_later_data = workspace.archive.query(statement, targets=names, deadline=deadline, ever=END_OF_TIME).fetchall()
+    return day if has_later_data else newest
 
 
 def release_is_due(home: Home, now: datetime) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from chromantis_assets.clock import EASTERN, END_OF_TIME, spoken
+from chromantis_assets.clock import spoken
 from chromantis_assets.files import atomic, write_text
 from chromantis_assets.home import Home
 from chromantis_assets.hubs.compatibility import require_answerable
@@ -22,7 +22,6 @@ from chromantis_assets.pipeline.production.submissions import Record, Submission
 from chromantis_assets.pipeline.production.writing import Order, model_of, write_submission
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import LOCAL_HUB
 from chromantis_models.weeks import WEEK
 
 log = logging.getLogger(__name__)
@@ -207,17 +206,3 @@ def publish(workspace: Workspace, submission: Submission, folder: Path) -> list[
             paths.append(folder / found.hub / metadata_path(record.model))
             write_text(paths[-1], text)
     return paths
-
-
-def default_round(workspace: Workspace, now: datetime) -> date:
-    """The next to close. Without a hub, nobody sets the date: then the last that has all of the data, if one does."""
-    calendar, hubs = workspace.calendar, workspace.problem.hubs
-    day = calendar.deadlines.open_round(hubs, now.astimezone(EASTERN))
-    if hubs != (LOCAL_HUB,) or not calendar.reference_dates:
-        return day
-    newest = min(max(calendar.reference_dates), day + WEEK)
-    statement = """select 1 from as_of($ever) anti join as_of($deadline)
-        using (signal, location, target_end_date, value) where list_contains($targets, signal) limit 1"""
-    names, deadline = [t.name for t in workspace.problem.targets], calendar.deadlines.deadline(LOCAL_HUB, newest)
-    has_later_data = workspace.archive.query(statement, targets=names, deadline=deadline, ever=END_OF_TIME).fetchall()
-    return day if has_later_data else newest

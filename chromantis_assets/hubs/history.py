@@ -1,0 +1,65 @@
+"""One hub's configuration through time."""
+
+import json
+from contextlib import suppress
+from datetime import date, datetime
+from functools import cached_property
+from typing import Any
+
+from chromantis_assets.hubs.config import HubConfig
+from chromantis_assets.sources.declared import is_users_hub
+from chromantis_assets.sources.dialects import PLAIN, Dialect
+from chromantis_assets.warehouse.archive import Archive
+from chromantis_models.weeks import WEEK
+
+
+class HubHistory:
+    """A broken version of a file leaves the one before it in force."""
+
+    def __init__(self, archive: Archive, hub: str) -> None:
+        self.archive, self.hub = archive, hub
+        self._documents: dict[str, list[tuple[datetime, dict[str, Any]]]] = {}
+
+    def _versions(self, name: str) -> list[tuple[datetime, str]]:
+        return self.archive.documents(self.hub, f"hub-config/{name}.json")
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        for _, text in reversed(self._versions("tasks") if is_users_hub(self.hub) else []):
+            with suppress(ValueError):
+                return Dialect.of(text)
+        return PLAIN
+
+    @cached_property
+    def configs(self) -> list[tuple[datetime, HubConfig]]:
+        configs = []
+        for committed_at, text in self._versions("tasks"):
+            with suppress(ValueError):
+                configs.append((committed_at, HubConfig.parse(text, self.dialect)))
+        return configs
+
+    def closing_days(self) -> dict[date, date]:
+        """By reference date: as configured when the round's week began, or else when it was first listed."""
+        days: dict[date, date] = {}
+        for committed_at, config in self.configs:
+            listed = config.closing_days().items()
+            days |= {day: closes for day, closes in listed if day not in days or committed_at.date() <= day - WEEK}
+        return days
+
+    def document(self, name: str, instant: datetime) -> dict[str, Any] | None:
+        """One of its JSON configuration files, as it stood then."""
+        if name not in self._documents:
+            self._documents[name] = []
+            for committed_at, text in self._versions(name):
+                with suppress(ValueError, TypeError):
+                    self._documents[name].append((committed_at, dict(json.loads(text))))
+        return next((fields for at, fields in reversed(self._documents[name]) if at <= instant), None)
+
+    @cached_property
+    def _populations(self) -> list[tuple[float, str, float]]:
+        statement = "select epoch(released_at), location, population from populations where hub = ? order by all"
+        return self.archive.db.execute(statement, [self.hub]).fetchall()
+
+    def populations(self, instant: datetime) -> dict[str, float]:
+        seconds = instant.timestamp()
+        return {location: people for at, location, people in self._populations if at <= seconds}

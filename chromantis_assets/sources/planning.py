@@ -1,0 +1,123 @@
+"""Which sources an ingest is to read, and whether they are there."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from chromantis_assets.home import Home
+from chromantis_assets.sources.declared import (
+    Delphi,
+    HubSource,
+    Socrata,
+    Sources,
+    TableSource,
+    check_against_problem,
+    declared_sources,
+    published_signals,
+)
+from chromantis_assets.sources.git import GitFailure, check_reachable, without_credentials
+from chromantis_assets.sources.location_tables import with_locations
+from chromantis_assets.sources.own_tables import OwnTable
+from chromantis_assets.sources.release_tables import TableFile
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.problem import LOCAL_HUB
+
+
+@dataclass(frozen=True)
+class IngestPlan:
+    home: Home  # with the locations that it is about to store
+    sources: Sources
+    mirror: Path | None
+    hubs: list[tuple[HubSource, str]]  # with the URL or bundle to read
+    tables: list[TableSource]  # the mirror's
+    notices: list[str]
+
+    @property
+    def services(self) -> list[Socrata | Delphi]:
+        """An ingest from a mirror asks none."""
+        both: list[Socrata | Delphi] = [self.sources.socrata, self.sources.delphi]
+        return [service for service in both if service.enabled and self.mirror is None]
+
+    @property
+    def public_signals(self) -> list[str]:
+        """What the user's tables give for their own locations is theirs, whatever its name."""
+        problem = self.home.problem
+        own = {target.name for target in problem.targets if target.hub == LOCAL_HUB}
+        if problem.hubs == (LOCAL_HUB,):
+            own |= {signal for table in self.sources.tables for signal in table.signals}
+        return [name for name in published_signals(problem) if name not in own]
+
+    def required_files(self) -> list[TableFile]:
+        of_mirror = [TableFile(table, self.mirror) for table in self.tables if self.mirror]
+        return [*of_mirror, *(table for table in self.own_files() if table.is_required)]
+
+    def own_files(self) -> list[OwnTable]:
+        return [OwnTable(table, self.home, self.sources) for table in self.sources.tables]
+
+
+def plan_ingest(home: Home, mirror: Path | None) -> IngestPlan:
+    """Find the sources that the home's problem needs, and see that the hubs answer. Writes nothing."""
+    _ = home.settings  # refuses a home in a newer format
+    sources = declared_sources(home)
+    home = with_locations(home, sources.locations)
+    check_against_problem(sources, home)
+    hubs = [(hub, _located(hub.url, home)) for hub in sources.hubs if hub.name in home.problem.hubs]
+    plan = IngestPlan(home, sources, None, hubs, [], [])
+    if mirror:
+        plan = _from_mirror(plan, mirror)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda found: _check_answers(*found), plan.hubs))
+    return plan
+
+
+def _located(url: str, home: Home) -> str:
+    """A path is relative to the file that gives it."""
+    return url if ":" in url else str(home.path / Path(url).expanduser())
+
+
+def _from_mirror(plan: IngestPlan, mirror: Path) -> IngestPlan:
+    """A hub of the user's that is a local folder needs no bundle."""
+    if not mirror.is_dir():
+        raise ChromantisError(
+            f"The mirror {mirror} is not a folder. Pass --mirror a folder that holds hubs/ and data/, "
+            "or --public to read the public sources."
+        )
+    wanted = set(plan.public_signals)
+    tables = {mirror / table.path: table for table in plan.sources.mirror_tables if wanted & set(table.signals)}
+    local = [(hub, url) for hub, url in plan.hubs if ":" not in url and not hub.bundle(mirror).is_file()]
+    bundles = {hub.bundle(mirror): hub for hub, url in plan.hubs if (hub, url) not in local}
+    absent = [path for path in (*bundles, *tables) if not path.is_file()]
+    if absent and absent == [*bundles, *tables] and not local:
+        raise ChromantisError(
+            f"The mirror {mirror} holds none of the files that Chromantis reads, such as "
+            f"{absent[0].relative_to(mirror)}. Pass --mirror the folder that holds hubs/ and data/."
+        )
+    return replace(
+        plan,
+        mirror=mirror,
+        hubs=[(hub, str(path)) for path, hub in bundles.items() if path not in absent] + local,
+        tables=[table for path, table in tables.items() if path not in absent],
+        notices=[f"Not in the mirror, so skipped: {', '.join(path.name for path in absent)}."] * bool(absent),
+    )
+
+
+def _check_answers(hub: HubSource, url: str) -> None:
+    with reading_hub(hub, url):
+        check_reachable(url)
+
+
+@contextmanager
+def reading_hub(hub: HubSource, url: str) -> Iterator[None]:
+    try:
+        yield
+    except GitFailure as error:
+        if url.endswith(".bundle"):
+            remedy = "Copy the bundle again"
+        elif any(url == built_in.url for built_in in declared_sources().hubs):
+            remedy = "Check the network, or pass --mirror a local copy"
+        else:
+            remedy = "Check its url in the home's sources.toml"
+        message = f"Cannot read the {hub.name} hub at {url} ({error}). {remedy}."
+        raise ChromantisError(without_credentials(message)) from None
