@@ -40,6 +40,15 @@ def test_a_fit_never_forecasts_a_round_that_it_learned_from(project):
     assert project.data(as_of="2024-01-06")["target_end_date"].max() == pd.Timestamp("2023-12-30")
 
 
+def test_each_target_has_its_own_lag():
+    frame = counties.rows()
+    frame["Deaths"] = frame[COUNT].where(frame["Week ending"] <= counties.LAST_WEEK - 2 * WEEK)
+    choices = {"targets": {COUNT: "count", "Deaths": "count"}, "lags": {"Deaths": 2}}
+    project = Project.from_frame(frame, **COLUMNS | choices)
+    first_weeks = project.forecast(project.fit(worlds.TINY)).groupby("target")["target_end_date"].min().dt.date
+    assert first_weeks.to_dict() == dict.fromkeys([COUNT, "Deaths"], counties.LAST_WEEK + WEEK)
+
+
 def test_a_frames_types_and_index_change_nothing(project):
     frame = counties.rows().astype({"FIPS": int, COUNT: object, "Week ending": "datetime64[ns]"})
     other = Project.from_frame(frame.sample(frac=1, random_state=0).set_index(["Week ending", "FIPS"]), **COLUMNS)

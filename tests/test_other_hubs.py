@@ -55,8 +55,11 @@ def hub_home(folder, dialect, tasks=None, more_commits=(), hub=None, **problem):
     """Every round closes on a Tuesday. Each Monday's release is revised on the Wednesday."""
     frame = counties.rows().assign(location=lambda rows: rows["FIPS"].map(CITIES))
     populations = frame[["location", "Population"]].drop_duplicates().to_csv(index=False).encode()
-    setup = {"hub-config/tasks.json": tasks or configuration(dialect), "auxiliary-data/locations.csv": populations}
-    commits = [(eastern(SATURDAYS[0] - 2 * WEEK, 9), setup), *more_commits]
+    commits = [
+        (eastern(SATURDAYS[0] - 2 * WEEK, 9), {"hub-config/tasks.json": tasks or configuration(dialect)}),
+        (eastern(SATURDAYS[1], 9), {"auxiliary-data/locations.csv": populations}),
+        *more_commits,
+    ]
     for week in (SATURDAYS[0] + i * WEEK for i in range(-1, 5)):
         known = frame[frame["Week ending"] <= week].rename(columns={"Week ending": "date"})
         for days, more in ((2, 0), (4, 1)):

@@ -156,8 +156,12 @@ class Calendar:
     def reference_dates(self) -> set[date]:
         """Those that any hub ever listed; and without a hub, those that follow a week of data."""
         listed = {day for hub in self.hubs.values() for _, config in hub.configs for day in config.reference_dates}
-        lags = {target.lag for target in self.problem.targets if target.hub == LOCAL_HUB}
-        return listed | {week + (1 + lag) * WEEK for week in self._local_weeks() for lag in lags}
+        return listed | {
+            week + (1 + target.lag) * WEEK
+            for target in self.problem.targets
+            if target.hub == LOCAL_HUB
+            for week in self.archive.weeks_published(target.name, END_OF_TIME)
+        }
 
     def require_season(self, season: str) -> list[Round]:
         if rounds := self.scored_rounds(season):

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from chromantis_assets.clock import spoken
 from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.sources.declared import is_users_hub
 from chromantis_assets.sources.locations import whole_area
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.exceptions import ChromantisError
@@ -91,7 +92,8 @@ class Panels:
 
     def _populations(self, deadline: datetime) -> Array:
         hubs = list(self.calendar.problem.hubs)
-        known = dict(self.archive.db.execute(sql("populations"), {"deadline": deadline, "hubs": hubs}).fetchall())
+        asked = {"deadline": deadline, "hubs": hubs, "users_hubs": list(filter(is_users_hub, hubs))}
+        known = dict(self.archive.db.execute(sql("populations"), asked).fetchall())
         known |= self.problem.populations
         if lacking := [location for location in self.problem.locations if location not in known]:
             raise ChromantisError(
