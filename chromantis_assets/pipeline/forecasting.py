@@ -16,7 +16,7 @@ from chromantis_models.forecaster import Forecaster
 from chromantis_models.panel import Panel
 
 log = logging.getLogger(__name__)
-SEEDS_AT_ONCE = 10
+SEED_LOCATIONS_AT_ONCE = 530  # a sampled head holds about a megabyte for each
 
 
 def forecast_rounds(plan: FoldPlan, seeds: Sequence[int]) -> list[int]:
@@ -26,8 +26,9 @@ def forecast_rounds(plan: FoldPlan, seeds: Sequence[int]) -> list[int]:
     if missing:
         log.info("Forecasting %d rounds of %s with %d seeds", len(plan.rounds), plan.key, len(missing))
         inputs = _inputs(plan)
-        for start in range(0, len(missing), SEEDS_AT_ONCE):
-            _forecast(plan, missing[start : start + SEEDS_AT_ONCE], inputs)
+        at_once = max(SEED_LOCATIONS_AT_ONCE // len(plan.workspace.problem.locations), 1)
+        for start in range(0, len(missing), at_once):
+            _forecast(plan, missing[start : start + at_once], inputs)
     return diverged
 
 
