@@ -1,10 +1,12 @@
 """Partitions by season, fold and seed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import TypedDict, cast
 
 import dagster as dg
+from sqlalchemy.exc import IntegrityError
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from chromantis_assets.home import Home
 from chromantis_assets.hubs.rounds import Calendar
@@ -51,7 +53,13 @@ def named_recipes_keys(home: Home) -> list[FoldKey]:
     return [FoldKey(recipe=name, period=period) for name in RecipeBook(home).names for period in periods]
 
 
+@retry(retry=retry_if_exception_type(IntegrityError), stop=stop_after_attempt(5), reraise=True)
+def add(instance: dg.DagsterInstance, name: str, keys: Sequence[str]) -> None:
+    """Dagster looks for the keys and then inserts them, and another process may insert them in between."""
+    instance.add_dynamic_partitions(name, keys)
+
+
 def register(instance: dg.DagsterInstance, keys: Iterable[FoldKey], seed_count: int = SEEDS_AT_FIRST) -> None:
     """Seeds are always added in order, so that a range of keys is a range of numbers."""
-    instance.add_dynamic_partitions("fold", list(dict.fromkeys(map(str, keys))))
-    instance.add_dynamic_partitions("seed", [str(seed) for seed in range(max(seed_count, SEEDS_AT_FIRST))])
+    add(instance, "fold", list(dict.fromkeys(map(str, keys))))
+    add(instance, "seed", [str(seed) for seed in range(max(seed_count, SEEDS_AT_FIRST))])

@@ -106,7 +106,7 @@ class Runner:
         """After this, the study's partitions can be backfilled from the web UI."""
         save_study(self.home, study)
         partitions.register(self.instance, study.member_keys(RecipeBook(self.home)), study.first_seed + study.seeds)
-        self.instance.add_dynamic_partitions("study", [study.name])
+        partitions.add(self.instance, "study", [study.name])
 
     def run_study(self, study: ResolvedStudy) -> None:
         for view in (None, *study.diagnostic_views):

@@ -12,5 +12,5 @@ def recipe_partitions(context: dg.SensorEvaluationContext, home: HomeResource) -
     It also lists the registered studies, which the command line cannot add to a cluster's instance.
     """
     partitions.register(context.instance, partitions.named_recipes_keys(home.locate()))
-    context.instance.add_dynamic_partitions("study", registered_studies(home.locate()))
+    partitions.add(context.instance, "study", registered_studies(home.locate()))
     return dg.SkipReason("This sensor only adds partitions.")
