@@ -61,9 +61,8 @@ def _storage_failure(error: BaseException | None) -> str | None:
             "Check the path, its permissions and the free disk space, and run the command again. "
             "What was finished is kept."
         ),
-        (
-            sqlite3.DatabaseError,
-        ): "Delete the home's dagster folder. It holds only the history of runs and its settings.",
+        (sqlite3.IntegrityError,): "Another command may have been in the way. Run this one again.",
+        (sqlite3.DatabaseError,): "Delete the home's dagster folder, which holds only run history and settings.",
         (duckdb.Error,): "`chromantis status --verify` shows whether a stored file is damaged.",
     }
     while error:
