@@ -63,9 +63,11 @@ class Scorer:
     def reference_scores_files(self, season: str) -> list[Path]:
         """The hubs' models' task scores, and those of our own baseline where a hub has no model to compare with."""
         files = [self.hub_scores_file(season)]
+        hubs = {t.hub for t in self.problem.targets if t.hub not in BUILT_IN_HUBS}
+        if not hubs:
+            return files
         statement = f"select distinct target from ({read_parquet(files)}) where role <> 'model'"
         having = {target for (target,) in self.db.execute(statement).fetchall()}
-        hubs = {t.hub for t in self.problem.targets if t.hub not in BUILT_IN_HUBS}
         hubs -= {target.hub for target in self.problem.targets if target.name in having}
         if not hubs:
             return files
