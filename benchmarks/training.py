@@ -26,7 +26,7 @@ from chromantis_models.training.stages import Job, prepare
 from chromantis_models.weeks import WEEK
 
 RECIPES = ("B_width256", "A_blocks3")
-BASELINE_MEMBERS = 128
+BASELINE = {"training_members": 128, "training_draws": "joint"}
 WARM_UP_STEPS = 5
 SECONDS = 6
 ROUNDS = 28
@@ -58,7 +58,7 @@ def steps_per_second(step: Callable[[], object], together: Barrier) -> float:
     return steps / (time.perf_counter() - start)
 
 
-def eager_process(job: Job, members: int, threads: int, together: Barrier) -> float:
+def eager_process(job: Job, threads: int, together: Barrier) -> float:
     """One network in float32, with torch's own optimiser and clipping, reading its loss back in every step."""
     torch.set_num_threads(threads)
     stack = Stack([job], DEVICE)
@@ -67,7 +67,7 @@ def eager_process(job: Job, members: int, threads: int, together: Barrier) -> fl
 
     def step() -> float:
         optimizer.zero_grad()
-        scores, weights = stack.model.loss(feed(), noise, members)
+        scores, weights = stack.model.loss(feed(), noise, job.recipe.training_members)
         loss = (scores / weights).sum()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(stack.model.parameters(), job.recipe.gradient_clip)
@@ -77,13 +77,13 @@ def eager_process(job: Job, members: int, threads: int, together: Barrier) -> fl
     return steps_per_second(step, together)
 
 
-def eager_rate(job: Job, members: int) -> tuple[float, int]:
+def eager_rate(job: Job) -> tuple[float, int]:
     """With the number of concurrent processes that serves it best."""
     cores, context = os.cpu_count() or 1, multiprocessing.get_context("spawn")
     rates = []
     for count in (1, 4, 8) if DEVICE.type == "cuda" else sorted({1, cores}):
         with context.Manager() as manager, ProcessPoolExecutor(count, context) as pool:
-            arguments = job, members, max(cores // count, 1), manager.Barrier(count)
+            arguments = job, max(cores // count, 1), manager.Barrier(count)
             running = [pool.submit(eager_process, *arguments) for _ in range(count)]
             rates.append((sum(process.result() for process in running), count))
     return max(rates)
@@ -123,12 +123,13 @@ def with_seeds(job: Job, seeds: int) -> Job:
 
 def measure(panel: Panel, name: str, seeds: int, whole_seeds: int) -> None:
     job = job_of(panel, name, [0])
-    (eager, processes), stacked = eager_rate(job, BASELINE_MEMBERS), stacked_rate([with_seeds(job, seeds)])
+    plain = replace(job, recipe=job.recipe.model_copy(update=BASELINE))
+    (eager, processes), stacked = eager_rate(plain), stacked_rate([with_seeds(job, seeds)])
     print(f"\n{name}, {seeds} seeds")
     print(f"  eager baseline: {eager:.1f} steps a second, in {processes} processes")
     print(f"  stacked trainer: {stacked:.1f} steps a second, {stacked / eager:.1f} times the baseline")
     if job.recipe.head == "sampled":
-        fewer, _ = eager_rate(job, job.recipe.training_members)
+        fewer, _ = eager_rate(job)
         print(f"    {fewer / eager:.1f} times from fewer members, and {stacked / fewer:.1f} times from the trainer")
 
     earlier = panel.between(panel.weeks[0], panel.last_week - 52 * WEEK)

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from chromantis_models.forecast import interpolate_quantiles
+from chromantis_models.networks.heads import Sampling
 from chromantis_models.panel import Array
 from chromantis_models.problem import Problem
 from chromantis_models.recipe import BoostingChoices
 from chromantis_models.reporting.regressors import REPEATABLE
-from chromantis_models.streams import Streams
 
 # One booster for each; the other levels are interpolated.
 FITTED_LEVELS = (0.025, 0.15, 0.5, 0.85, 0.975)
@@ -55,7 +55,7 @@ class BoostedStack(nn.Module):
         self.members = [[lightgbm.Booster(model_str=text) for text in boosters] for boosters in members]
         self.levels, self.outputs, self.horizons = np.array(problem.quantile_levels), outputs, len(problem.horizons)
 
-    def forward(self, series: Tensor, context: Tensor, streams: Streams, samples: int) -> Tensor:
+    def forward(self, series: Tensor, context: Tensor, sampling: Sampling) -> Tensor:
         shape = (*series.shape[1:3], self.outputs, self.horizons)
         tasks = torch.unravel_index(torch.arange(int(np.prod(shape))), shape)
         fitted = []

@@ -11,6 +11,7 @@ from chromantis_models.exceptions import ChromantisError
 from chromantis_models.fit import Fit
 from chromantis_models.forecast import Forecast
 from chromantis_models.mixtures import mix
+from chromantis_models.networks.heads import Sampling
 from chromantis_models.panel import Array, Panel
 from chromantis_models.problem import Problem
 from chromantis_models.recipe import View
@@ -99,7 +100,7 @@ class Forecaster:
         batch = batch.map(lambda values: values.to(self.device))
         variants = batch.history.shape[1] * layout.components // layout.target_groups
         count = -(-max(self.recipe.evaluation_members, paths) // variants)
-        prediction = self._model(batch, Streams(members, panel.last_week).to(self.device), count)
+        prediction = self._model(batch, Sampling(Streams(members, panel.last_week).to(self.device), count))
         native = self._model.native(prediction, batch)[..., -len(problem.horizons) :, :]
         has_history = panel.observed.sum(axis=0)[: len(problem.targets), :, None, None] > 0
         largest = np.array([1 if target.unit == "proportion" else np.inf for target in problem.targets], np.float32)

@@ -7,6 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from chromantis_models.streams import Streams
 from chromantis_models.training import capacity, fitting
+from chromantis_models.training import trainer as trainer_module
 from chromantis_models.training.batch import Batch
 from chromantis_models.training.fitting import fit_jobs
 from chromantis_models.training.folds import Fold
@@ -43,6 +44,7 @@ SAMPLED = BUSY | {
     "history_correction": True,
     "two_stage": True,
 }
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 BOTH_HEADS = pytest.mark.parametrize("fields", [BUSY, SAMPLED], ids=["quantile", "sampled"])
 
 
@@ -65,6 +67,40 @@ def test_a_seed_trains_the_same_alone_as_among_other_seeds_folds_and_recipes(fie
     torch.testing.assert_close(stacked[2], trained_weights([job(fields, [7])])[0], atol=1e-4, rtol=0)
     torch.testing.assert_close(stacked[0], trained_weights([other])[0], atol=1e-3, rtol=0)
     assert (stacked[1] - stacked[2]).abs().mean() > 0.01
+
+
+@BOTH_HEADS
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
+def test_finished_members_leave_the_stack_and_change_nothing_for_the_others(fields, device, monkeypatch):
+    monkeypatch.setattr(trainer_module, "has_native_bfloat16", lambda device: False)
+    jobs = [job(fields | {"steps_per_epoch": 5}, [0, 1, 2])]
+    leaving, staying = (Stack(jobs, torch.device(device)) for _ in range(2))
+    epochs, sizes = np.repeat([1, 3, 2], leaving.components).tolist(), []
+    losses = leaving.train(epochs, "", lambda *_: sizes.append(len(next(leaving.model.parameters()))))
+    assert sizes[:2] == [2 * leaving.components, leaving.components]
+    whole = staying.trainer(epochs)
+    whole.run(15)
+    torch.testing.assert_close(leaving.model.state_dict(), staying.model.state_dict(), atol=1e-3, rtol=0)
+    longest = leaving.components
+    np.testing.assert_allclose(losses[longest], whole.losses[:, longest].view(3, 5).mean(1).cpu(), rtol=1e-3)
+
+
+def test_separate_draws_keep_the_expected_gradient_and_steady_it():
+    def gradients(draws):
+        stack = Stack([job({"head": "sampled", "corrector_model": "chain_ladder", "training_draws": draws}, [0])], CPU)
+        batch, noise = stack.feeds[0](), Streams(stack.members, "noise")
+        with torch.no_grad():
+            for modulation in stack.model.forecaster.head.decoder.modulations:
+                modulation.maps[0].weight *= 10
+            stack.model.forecaster.head.output.weight *= 30
+        scores = (stack.model.loss(batch, noise, 4)[0].sum() for _ in range(300))
+        by_draw = (torch.autograd.grad(score, list(stack.model.parameters())) for score in scores)
+        return torch.stack([torch.cat([part.flatten() for part in parts]) for parts in by_draw])
+
+    separate, joint = gradients("separate"), gradients("joint")
+    assert separate.var(0).sum() < joint.var(0).sum() / 2
+    squared_error = (separate.var(0) + joint.var(0)).sum() / len(joint)
+    assert (separate.mean(0) - joint.mean(0)).square().sum() < 3 * squared_error < joint.mean(0).square().sum() / 20
 
 
 def test_the_same_inputs_give_the_same_weights():
@@ -144,7 +180,7 @@ def test_a_step_runs_wholly_on_the_chosen_device(fields):
     }
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@NEEDS_GPU
 @BOTH_HEADS
 def test_a_cuda_graph_trains_as_the_cpu_does(fields):
     on_gpu = trained_weights([job(fields, [0, 1])], device=torch.device("cuda"))

@@ -1,5 +1,7 @@
 """Heads: from tokens to (member, token, example, location, output, level or sample)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -15,6 +17,15 @@ GAP_SCALE = 0.05
 OUTPUT_SD = 0.01
 
 Noise = tuple[Tensor, ...]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What a sampled head draws. Other heads ignore it."""
+
+    streams: Streams
+    count: int
+    is_joint: bool = True  # otherwise each location draws apart, and only its own distribution is right
 
 
 class Modulation(nn.Module):
@@ -62,7 +73,7 @@ class QuantileHead(nn.Module):
         gaps_below = np.tri(levels, levels - 1, -1)
         self.sums = constant(GAP_SCALE * (gaps_below - gaps_below[levels // 2]))
 
-    def forward(self, tokens: Tensor, streams: Streams, samples: int) -> Tensor:
+    def forward(self, tokens: Tensor, sampling: Sampling) -> Tensor:
         hidden = self.decoder(tokens)
         median, gaps = self.median(hidden).float(), functional.softplus(self.gaps(hidden))
         # Levels lie outermost in memory, so that the loss runs over long rows and not over 23 at a time.
@@ -71,7 +82,7 @@ class QuantileHead(nn.Module):
 
 
 class SampledHead(nn.Module):
-    """Each sample is one future for all of an example's locations, targets and horizons."""
+    """A joint sample is one future for all of an example's locations, targets and horizons."""
 
     def __init__(self, choices: NetworkChoices, outputs: int, groups: int, streams: Streams) -> None:
         super().__init__()
@@ -80,9 +91,10 @@ class SampledHead(nn.Module):
         self.decoder = Decoder(choices, sizes, groups, streams)
         self.output = StackedLinear(choices.width, outputs, streams, OUTPUT_SD, groups)
 
-    def forward(self, tokens: Tensor, streams: Streams, samples: int) -> Tensor:
+    def forward(self, tokens: Tensor, sampling: Sampling) -> Tensor:
         _, count, examples, locations, _ = tokens.shape
-        noise = [streams.normal(1, examples, 1, samples, GLOBAL_NOISE)]
+        streams, samples = sampling.streams, sampling.count
+        noise = [streams.normal(1, examples, 1 if sampling.is_joint else locations, samples, GLOBAL_NOISE)]
         if self.local:
             noise.append(streams.normal(1, examples, locations, samples, LOCAL_NOISE))
         for_each_token = tuple(draws.expand(-1, count, -1, -1, -1, -1) for draws in noise)

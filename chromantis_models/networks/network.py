@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from chromantis_models.networks.encoders import HistoryReader, LocationEncoder, TargetEncoder
 from chromantis_models.networks.exchange import build_exchange
-from chromantis_models.networks.heads import QuantileHead, SampledHead
+from chromantis_models.networks.heads import QuantileHead, SampledHead, Sampling
 from chromantis_models.problem import Problem
 from chromantis_models.recipe import NetworkChoices
 from chromantis_models.streams import Streams
@@ -43,9 +43,9 @@ class Network(nn.Module):
             else SampledHead(choices, outputs, heads, streams)
         )
 
-    def forward(self, series: Tensor, context: Tensor, streams: Streams, samples: int) -> Tensor:
+    def forward(self, series: Tensor, context: Tensor, sampling: Sampling) -> Tensor:
         """(member, example, location, channel, 2, age) and (member, example, location, feature)
         to (member, example, location, output, horizon, level or sample)."""
         tokens = self.exchange(self.encoder(self.reader(series), context))
-        outputs = self.head(tokens, streams, samples).movedim(1, 3)
+        outputs = self.head(tokens, sampling).movedim(1, 3)
         return outputs.unflatten(4, (-1, self.horizons)).flatten(3, 4)

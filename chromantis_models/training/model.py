@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
+from chromantis_models.networks.heads import Sampling
 from chromantis_models.networks.network import Network, Sizes
 from chromantis_models.problem import Problem
 from chromantis_models.recipe import Recipe
@@ -48,13 +49,14 @@ class Model(nn.Module):
             sizes = replace(sizes, horizons=len(problem.horizons))
         self.forecaster: nn.Module = Network(recipe, problem, sizes, streams)
 
-    def forward(self, batch: Batch, streams: Streams, samples: int) -> Prediction:
+    def forward(self, batch: Batch, sampling: Sampling) -> Prediction:
         if self.nowcaster is None:
-            return self._predict(self.forecaster, batch, streams, samples)
-        nowcast = self._predict(self.nowcaster, batch, streams, samples, from_reports=True)
-        future = self._predict(self.forecaster, self._given_each(nowcast, batch), streams, 1).transformed
-        future = future[..., 0].unflatten(1, (-1, samples)).movedim(2, -1)
-        return replace(nowcast, transformed=torch.cat([nowcast.transformed, future], -2))
+            return self._predict(self.forecaster, batch, sampling)
+        # The second stage reads other locations' corrections, so these have to be drawn together.
+        nowcast = self._predict(self.nowcaster, batch, replace(sampling, is_joint=True), from_reports=True)
+        future = self._predict(self.forecaster, self._given_each(nowcast, batch), replace(sampling, count=1))
+        by_sample = future.transformed[..., 0].unflatten(1, (-1, sampling.count)).movedim(2, -1)
+        return replace(nowcast, transformed=torch.cat([nowcast.transformed, by_sample], -2))
 
     def native(self, prediction: Prediction, batch: Batch) -> Tensor:
         return self.transform.inverse(prediction.transformed, Scales.of(self._output_scales(batch)[..., None, :]))
@@ -72,7 +74,8 @@ class Model(nn.Module):
 
     def loss(self, batch: Batch, streams: Streams, samples: int) -> tuple[Tensor, Tensor]:
         """For each member, the weighted sum of scores and the sum of the weights."""
-        prediction = self(batch, streams, samples)
+        # Each location is scored alone, so separate draws leave the expected loss as it is and average out its noise.
+        prediction = self(batch, Sampling(streams, samples, is_joint=self.recipe.training_draws == "joint"))
         labels, scales = batch.labels.nan_to_num(), Scales.of(self._output_scales(batch))
         needs_native = self.recipe.loss == "native" or self.recipe.log_loss_weight > 0
         native = self.native(prediction, batch) if needs_native else prediction.transformed
@@ -99,10 +102,10 @@ class Model(nn.Module):
         return batch.scales[..., : self.layout.outputs, :]
 
     def _predict(
-        self, network: nn.Module, batch: Batch, streams: Streams, samples: int, *, from_reports: bool = False
+        self, network: nn.Module, batch: Batch, sampling: Sampling, *, from_reports: bool = False
     ) -> Prediction:
         inputs = self._inputs(batch)
-        residual = network(inputs.series(), inputs.context(self.recipe.features), streams, samples)
+        residual = network(inputs.series(), inputs.context(self.recipe.features), sampling)
         anchor = start = inputs.anchor[..., : self.layout.outputs, :]
         if from_reports:
             reports = inputs.values[..., : self.layout.outputs, : residual.shape[-2]]

@@ -33,11 +33,7 @@ class Schedule:
 class StackedAdamW:
     def __init__(self, network: nn.Module, schedules: Sequence[Schedule]) -> None:
         self.parameters = list(network.parameters())
-        # The parameters become views of one (member, weight) table, so that an update is a handful of kernels.
-        self.weights = torch.cat([parameter.detach().flatten(1) for parameter in self.parameters], 1)
-        sizes = [parameter[0].numel() for parameter in self.parameters]
-        for parameter, view in zip(self.parameters, self.weights.split(sizes, 1), strict=True):
-            parameter.data = view.view_as(parameter)
+        self.hold(torch.cat([parameter.detach().flatten(1) for parameter in self.parameters], 1))
         self.mean, self.mean_square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
 
         self.steps = max(1, *(schedule.steps for schedule in schedules))
@@ -47,6 +43,18 @@ class StackedAdamW:
         by_step = np.broadcast_arrays(rates * np.sqrt(second_bias) / first_bias, EPSILON * np.sqrt(second_bias), decay)
         self.by_step = as_tensor(np.stack(by_step, 1)[..., None]).to(self.weights.device)
         self.clip = as_tensor([[float(schedule.gradient_clip)] for schedule in schedules]).to(self.weights.device)
+
+    def hold(self, weights: Tensor) -> None:
+        """The parameters become views of one (member, weight) table, so that an update is a handful of kernels."""
+        self.weights = weights
+        sizes = [parameter[0].numel() for parameter in self.parameters]
+        for parameter, view in zip(self.parameters, weights.split(sizes, 1), strict=True):
+            parameter.data = view.view(len(weights), *parameter.shape[1:])
+
+    def narrow_to(self, rows: Tensor) -> None:
+        self.hold(self.weights[rows])
+        self.mean, self.mean_square, self.clip = self.mean[rows], self.mean_square[rows], self.clip[rows]
+        self.by_step = self.by_step[:, :, rows]
 
     def update(self, loss: Tensor, step: Tensor) -> None:
         """`loss` has one value for each member; `step` is a one-element counter on the device."""

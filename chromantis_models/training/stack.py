@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from chromantis_models.panel import Array
 from chromantis_models.recipe import NetworkChoices, Recipe
 from chromantis_models.streams import Streams
-from chromantis_models.training.batch import Batch
 from chromantis_models.training.examples import ExampleTables
 from chromantis_models.training.feed import Feed, member_names
 from chromantis_models.training.layout import build_layout
 from chromantis_models.training.model import Model
 from chromantis_models.training.optimizer import Schedule
+from chromantis_models.training.stack_trainer import StackTrainer
 from chromantis_models.training.stages import Job
-from chromantis_models.training.trainer import Trainer
 from chromantis_models.training.transforms import fit_scales
 
 Progress = Callable[[str, int, int], None]  # a phase's name, its epochs done, and its epochs in all
@@ -70,27 +69,23 @@ class Stack:
 
     def trainer(
         self, epochs: Sequence[int], feeds: Sequence[Feed] | None = None, bfloat16: bool | None = None
-    ) -> Trainer:
+    ) -> StackTrainer:
         """`epochs` has a count for each member."""
-        sources = [feed.to(self.device) for feed in feeds or self.feeds]
-        noise = Streams(self.members, f"noise/{feeds is None}").to(self.device)
-
-        def loss() -> Tensor:
-            batch = Batch.join([feed() for feed in sources])
-            scores, weights = self.model.loss(batch, noise, self.recipe.training_members)
-            return scores / weights.clamp(min=1e-6)
-
+        noise = Streams(self.members, f"noise/{feeds is None}")
         schedules = [schedule(recipe, count) for recipe, count in zip(self.recipes, epochs, strict=True)]
-        return Trainer(self.model, loss, schedules, bfloat16=bfloat16)
+        return StackTrainer(self.model, feeds or self.feeds, noise, schedules, bfloat16=bfloat16)
 
     def train(
         self, epochs: Sequence[int], phase: str, progress: Progress, feeds: Sequence[Feed] | None = None
     ) -> Array:
         """Returns each member's mean loss in each epoch: (member, epoch)."""
-        trainer = self.trainer(epochs, feeds)
-        for epoch in range(max(epochs)):
+        trainer, last = self.trainer(epochs, feeds), np.array(epochs)
+        for epoch in range(1, max(epochs) + 1):
             trainer.run(self.recipe.steps_per_epoch)
-            progress(phase, epoch + 1, max(epochs))
+            trainer.save(last == epoch)
+            trainer.go_on_with(last > epoch)
+            progress(phase, epoch, max(epochs))
+        trainer.restore()
         return trainer.losses.T.unflatten(1, (max(epochs), -1)).mean(-1).cpu().numpy()
 
     def members_of_seeds(self) -> list[tuple[int, int, slice]]:

@@ -28,15 +28,18 @@ class Trainer:
         *,
         bfloat16: bool | None = None,
     ) -> None:
-        self.loss = torch.compile(loss, fullgraph=True, dynamic=False) if os.environ.get(COMPILE) == "1" else loss
+        self.is_compiled = os.environ.get(COMPILE) == "1"
+        self.loss = torch.compile(loss, fullgraph=True, dynamic=False) if self.is_compiled else loss
         self.optimizer = StackedAdamW(network, schedules)
         self.device = self.optimizer.weights.device
         self.on_gpu = self.device.type == "cuda"
         self.bfloat16 = has_native_bfloat16(self.device) if bfloat16 is None else bfloat16
         self.steps_done = 0
         self.losses = torch.zeros(self.optimizer.steps, len(schedules), device=self.device)
+        self.columns = torch.arange(len(schedules), device=self.device)  # of `losses`, for each member in the network
         self._counter = torch.zeros(1, dtype=torch.long, device=self.device)
         self._graph: torch.cuda.CUDAGraph | None = None
+        self._capture_at = EAGER_STEPS_BEFORE_CAPTURE
 
     def run(self, steps: int) -> None:
         for _ in range(min(steps, self.optimizer.steps - self.steps_done)):
@@ -46,6 +49,12 @@ class Trainer:
                 self.step()
             self.steps_done += 1
 
+    def narrow_to(self, rows: Tensor) -> None:
+        """Take all other members out of the network. `loss` has to leave them out from now on."""
+        self.optimizer.narrow_to(rows)
+        self.columns = self.columns[rows]
+        self._graph, self._capture_at = None, self.steps_done + EAGER_STEPS_BEFORE_CAPTURE
+
     def precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
 
@@ -53,11 +62,11 @@ class Trainer:
         with self.precision():
             loss = self.loss()
         self.optimizer.update(loss, self._counter)
-        self.losses.index_copy_(0, self._counter, loss.detach()[None])
+        self.losses[self._counter, self.columns] = loss.detach()
         self._counter += 1
 
     def _step_on_gpu(self) -> None:
-        if self.steps_done < EAGER_STEPS_BEFORE_CAPTURE:
+        if self.steps_done < self._capture_at:
             # Libraries set themselves up on first use, which a capture forbids; torch asks for a side stream.
             side = torch.cuda.Stream()
             side.wait_stream(torch.cuda.current_stream())

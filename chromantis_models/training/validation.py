@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from chromantis_models.calibration import fit_spread
+from chromantis_models.networks.heads import Sampling
 from chromantis_models.panel import Array
 from chromantis_models.reporting.corrector import Reports
 from chromantis_models.reporting.histories import draw_histories, fresh_histories
@@ -15,6 +16,7 @@ from chromantis_models.training.batch import Batch
 from chromantis_models.training.examples import ExampleTables
 from chromantis_models.training.pretraining import pretrain
 from chromantis_models.training.stack import Progress, Stack
+from chromantis_models.training.stack_trainer import StackTrainer
 from chromantis_models.training.stages import Job, prepare
 from chromantis_models.training.transforms import scale_named
 
@@ -36,21 +38,20 @@ def validate(jobs: Sequence[Job], device: torch.device, progress: Progress) -> V
     caps = np.array([recipe.epochs for recipe in inner.recipes])
     patience = np.array([recipe.patience or 0 for recipe in inner.recipes])
     trainer = inner.trainer(caps.tolist())
-    weights = trainer.optimizer.weights
-    best_loss, best_epoch, best_weights = np.full(len(caps), np.inf), caps.copy(), weights.clone()
+    best_loss, best_epoch = np.full(len(caps), np.inf), caps.copy()
     searching = np.ones(len(caps), bool)
     for epoch in range(1, caps.max() + 1):
         trainer.run(inner.recipe.steps_per_epoch)
-        with trainer.precision():
-            loss = held_out.loss() if (searching & (patience > 0)).any() else best_loss
+        loss = held_out.loss(trainer) if (searching & (patience > 0)).any() else best_loss
         improved = searching & np.where(patience > 0, loss < best_loss, epoch == caps)
         best_loss, best_epoch = np.where(improved, loss, best_loss), np.where(improved, epoch, best_epoch)
-        best_weights[improved.nonzero()] = weights[improved.nonzero()]
+        trainer.save(improved)
         searching &= (epoch < caps) & ((patience == 0) | (epoch - best_epoch < patience))
         progress("validation fit", epoch, int(caps.max()) if searching.any() else epoch)
         if not searching.any():
             break
-    weights.copy_(best_weights)
+        trainer.go_on_with(searching)
+    trainer.restore()
     return Validated(best_epoch.tolist(), held_out.spreads())
 
 
@@ -66,21 +67,25 @@ class _HeldOut:
         padded = [batches + [_weightless(batches[0])] * (longest - len(batches)) for batches in by_job]
         self.batches = [Batch.join(batches) for batches in zip(*padded, strict=True)]
 
-    def _noise(self) -> Streams:
+    def _noise(self, members: Sequence[str]) -> Streams:
         """The same draws in every epoch, so that epochs differ by their weights alone."""
-        return Streams(self.inner.members, "validation").to(self.inner.device)
+        return Streams(members, "validation").to(self.inner.device)
 
     @torch.no_grad()
-    def loss(self) -> Array:
-        noise = self._noise()
-        sums = [torch.stack(self.inner.model.loss(batch, noise, VALIDATION_SAMPLES)) for batch in self.batches]
+    def loss(self, trainer: StackTrainer) -> Array:
+        """For each member; infinite for those that have left."""
+        model, noise = self.inner.model, self._noise([self.inner.members[place] for place in trainer.present])
+        with trainer.precision():
+            sums = [torch.stack(model.loss(trainer.of_present(b), noise, VALIDATION_SAMPLES)) for b in self.batches]
         scores, weights = torch.stack(sums).sum(0)
-        return (scores / weights).cpu().numpy()
+        losses = np.full(len(self.inner.members), np.inf)
+        losses[trainer.present] = (scores / weights).cpu().numpy()
+        return losses
 
     @torch.no_grad()
     def spreads(self) -> list[Array]:
-        model, noise = self.inner.model, self._noise()
-        quantiles = [model.quantiles(model.native(model(b, noise, CALIBRATION_SAMPLES), b)).cpu() for b in self.batches]
+        model, sampling = self.inner.model, Sampling(self._noise(self.inner.members), CALIBRATION_SAMPLES)
+        quantiles = [model.quantiles(model.native(model(b, sampling), b)).cpu() for b in self.batches]
         predicted, batch = torch.cat(quantiles, 1).numpy(), Batch.join(self.batches, 1).map(torch.Tensor.cpu)
         group = batch.group.argmax(-1).numpy()
         labels = torch.where(batch.weights > 0, batch.labels, torch.nan).numpy()
