@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from chromantis_assets.sources.dialects import PLAIN, Dialect, closing_day
+from chromantis_assets.sources.dialects import PLAIN, Dialect, listed, window_day
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class ModelTask:
 
     def allowed(self, task_id: str) -> list[str]:
         """A column's permitted values, as text. Empty where the column must be blank."""
-        return self._listed(task_id, "required") + self._listed(task_id, "optional")
+        return list(map(str, listed(self.spec, task_id)))
 
     def takes(self, task_id: str, values: Sequence[object]) -> list[bool]:
         """None is a blank."""
@@ -27,11 +27,7 @@ class ModelTask:
         return [not allowed if value is None else str(value) in allowed for value in values]
 
     def required(self, task_id: str) -> list[str]:
-        return self._listed(task_id, "required")
-
-    def _listed(self, task_id: str, kind: str) -> list[str]:
-        values = (self.spec["task_ids"].get(task_id) or {}).get(kind) or []
-        return [str(value) for value in values if value not in (None, "NA")]
+        return list(map(str, listed(self.spec, task_id, ("required",))))
 
     @property
     def task_ids(self) -> list[str]:
@@ -105,7 +101,7 @@ class HubConfig:
     def closing_days(self) -> dict[date, date]:
         """By reference date."""
         return {
-            day: closing_day(task.round_spec["submissions_due"], day + self.dialect.round_shift)
+            day: window_day(task.round_spec["submissions_due"], "end", day + self.dialect.round_shift)
             for task in self.model_tasks
             for day in map(date.fromisoformat, task.allowed("reference_date"))
         }

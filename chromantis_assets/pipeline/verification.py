@@ -7,7 +7,7 @@ from pathlib import Path
 from chromantis_assets.home import Home
 from chromantis_assets.integrity import HASHES, changed_files, damaged_files
 from chromantis_assets.pipeline.production.releases import Releases
-from chromantis_assets.pipeline.production.submissions import ROWS_FILE, Submission
+from chromantis_assets.pipeline.production.submissions import ROWS_FILE, Submission, version_folders
 from chromantis_assets.warehouse.manifest import Manifest
 from chromantis_assets.warehouse.store import REPAIR, Store
 from chromantis_models.exceptions import ChromantisError
@@ -63,7 +63,7 @@ def _releases(releases: Releases) -> Checked:
 
 
 def _submissions(home: Home) -> Checked:
-    folders, faults = sorted((home.path / "submissions").glob("*/[0-9]*/")), []
+    folders, faults = version_folders(home), []
     for folder in folders:
         try:
             hashes = {file.path: file.sha256 for file in Submission(folder).record.files.values()}

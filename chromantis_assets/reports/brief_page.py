@@ -11,11 +11,10 @@ from chromantis_assets.pipeline.results import Backtest
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.attention import largest_changes, notices
 from chromantis_assets.reports.briefings import Briefing, production_briefing
-from chromantis_assets.reports.names import TILES, describe_signal
+from chromantis_assets.reports.names import describe_signal, map_tiles
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.tracks import backtest_track, bands, can_be_shown, ensemble_bands
 from chromantis_assets.reports.vintages import Vintages
-from chromantis_assets.sources.locations import Places
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import WEEK, season_of, season_weeks
 
@@ -97,7 +96,7 @@ def add_brief_page(
         "targets": targets,
         "horizons": problem.horizons,
         "levels": problem.quantile_levels,
-        "tiles": TILES if Places(problem).are_states else [],
+        "tiles": map_tiles(problem),
         "recent_rounds": RECENT_ROUNDS,
     }
     site.add_page("index", brief=brief)

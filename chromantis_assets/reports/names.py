@@ -50,10 +50,13 @@ def describe_signal(signal: Signal) -> dict[str, Any]:
     }
 
 
+def map_tiles(problem: Problem) -> list[tuple[str, int, int]]:
+    return TILES if Places(problem).are_states else []
+
+
 def describe_locations(problem: Problem) -> list[dict[str, Any]]:
     """In the problem's order. `tile` is the abbreviation, row and column of those that the map has."""
-    on_map = TILES if Places(problem).are_states else []
-    tiles = {states().code(tile[0]): tile for tile in on_map}
+    tiles = {states().code(tile[0]): tile for tile in map_tiles(problem)}
     return [
         {
             "code": code,

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 
 from tabulate import tabulate
 
@@ -12,7 +12,7 @@ from chromantis_assets.clock import EASTERN, END_OF_TIME, spoken
 from chromantis_assets.home import Home
 from chromantis_assets.pipeline.method import method_digest
 from chromantis_assets.pipeline.production.releases import Releases
-from chromantis_assets.pipeline.production.submissions import Submission
+from chromantis_assets.pipeline.production.submissions import Submission, submitted_rounds
 from chromantis_assets.pipeline.verification import Checked
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import sql
@@ -74,8 +74,8 @@ def describe_production(home: Home) -> Iterator[str]:
         yield f"Current release: {release.name}, learned up to {spoken(release.cutoff)}\n  {release.model.describe()}"
     else:
         yield f"Current release: none is promoted{f', of {len(releases.names)} stored' * bool(releases.names)}"
-    if days := sorted({file.parents[1].name for file in home.path.glob("submissions/*/[0-9]*/record.json")}):
-        record = Submission.of(home, date.fromisoformat(days[-1])).record
+    if days := submitted_rounds(home):
+        record = Submission.of(home, days[-1]).record
         yield f"Newest forecast: round {days[-1]}, from {record.release or 'the baseline, as a fallback'}"
 
 

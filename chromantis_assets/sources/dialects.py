@@ -6,17 +6,17 @@ Chromantis names a round by the Saturday that ends the week of its deadline, and
 import json
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, Literal
 
 from chromantis_models.weeks import SATURDAY, saturday_of
 
 END_COLUMNS = ("target_end_date", "target_date")
 
 
-def listed(task: dict[str, Any], column: str) -> list[Any]:
+def listed(task: dict[str, Any], column: str, kinds: tuple[str, ...] = ("required", "optional")) -> list[Any]:
     """The values that a model task permits in a column."""
     lists = task["task_ids"].get(column) or {}
-    return [value for kind in ("required", "optional") for value in lists.get(kind) or [] if value not in (None, "NA")]
+    return [value for kind in kinds for value in lists.get(kind) or [] if value not in (None, "NA")]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def _inferred(round_: dict[str, Any], task: dict[str, Any]) -> Dialect:
     if column == "reference_date" and day.weekday() == SATURDAY:
         ours = first_week = day
     else:
-        ours = saturday_of(closing_day(due, day))
+        ours = saturday_of(window_day(due, "end", day))
         first_week = _week_of_horizon_zero(days, ends, sorted(map(int, listed(task, "horizon"))))
     return Dialect(
         round_column=column,
@@ -66,8 +66,9 @@ def _inferred(round_: dict[str, Any], task: dict[str, Any]) -> Dialect:
     )
 
 
-def closing_day(due: dict[str, Any], round_day: date) -> date:
-    return round_day + timedelta(days=due["end"]) if "relative_to" in due else date.fromisoformat(due["end"])
+def window_day(due: dict[str, Any], end: Literal["start", "end"], round_day: date) -> date:
+    """The first or last day of a `submissions_due` block."""
+    return round_day + timedelta(days=due[end]) if "relative_to" in due else date.fromisoformat(due[end])
 
 
 def _nearest_saturday(day: date) -> date:

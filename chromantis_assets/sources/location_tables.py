@@ -9,6 +9,7 @@ import pandas as pd
 
 from chromantis_assets.home import Home
 from chromantis_assets.sources.declared import OWN_REMEDY, LocationTable
+from chromantis_assets.sources.locations import NUMERIC_CODE
 from chromantis_assets.sources.table_files import read_within_limit, reading, table_in
 from chromantis_assets.sources.tables import UnreadableTable
 
@@ -48,6 +49,6 @@ def _problem_fields(content: bytes, declared: LocationTable) -> dict[str, Any]:
 
 def _code(text: str, is_fips: bool) -> str:
     """Spreadsheets drop a code's leading zero, and programs add a decimal one."""
-    if not (number := re.fullmatch(r"'?(\d+)(?:[.,]0+)?", text)):
+    if not (number := NUMERIC_CODE.fullmatch(text)):
         return text
     return number[1].zfill({1: 2, 4: 5}.get(len(number[1]), 0) if is_fips else 0)

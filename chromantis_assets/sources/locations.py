@@ -12,6 +12,7 @@ from chromantis_models.problem import Problem
 
 NATION = "US"
 NAMED_IN_A_LIST = 8
+NUMERIC_CODE = re.compile(r"'?(\d+)(?:[.,]0+)?")  # as spreadsheets and programs write it
 
 
 @cache
@@ -22,8 +23,8 @@ def _states() -> dict[str, dict[str, str]]:
 
 def _key(spelling: str) -> str:
     """The same with or without leading zeros, capitals and "County"."""
-    number = re.fullmatch(r"'?0*(\d+)(?:[.,]0+)?", text := plain_text(spelling).casefold())
-    return number[1] if number else text.removesuffix(" county")
+    number = NUMERIC_CODE.fullmatch(text := plain_text(spelling).casefold())
+    return (number[1].lstrip("0") or "0") if number else text.removesuffix(" county")
 
 
 class Places:

@@ -55,7 +55,8 @@ class OwnTable(TableFile):
         return is_news
 
     def _read(self, content: bytes, batch: Batch) -> list[Release]:
-        self._require_same_name(batch)
+        if not batch.already_read:
+            self._require_same_name(batch)
         counts = [signal.name for signal in self.signals if signal.unit == "count"]
         releases = read_releases(content, self.source, self.places, counts)
         if self._targets:
@@ -68,7 +69,7 @@ class OwnTable(TableFile):
         with batch.store.snapshot.cursor() as db:
             undeclared = db.execute(statement, [FIRST_PRIORITY["own"], self._declared]).fetchall()
         for source, signal in undeclared:
-            if signal in self._targets and not batch.already_read:
+            if signal in self._targets:
                 raise ChromantisError(
                     f"{signal} has come from the table {source!r} until now. Keep that name in sources.toml, with "
                     "any `path`, so that its history goes on; or start a new home."

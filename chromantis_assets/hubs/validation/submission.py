@@ -1,7 +1,7 @@
 """Validating any team's file: its name, its place, its time, its contents and its metadata."""
 
 import re
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from pathlib import Path
 
 from chromantis_assets.clock import EASTERN, eastern, spoken
@@ -11,7 +11,7 @@ from chromantis_assets.hubs.validation.contents import check_contents
 from chromantis_assets.hubs.validation.findings import Finding, Rejected, Verdict
 from chromantis_assets.hubs.validation.metadata import METADATA_FOLDER, METADATA_SUFFIXES, check_metadata
 from chromantis_assets.hubs.validation.plausibility import LastValues, check_distance, check_written_rules
-from chromantis_assets.sources.dialects import PLAIN
+from chromantis_assets.sources.dialects import PLAIN, window_day
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import LOCAL_HUB
 from chromantis_models.weeks import WEEK
@@ -94,14 +94,8 @@ def _check_surroundings(path: Path, model: str, round_: Round, verdict: Verdict)
 
 
 def _configured_window(round_: Round) -> tuple[date, date]:
-    due = round_.tasks[0].round_spec["submissions_due"]
-    first, last = (
-        round_.as_listed.reference_date + timedelta(days=due[end])
-        if "relative_to" in due
-        else date.fromisoformat(due[end])
-        for end in ("start", "end")
-    )
-    return first, last
+    due, day = round_.tasks[0].round_spec["submissions_due"], round_.as_listed.reference_date
+    return window_day(due, "start", day), window_day(due, "end", day)
 
 
 def is_open(round_: Round, now: datetime) -> bool:

@@ -24,6 +24,7 @@ from chromantis_assets.pipeline.production.overrides import Override
 from chromantis_models.config import Config
 from chromantis_models.exceptions import ChromantisError
 
+ANY_DAY = "????-??-??"
 RECORD_FILE, ROWS_FILE = "record.json", "rows.parquet"
 
 
@@ -109,8 +110,7 @@ class Submission:
 
     @classmethod
     def all(cls, home: Home) -> list["Submission"]:
-        days = {date.fromisoformat(file.parents[1].name) for file in _records(home, "????-??-??")}
-        return [cls.of(home, day) for day in sorted(days)]
+        return [cls.of(home, day) for day in submitted_rounds(home)]
 
     @classmethod
     def of(cls, home: Home, reference_date: date) -> "Submission":
@@ -123,7 +123,7 @@ class Submission:
     @classmethod
     def versions(cls, home: Home, reference_date: date) -> list["Submission"]:
         """The one that stands comes last: timely before replayed, the model before the baseline, then the newest."""
-        found = (cls(file.parent) for file in _records(home, str(reference_date)))
+        found = map(cls, _recorded(home, str(reference_date)))
         return sorted(found, key=lambda one: (one.record.is_timely, not one.record.is_fallback, one.record.made_at))
 
     @classmethod
@@ -156,6 +156,14 @@ def round_folder(home: Home, reference_date: date) -> Path:
     return home.path / "submissions" / str(reference_date)
 
 
-def _records(home: Home, day: str) -> list[Path]:
+def submitted_rounds(home: Home) -> list[date]:
+    return sorted({date.fromisoformat(folder.parent.name) for folder in _recorded(home, ANY_DAY)})
+
+
+def version_folders(home: Home, day: str = ANY_DAY) -> list[Path]:
     """A folder that is still being written has a name that begins with a dot."""
-    return list((home.path / "submissions").glob(f"{day}/[0-9]*/{RECORD_FILE}"))
+    return sorted((home.path / "submissions").glob(f"{day}/[0-9]*/"))
+
+
+def _recorded(home: Home, day: str) -> list[Path]:
+    return [folder for folder in version_folders(home, day) if (folder / RECORD_FILE).exists()]
