@@ -63,7 +63,7 @@ def interpolate_quantiles(quantiles: Array, known: tuple[float, ...], wanted: Ar
     known_scores, scores = (np.array([NormalDist().inv_cdf(p) for p in levels]) for levels in (known, wanted))
     left = np.clip(np.searchsorted(known_scores, scores) - 1, 0, len(known) - 2)
     fraction = ((scores - known_scores[left]) / np.diff(known_scores)[left]).astype(quantiles.dtype)
-    return quantiles[..., left] + fraction * np.diff(quantiles)[..., left]
+    return quantiles.take(left, -1) + fraction * np.diff(quantiles).take(left, -1)
 
 
 def midpoints(count: int) -> Array:

@@ -59,7 +59,8 @@ class Forecaster:
             )
         panel = panel.between(panel.last_week - (PEAK_MEMORY_WEEKS - 1) * WEEK, panel.last_week)
         origin = np.array([len(panel.values) - 1])
-        reports = Reports.at(panel, origin, final_windows(panel)[origin])
+        newest = panel.between(panel.last_week - (panel.reports.shape[-1] - 1) * WEEK, panel.last_week)
+        reports = Reports.at(panel, origin, final_windows(newest)[-1:])
         pairs = zip(self.fits, self.correctors, strict=True)
         windows = np.stack([VIEWS[view](reports, corrector, self.recipe, fit.seed) for fit, corrector in pairs])
         variants = windows.shape[1]

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from chromantis_models.forecast import Forecast, midpoints
+from chromantis_models.forecast import Forecast, interpolate_quantiles, midpoints
 from chromantis_models.panel import Array
 
 POINTS_PER_MEMBER = 256
+POINTS_AT_ONCE = 1 << 18  # they stay in the processor's cache, however many members and locations there are
 
 
 def mix(forecasts: Sequence[Forecast], weights: Sequence[float] | None = None) -> Forecast:
@@ -16,14 +17,17 @@ def mix(forecasts: Sequence[Forecast], weights: Sequence[float] | None = None) -
     first = forecasts[0]
     if len(forecasts) == 1:
         return first
-    points = np.concatenate([forecast.at_levels(midpoints(POINTS_PER_MEMBER)) for forecast in forecasts], -1)
-    levels = np.array(first.problem.quantile_levels)
+    by_member = np.stack([forecast.quantiles for forecast in forecasts], -2)
     shares = _shares(forecasts, weights)
     quantiles = np.full_like(first.quantiles, np.nan)
     for pattern in np.unique(shares[shares.any(-1)], axis=0):
-        tasks = (shares == pattern).all(-1)
-        mass = np.repeat(pattern / POINTS_PER_MEMBER, POINTS_PER_MEMBER)
-        quantiles[tasks] = _weighted_quantiles(points[tasks][..., mass > 0], mass[mass > 0], levels)
+        series, members = (shares == pattern).all(-1), np.flatnonzero(pattern)
+        tasks = by_member[series].take(members, -2).reshape(-1, len(members), quantiles.shape[-1])
+        parts = np.array_split(
+            tasks, min(len(tasks), 1 + len(tasks) * len(members) * POINTS_PER_MEMBER // POINTS_AT_ONCE)
+        )
+        mixed = [_mixed(part, pattern[members], first.problem.quantile_levels) for part in parts]
+        quantiles[series] = np.concatenate(mixed).reshape(-1, *quantiles.shape[2:])
     return replace(first, quantiles=quantiles, paths=_pooled_paths(forecasts))
 
 
@@ -53,14 +57,25 @@ def _shares(forecasts: Sequence[Forecast], weights: Sequence[float] | None) -> A
     return given / np.maximum(given.sum(-1, keepdims=True), np.finfo(float).tiny)
 
 
-def _weighted_quantiles(points: Array, mass: Array, levels: Array) -> Array:
-    if np.ptp(mass) == 0:
-        return np.moveaxis(np.quantile(np.sort(points), levels, axis=-1, method="hazen"), 0, -1)
-    rows = points.reshape(-1, len(mass))
-    order = rows.argsort()
-    ordered, centres = np.take_along_axis(rows, order, -1), mass[order].cumsum(-1) - mass[order] / 2
-    quantiles = [np.interp(levels, at, values) for at, values in zip(centres, ordered, strict=True)]
-    return np.reshape(quantiles, (*points.shape[:-1], -1))
+def _mixed(quantiles: Array, shares: Array, levels: tuple[float, ...]) -> Array:
+    """(task, member, level) to (task, level). Each point stands at the middle of the mass that it carries."""
+    points = interpolate_quantiles(quantiles, levels, midpoints(POINTS_PER_MEMBER)).reshape(len(quantiles), -1)
+    np.maximum(points, 0, out=points)
+    mass = np.repeat(shares / POINTS_PER_MEMBER, POINTS_PER_MEMBER)
+    mass = mass[None] if np.ptp(shares) == 0 else mass[points.argsort()]
+    points.sort()
+    return _interpolate_rows(np.array(levels), mass.cumsum(1) - mass / 2, points)
+
+
+def _interpolate_rows(levels: Array, centres: Array, points: Array) -> Array:
+    """`np.interp` for each row. Centres lie between 0 and 1, so with its row's number added, one search serves all."""
+    rows, count = np.arange(len(centres))[:, None], centres.shape[1]
+    above = (np.searchsorted((rows + centres).ravel(), rows + levels) - rows * count).clip(1, count - 1)
+    (start, end), (low, high) = (
+        [np.take_along_axis(values, index, 1).astype(float) for index in (above - 1, above)]
+        for values in (centres, points)
+    )
+    return low + (high - low) / (end - start) * (levels.clip(start, end) - start)
 
 
 def _pooled_paths(forecasts: Sequence[Forecast]) -> Array | None:

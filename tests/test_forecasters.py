@@ -6,6 +6,7 @@ import pytest
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.fit import Fit
 from chromantis_models.forecaster import Forecaster
+from chromantis_models.networks import heads
 from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
 from chromantis_models.recipe import Recipe
 from chromantis_models.recipe_files import BUILT_IN_RECIPES, read_recipe
@@ -148,6 +149,14 @@ def test_training_beats_an_untrained_network_on_a_later_round(head, world):
         return np.mean(errors)
 
     assert error(25) < 0.75 * error(1)
+
+
+def test_samples_drawn_a_few_at_a_time_are_those_drawn_at_once(monkeypatch):
+    fits, correctors, panel = fitted(PLAIN | {"head": "sampled", "noise": "local"})
+    monkeypatch.setattr(heads, "CACHED_VALUES", 1 << 40)
+    (at_once,) = Forecaster(fits, correctors).forecast(panel)
+    monkeypatch.setattr(heads, "CACHED_VALUES", 1)
+    np.testing.assert_allclose(Forecaster(fits, correctors).forecast(panel)[0].paths, at_once.paths, rtol=1e-4)
 
 
 def test_sample_paths_are_joint_across_horizons_and_locations():

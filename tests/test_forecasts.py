@@ -7,9 +7,10 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
+from chromantis_models import mixtures
 from chromantis_models.baseline import baseline_forecast
 from chromantis_models.calibration import fit_spread, with_spread
-from chromantis_models.forecast import Forecast
+from chromantis_models.forecast import Forecast, midpoints
 from chromantis_models.mixtures import average_quantiles, mix, paths_on_marginals
 from chromantis_models.weeks import days_from_christmas, mmwr_saturday, season_of, season_weeks
 from tests import worlds
@@ -37,6 +38,19 @@ def test_a_mixture_has_the_weighted_mean_of_its_members_distribution_functions(w
     quantiles = mix([normal(100, 10), normal(130, 20)], weights).quantiles[0, 0, 0]
     reached = [np.average([NormalDist(100, 10).cdf(q), NormalDist(130, 20).cdf(q)], weights=weights) for q in quantiles]
     np.testing.assert_allclose(reached, LEVELS, atol=0.002)
+
+
+@pytest.mark.parametrize("weights", [[1, 1, 1], [2, 0.7, 1]])
+def test_each_task_is_mixed_as_it_would_be_alone(weights, monkeypatch):
+    monkeypatch.setattr(mixtures, "POINTS_AT_ONCE", 5000)
+    values = np.random.default_rng(0).gamma(2, size=(3, *TASKS, len(LEVELS))).cumsum(-1).astype(np.float32)
+    members = [Forecast(PROBLEM, worlds.ROUNDS[0], own) for own in values]
+    mixed, mass = mix(members, weights).quantiles, np.repeat(weights, 256) / (256 * sum(weights))
+    points = np.concatenate([member.at_levels(midpoints(256)) for member in members], -1)
+    for task in np.ndindex(TASKS):
+        order = points[task].argsort()
+        expected = np.interp(LEVELS, mass[order].cumsum() - mass[order] / 2, points[task][order])
+        np.testing.assert_allclose(mixed[task], expected, rtol=1e-6)
 
 
 def test_mixing_a_forecast_with_itself_keeps_its_tails():

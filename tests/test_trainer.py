@@ -6,6 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from chromantis_models.streams import Streams
+from chromantis_models.tensors import one_thread_per_operation
 from chromantis_models.training import capacity, fitting
 from chromantis_models.training import trainer as trainer_module
 from chromantis_models.training.batch import Batch
@@ -46,6 +47,12 @@ SAMPLED = BUSY | {
 }
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 BOTH_HEADS = pytest.mark.parametrize("fields", [BUSY, SAMPLED], ids=["quantile", "sampled"])
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with one_thread_per_operation():
+        yield
 
 
 def job(fields, seeds, last_week=worlds.ORIGINS[30]):

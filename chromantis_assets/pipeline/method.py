@@ -8,8 +8,8 @@ from chromantis_assets.files import digest
 
 # After editing `chromantis_models`, set SOURCE to `source_digest()`. Set METHOD to it too, unless the same recipe and
 # data still give the same fit up to rounding: keeping METHOD lets users keep their fits through an upgrade.
-METHOD = "d38c8c3f211abbdfe149"
-SOURCE = "0ba1a7ecb7b466723675"
+METHOD = "48f640a3045e76e07d59"
+SOURCE = "48f640a3045e76e07d59"
 
 
 def source_digest() -> str:

@@ -15,6 +15,7 @@ from chromantis_models.tensors import constant
 GLOBAL_NOISE, LOCAL_NOISE = 16, 4
 GAP_SCALE = 0.05
 OUTPUT_SD = 0.01
+CACHED_VALUES = 1 << 19
 
 Noise = tuple[Tensor, ...]
 
@@ -97,5 +98,9 @@ class SampledHead(nn.Module):
         noise = [streams.normal(1, examples, 1 if sampling.is_joint else locations, samples, GLOBAL_NOISE)]
         if self.local:
             noise.append(streams.normal(1, examples, locations, samples, LOCAL_NOISE))
-        for_each_token = tuple(draws.expand(-1, count, -1, -1, -1, -1) for draws in noise)
-        return self.output(self.decoder(tokens[..., None, :], for_each_token)).float().transpose(-1, -2)
+        # With no backward pass to keep them for, a processor is faster on a few samples that stay in its cache.
+        in_parts = tokens.is_cpu and not torch.is_grad_enabled()
+        at_once = max(CACHED_VALUES // tokens.numel(), 1) if in_parts else samples
+        parts = zip(*(draws.expand(-1, count, -1, -1, -1, -1).split(at_once, -2) for draws in noise), strict=True)
+        outputs = [self.output(self.decoder(tokens[..., None, :], part)) for part in parts]
+        return torch.cat(outputs, -2).float().transpose(-1, -2)
