@@ -61,10 +61,10 @@ def _mixed(quantiles: Array, shares: Array, levels: tuple[float, ...]) -> Array:
     """(task, member, level) to (task, level). Each point stands at the middle of the mass that it carries."""
     points = interpolate_quantiles(quantiles, levels, midpoints(POINTS_PER_MEMBER)).reshape(len(quantiles), -1)
     np.maximum(points, 0, out=points)
-    mass = np.repeat(shares / POINTS_PER_MEMBER, POINTS_PER_MEMBER)
-    mass = mass[None] if np.ptp(shares) == 0 else mass[points.argsort()]
-    points.sort()
-    return _interpolate_rows(np.array(levels), mass.cumsum(1) - mass / 2, points)
+    if np.ptp(shares) == 0:
+        return np.quantile(np.sort(points), np.array(levels), axis=1, method="hazen", overwrite_input=True).T
+    mass = np.repeat(shares / POINTS_PER_MEMBER, POINTS_PER_MEMBER)[points.argsort()]
+    return _interpolate_rows(np.array(levels), mass.cumsum(1) - mass / 2, np.sort(points))
 
 
 def _interpolate_rows(levels: Array, centres: Array, points: Array) -> Array:
