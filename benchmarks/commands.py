@@ -82,10 +82,14 @@ def compare_archives(folder: Path, real: Path, archives: list[str]) -> None:
 def with_full_training(folder: Path, real: Path) -> None:
     home, counties = folder / "full", folder / "counties"
     timed(home, *COMMAND, "ingest", "--mirror", real)
+    brief = home / "brief.toml"
+    brief.write_text('base = "network"\nepochs = 1\n')
+    many_seeds = ["backtest", *SEASON, "--recipe", brief, "--seeds", 500, "--out", home / "many"]
     steps: dict[str, tuple[Path, list[object]]] = {
         "--help": (home, ["--help"]),
         "demo": (home, ["demo", "--out", folder / "simulated"]),
         "backtest --seeds 10": (home, ["backtest", *SEASON, "--seeds", 10, "--out", home / "out"]),
+        "backtest --seeds 500, one epoch of network": (home, many_seeds),
         "example": (counties, ["example", counties]),
         "its ingest": (counties, ["ingest"]),
         "its first forecast": (counties, ["forecast", "--out", counties / "out"]),
