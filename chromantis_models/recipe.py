@@ -160,9 +160,9 @@ class NetworkChoices(Part):
     """One draw for all locations, or that and one for each."""
     training_members: int = Field(8, ge=2, le=512)
     """Sample paths for each training example."""
-    training_draws: Literal["separate", "joint"] = "separate"
-    """In training, each location draws its own global noise, which steadies the gradient; or all share it, as they
-    do in a forecast."""
+    training_draws: Literal["joint", "separate"] = "joint"
+    """In training, all locations share the global noise, as in a forecast; or each draws its own, which steadies
+    the gradient of a few members under a constant rate."""
     two_stage: bool = False
     """Sample the newest weeks' final values first, and forecast from each sample."""
     loss: Literal["transformed", "native"] = "transformed"

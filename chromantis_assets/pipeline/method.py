@@ -8,8 +8,8 @@ from chromantis_assets.files import digest
 
 # After editing `chromantis_models`, set SOURCE to `source_digest()`. Set METHOD to it too, unless the same recipe and
 # data still give the same fit up to rounding: keeping METHOD lets users keep their fits through an upgrade.
-METHOD = "48f640a3045e76e07d59"
-SOURCE = "edb562b0f3ccd2f72d50"
+METHOD = "d38c8c3f211abbdfe149"
+SOURCE = "f3b0892ca9047108a51c"
 
 
 def source_digest() -> str:

@@ -105,6 +105,8 @@ class FitPlan:
     def recipe_digest(self) -> str:
         """Of what training depends on, so that recipes which differ only in their view share fits."""
         unused = {*ForecastChoices.model_fields, "refit_weeks"}
+        if self.recipe.head != "sampled" or self.recipe.training_draws == "joint":
+            unused.add("training_draws")  # stored fits that do not name it were trained so
         return digest(self.recipe.model_dump_json(exclude=unused), self.recipe.needs_validation_fit)
 
     def provenance(self) -> dict[str, Any]:
