@@ -44,6 +44,7 @@ SAMPLED = BUSY | {
     "error_matching": "local",
     "history_correction": True,
     "two_stage": True,
+    "training_draws": "separate",
 }
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 BOTH_HEADS = pytest.mark.parametrize("fields", [BUSY, SAMPLED], ids=["quantile", "sampled"])
