@@ -23,9 +23,8 @@ def mix(forecasts: Sequence[Forecast], weights: Sequence[float] | None = None) -
     for pattern in np.unique(shares[shares.any(-1)], axis=0):
         series, members = (shares == pattern).all(-1), np.flatnonzero(pattern)
         tasks = by_member[series].take(members, -2).reshape(-1, len(members), quantiles.shape[-1])
-        parts = np.array_split(
-            tasks, min(len(tasks), 1 + len(tasks) * len(members) * POINTS_PER_MEMBER // POINTS_AT_ONCE)
-        )
+        at_once = max(POINTS_AT_ONCE // (len(members) * POINTS_PER_MEMBER), 1)
+        parts = np.split(tasks, range(at_once, len(tasks), at_once))
         mixed = [_mixed(part, pattern[members], first.problem.quantile_levels) for part in parts]
         quantiles[series] = np.concatenate(mixed).reshape(-1, *quantiles.shape[2:])
     return replace(first, quantiles=quantiles, paths=_pooled_paths(forecasts))
