@@ -63,18 +63,9 @@ def _mixed(quantiles: Array, shares: Array, levels: tuple[float, ...]) -> Array:
     if np.ptp(shares) == 0:
         return np.quantile(np.sort(points), np.array(levels), axis=1, method="hazen", overwrite_input=True).T
     mass = np.repeat(shares / POINTS_PER_MEMBER, POINTS_PER_MEMBER)[points.argsort()]
-    return _interpolate_rows(np.array(levels), mass.cumsum(1) - mass / 2, np.sort(points))
-
-
-def _interpolate_rows(levels: Array, centres: Array, points: Array) -> Array:
-    """`np.interp` for each row. Centres lie between 0 and 1, so with its row's number added, one search serves all."""
-    rows, count = np.arange(len(centres))[:, None], centres.shape[1]
-    above = (np.searchsorted((rows + centres).ravel(), rows + levels) - rows * count).clip(1, count - 1)
-    (start, end), (low, high) = (
-        [np.take_along_axis(values, index, 1).astype(float) for index in (above - 1, above)]
-        for values in (centres, points)
-    )
-    return low + (high - low) / (end - start) * (levels.clip(start, end) - start)
+    rows = zip(mass.cumsum(1) - mass / 2, np.sort(points), strict=True)
+    wanted = np.array(levels)
+    return np.array([np.interp(wanted, centres, values) for centres, values in rows])
 
 
 def _pooled_paths(forecasts: Sequence[Forecast]) -> Array | None:

@@ -35,8 +35,11 @@ class StackTrainer(Trainer):
     ) -> None:
         super().__init__(model, self._loss, schedules, bfloat16=bfloat16)
         self.model, self.feeds, self.noise = model, [feed.to(self.device) for feed in feeds], noise.to(self.device)
-        self.present = np.arange(len(schedules))
         self._saved = self.optimizer.weights.clone()
+
+    @property
+    def present(self) -> Array:
+        return self.columns.cpu().numpy()
 
     def of_present(self, batch: Batch) -> Batch:
         is_whole = len(self.columns) == len(self._saved)
@@ -49,14 +52,15 @@ class StackTrainer(Trainer):
     def go_on_with(self, unfinished: Array) -> None:
         rows = np.flatnonzero(unfinished[self.present])
         # Compiling for another size would take longer than the idle members do.
-        if not self.is_compiled and 0 < len(rows) <= (1 - IDLE_SHARE_THAT_LEAVES) * len(self.present):
+        if not self.is_compiled and 0 < len(rows) <= (1 - IDLE_SHARE_THAT_LEAVES) * len(self.columns):
             kept = torch.from_numpy(rows).to(self.device)
-            self.present, self.noise.state = self.present[rows], self.noise.state[kept]
+            self.noise.state = self.noise.state[kept]
             self.narrow_to(kept)
 
     def restore(self) -> None:
         """This ends the training."""
         self.optimizer.hold(self._saved)
+        del self.loss  # it refers back to this object, whose memory would then wait for the garbage collector
 
     def _loss(self) -> Tensor:
         batch = self.of_present(Batch.join([feed() for feed in self.feeds]))

@@ -24,7 +24,6 @@ from chromantis_assets.pipeline.production.overrides import Override
 from chromantis_models.config import Config
 from chromantis_models.exceptions import ChromantisError
 
-ANY_DAY = "????-??-??"
 RECORD_FILE, ROWS_FILE = "record.json", "rows.parquet"
 
 
@@ -157,10 +156,10 @@ def round_folder(home: Home, reference_date: date) -> Path:
 
 
 def submitted_rounds(home: Home) -> list[date]:
-    return sorted({date.fromisoformat(folder.parent.name) for folder in _recorded(home, ANY_DAY)})
+    return sorted({date.fromisoformat(folder.parent.name) for folder in _recorded(home, "????-??-??")})
 
 
-def version_folders(home: Home, day: str = ANY_DAY) -> list[Path]:
+def version_folders(home: Home, day: str = "*") -> list[Path]:
     """A folder that is still being written has a name that begins with a dot."""
     return sorted((home.path / "submissions").glob(f"{day}/[0-9]*/"))
 
