@@ -13,9 +13,11 @@ from pathlib import Path
 import tomlkit
 
 from chromantis_assets.cli.modelling import study
+from chromantis_assets.cli.production import forecast
+from chromantis_assets.cli.releases import promote
 from chromantis_assets.cli.runs import run_backtest
+from chromantis_assets.definitions import models, results
 from chromantis_assets.home import Home
-from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.simulation.demo import simulated_home, simulated_problem
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import write_mirror
@@ -25,14 +27,16 @@ from tests import feeds, production_worlds, worlds
 
 FOLDER = Path(__file__).with_name("stored_homes")
 ROUNDS = worlds.ROUNDS[:2]
-REMADE = ("cache", "dagster", "derived", "warehouse.duckdb")
+ORIGINS = [week for week in worlds.ORIGINS if date(2025, 9, 1) < week < date(2026, 1, 1)]
+REMADE = ("cache", "derived", "warehouse.duckdb", "outbox")
 
 
 def fill(folder):
-    problem = simulated_problem(("US", "06", "36", "48"))
+    models.PLOTTED_FOLDS = results.PLOTTED_FOLDS = 0  # the plots would be half of the archive
+    problem = simulated_problem(("US", "06", "36"))
     problem = problem.model_copy(update={"targets": tuple(t for t in problem.targets if t.pathogen == "flu")})
-    world = SimulatedWorld(problem, date(2024, 8, 3), worlds.ORIGINS[-1], seed=5)
-    write_mirror(folder / "mirror", world, worlds.ORIGINS, ROUNDS)
+    world = SimulatedWorld(problem, date(2025, 2, 1), ORIGINS[-1], seed=5)
+    write_mirror(folder / "mirror", world, ORIGINS, ROUNDS)
     home = simulated_home(folder / "home", problem)
     (home.path / "own.csv").write_bytes(feeds.csv("date,location,name,population,ill", "2025-11-29,06,Coast,4e7,2"))
     table = {"name": "own", "path": "own.csv", "values": {"ill": "kinsa"}, "assume_on_time": True}
@@ -52,7 +56,8 @@ def fill(folder):
     (folder / "stored.toml").write_text(tomlkit.dumps(design))
     os.environ["CHROMANTIS_HOME"] = str(home.path)
     study(str(folder / "stored.toml"))
-    Releases(home).promote(production_worlds.forecast(home, ROUNDS[0]).record.release)
+    promote(production_worlds.forecast(home, ROUNDS[0]).record.release)
+    forecast(folder / "out", str(ROUNDS[0]))  # a run of the weekly assets, for the Dagster instance
     return home
 
 
@@ -61,5 +66,5 @@ def kept(member):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, tarfile.open(FOLDER / f"{sys.argv[1]}.tar.xz", "x:xz") as archive:
+    with tempfile.TemporaryDirectory() as scratch, tarfile.open(FOLDER / f"{sys.argv[1]}.tar.xz", "x:xz", preset=9) as archive:
         archive.add(fill(Path(scratch)).path, "home", filter=kept)

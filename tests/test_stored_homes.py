@@ -5,8 +5,10 @@ import tarfile
 
 import pandas as pd
 import pytest
+from dagster import AssetKey
 
 from chromantis_assets.api import Project
+from chromantis_assets.definitions.runner import open_instance
 from chromantis_assets.home import Home
 from chromantis_assets.pipeline import method
 from chromantis_assets.pipeline.production.releases import Releases
@@ -19,7 +21,7 @@ from chromantis_assets.reports.report import write_report
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.fit import Fit
 from chromantis_models.reporting.corrector import Corrector
-from tests import production_worlds, store_home, worlds
+from tests import commands, production_worlds, store_home, worlds
 
 KEYS = ["target", "horizon", "location", "output_type", "output_type_id"]
 
@@ -40,6 +42,18 @@ def test_everything_in_it_is_read(stored, tmp_path):
     assert study.ranking["seeds"].tolist() == [1]
     write_report(Workspace.open(stored), tmp_path / "report")
     assert backtest.model in (tmp_path / "report" / "backtests.html").read_text()
+
+
+def test_its_dagster_instance_keeps_its_runs_and_takes_new_ones(stored):
+    if not (stored.path / "dagster").exists():
+        pytest.skip("it was stored without its Dagster instance")
+    with open_instance(stored) as instance:
+        assert [run.is_success for run in instance.get_runs()] == [True] * 6
+        assert instance.run_coordinator.get_run_queue_config().max_concurrent_runs >= 1
+        assert instance.get_materialized_partitions(AssetKey("production_forecast")) == {str(store_home.ROUNDS[0])}
+    commands.run(stored, "forecast", "--round", store_home.ROUNDS[1], "--out", stored.path / "out")
+    with open_instance(stored) as instance:
+        assert instance.get_materialized_partitions(AssetKey("production_forecast")) == set(map(str, store_home.ROUNDS))
 
 
 def test_its_release_still_gives_the_submitted_forecast(stored):
