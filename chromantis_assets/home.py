@@ -2,6 +2,11 @@
 
 import json
 import os
+import stat
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +15,19 @@ from typing import Any, Literal
 import tomlkit
 from pydantic import Field, SecretStr
 
-from chromantis_assets.files import read_json, write_text
+from chromantis_assets.files import atomic, read_json, write_text
 from chromantis_models.config import Config, read_toml
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
 
 FORMAT_VERSION = 1
 ABBREVIATION = r"^[A-Za-z0-9_]{1,16}$"
+SETTINGS_FILE, PROBLEM_FILE = "chromantis.toml", "problem.toml"
+_stand_ins: ContextVar[tuple[tuple[Path, Path], ...]] = ContextVar("stand_ins", default=())
+
+
+class NewerHome(ChromantisError):
+    """The home was stored by a later Chromantis."""
 
 
 class Production(Config):
@@ -54,20 +65,46 @@ class Home:
             raise ChromantisError(f"The home, {path}, is a file. Set CHROMANTIS_HOME to a folder.")
         return cls(path)
 
+    def file(self, name: str) -> Path:
+        """Where to read one of the user's own files, such as deadlines.toml: in the home, unless another stands in."""
+        return dict(_stand_ins.get()).get(self.path / name, self.path / name)
+
+    @contextmanager
+    def standing_in(self, name: str, other: Path) -> Iterator[None]:
+        """Within this, every `Home` of this folder reads `other` in place of its file `name`."""
+        token = _stand_ins.set((*_stand_ins.get(), (self.path / name, other)))
+        try:
+            yield
+        finally:
+            _stand_ins.reset(token)
+
     @property
     def settings_file(self) -> Path:
-        return self.path / "chromantis.toml"
+        """The file that the settings are read from."""
+        return self.file(SETTINGS_FILE)
 
     @property
     def settings(self) -> Settings:
         fields = read_toml(self.settings_file) if self.settings_file.exists() else {}
         version = fields.get("format_version", FORMAT_VERSION)
         if isinstance(version, int) and version > FORMAT_VERSION:
-            raise ChromantisError(
+            raise NewerHome(
                 f"{self.path} has format version {version}, and this Chromantis reads up to "
                 f"{FORMAT_VERSION}. Upgrade Chromantis, or set CHROMANTIS_HOME to another folder."
             )
         return Settings.from_fields(fields, str(self.settings_file))
+
+    @property
+    def legible_settings(self) -> Settings:
+        """The settings; or, of a broken file, those that are sound on their own lines. An alert needs no more."""
+        with suppress(ChromantisError):
+            return self.settings
+        fields: dict[str, Any] = {}
+        with suppress(OSError):
+            for line in self.settings_file.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+                with suppress(ValueError):
+                    fields |= Production.model_validate(tomllib.loads(line)).model_dump(exclude_unset=True)
+        return Settings(production=Production(**fields))
 
     def remember(self, **changes: str | bool | None) -> None:
         """Change settings and keep the user's comments. None removes a setting."""
@@ -80,7 +117,10 @@ class Home:
             else:
                 document[name] = value
         if document.as_string() != before:
-            write_text(self.settings_file, document.as_string())
+            with atomic(self.settings_file) as temporary:
+                if self.settings_file.exists():  # it may hold the webhook's address, so it stays as private as it was
+                    temporary.touch(stat.S_IMODE(self.settings_file.stat().st_mode))
+                temporary.write_text(document.as_string(), encoding="utf-8", newline="\n")
 
     @property
     def _locations_file(self) -> Path:
@@ -94,7 +134,7 @@ class Home:
     def problem(self) -> Problem:
         """An ingested table of locations gives the fields that the home's file leaves out."""
         _ = self.settings  # refuses a home in a newer format
-        own, of_table = self.path / "problem.toml", self.unsaved_locations
+        own, of_table = self.file(PROBLEM_FILE), self.unsaved_locations
         if not own.exists():
             if of_table:
                 raise ChromantisError(f"Locations are declared, and no targets. Describe them in {own}.")

@@ -1,6 +1,8 @@
 """Wednesday without hands. All of it starts stopped, unless the home's settings say `automatic = true`."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
 
 import dagster as dg
 
@@ -11,7 +13,9 @@ from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.home import Home, Production
 from chromantis_assets.pipeline.production import watch
 from chromantis_assets.pipeline.production.alerts import alert
+from chromantis_assets.pipeline.production.last_good import last_good_files
 from chromantis_assets.pipeline.production.weekly import StaleData
+from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import saturday_of
 
@@ -23,9 +27,19 @@ LONGEST_TICK_SECONDS = 30
 
 def _settings() -> Production:
     try:
-        return Home.from_environment().settings.production
+        home = Home.from_environment()
+        with last_good_files(home):
+            return home.legible_settings.production
     except ChromantisError:  # the first run reports it
         return Production()
+
+
+@contextmanager
+def _tick(home: HomeResource) -> Iterator[tuple[Home, datetime]]:
+    """The home on its last good settings, and the time."""
+    now = datetime.now(UTC)
+    with watch.watching(home.locate(), now) as located, watch.alerting_on_failure(located, now):
+        yield located, now
 
 
 SETTINGS = _settings()
@@ -60,21 +74,22 @@ def wednesday_afternoon(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
 @dg.sensor(job=ingest_job, minimum_interval_seconds=_TICK, default_status=_STATUS)
 def source_poll(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.RunRequest | dg.SkipReason:
     """Ingests every `poll_seconds`, from a round's Wednesday morning until its deadline."""
-    located, now = home.locate(), datetime.now(UTC)
-    if not watch.release_is_due(located, now):
-        return dg.SkipReason("No release is due.")
-    is_busy = context.instance.get_runs_count(dg.RunsFilter(job_name=ingest_job.name, statuses=UNFINISHED))
-    if is_busy or now.timestamp() - float(context.cursor or 0) < located.settings.production.poll_seconds:
-        return dg.SkipReason("The sources were read a moment ago.")
-    context.update_cursor(str(now.timestamp()))
-    return dg.RunRequest(tags={ROUND_TAG: str(watch.open_round(located, now))})
+    with _tick(home) as (located, now):
+        if not watch.release_is_due(located, now):
+            return dg.SkipReason("No release is due.")
+        is_busy = context.instance.get_runs_count(dg.RunsFilter(job_name=ingest_job.name, statuses=UNFINISHED))
+        if is_busy or now.timestamp() - float(context.cursor or 0) < located.settings.production.poll_seconds:
+            return dg.SkipReason("The sources were read a moment ago.")
+        context.update_cursor(str(now.timestamp()))
+        return dg.RunRequest(tags={ROUND_TAG: str(watch.open_round(located, now))})
 
 
 @dg.sensor(job=forecast_job, minimum_interval_seconds=_TICK, default_status=_STATUS)
 def new_data(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
-    """Forecasts the open round again whenever its data, its overrides or the current release change."""
-    day = watch.open_round(home.locate(), datetime.now(UTC))
-    inputs = watch.inputs_digest(home.workspace(), day)
+    """Forecasts the open round again whenever its data, the settings, a recipe or the current release change."""
+    with _tick(home) as (located, now):
+        day = watch.open_round(located, now)
+        inputs = watch.inputs_digest(Workspace.open(located), day)
     if inputs is None or not weekly.reference_dates.has_partition_key(str(day)):
         return dg.SkipReason(f"No hub has both listed the round {day} and published its data.")
     return dg.RunRequest(run_key=f"{day}-{inputs}", partition_key=str(day), tags={ROUND_TAG: str(day)})
@@ -83,24 +98,21 @@ def new_data(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
 @dg.sensor(minimum_interval_seconds=_TICK, default_status=_STATUS)
 def deadline_watch(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SkipReason:
     """Alerts on a failed run and on a near deadline without a file, and then writes the baseline's files."""
-    located, now = home.locate(), datetime.now(UTC)
-    day = watch.open_round(located, now)
+    with _tick(home) as (located, now):
+        day = watch.open_round(located, now)
+        if failure := _failure_of(context.instance, day, ingest_job.name):
+            alert(located, "failure", day, failure)
+        failure = _failure_of(context.instance, day, forecast_job.name, wednesday_job.name)
+        return dg.SkipReason(watch.guard_deadline(Workspace.open(located), now, failure))
 
-    def failure_of(*jobs: str) -> str | None:
-        ended = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
-        filters = (dg.RunsFilter(job_name=job, statuses=ended, tags={ROUND_TAG: str(day)}) for job in jobs)
-        records = [record for own in filters for record in context.instance.get_run_records(own, limit=1)]
-        newest = max(records, key=lambda record: record.storage_id, default=None)
-        return _cause(context.instance, newest.dagster_run) if newest and newest.dagster_run.is_failure else None
 
-    if failure := failure_of(ingest_job.name):
-        alert(located, "failure", day, failure)
-    try:
-        found = watch.guard_deadline(home.workspace(), now, failure_of(forecast_job.name, wednesday_job.name))
-    except ChromantisError as error:
-        alert(located, "failure", day, str(error))
-        raise
-    return dg.SkipReason(found)
+def _failure_of(instance: dg.DagsterInstance, day: date, *jobs: str) -> str | None:
+    """Why the round's newest finished run of these jobs failed, if it did."""
+    ended = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
+    filters = (dg.RunsFilter(job_name=job, statuses=ended, tags={ROUND_TAG: str(day)}) for job in jobs)
+    records = [record for own in filters for record in instance.get_run_records(own, limit=1)]
+    newest = max(records, key=lambda record: record.storage_id, default=None)
+    return _cause(instance, newest.dagster_run) if newest and newest.dagster_run.is_failure else None
 
 
 def _cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str | None:

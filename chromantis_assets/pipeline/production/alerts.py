@@ -3,7 +3,11 @@
 import html
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import date
+from typing import NamedTuple
 
 from chromantis_assets.files import digest, write_text
 from chromantis_assets.home import Home
@@ -13,6 +17,27 @@ WEBHOOK_VARIABLE = "CHROMANTIS_WEBHOOK"
 TIMEOUT_SECONDS = 10
 
 
+class Alert(NamedTuple):
+    """What the team is told."""
+
+    kind: str
+    message: str
+
+
+_collected: ContextVar[list[Alert] | None] = ContextVar("collected_alerts", default=None)
+
+
+@contextmanager
+def collected_alerts() -> Iterator[list[Alert]]:
+    """Yields a list that gets each alert raised within, once. None is sent, logged or marked as sent."""
+    alerts: list[Alert] = []
+    token = _collected.set(alerts)
+    try:
+        yield alerts
+    finally:
+        _collected.reset(token)
+
+
 def alert(home: Home, kind: str, reference_date: date, message: str) -> bool:
     """Each message is delivered once. One that could not be is tried again when it is next raised.
 
@@ -20,7 +45,11 @@ def alert(home: Home, kind: str, reference_date: date, message: str) -> bool:
     """
     import httpx
 
-    settings = home.settings
+    if (collected := _collected.get()) is not None:
+        if Alert(kind, message) not in collected:
+            collected.append(Alert(kind, message))
+        return True
+    settings = home.legible_settings
     sent = home.path / "alerts" / f"{reference_date}-{kind}-{digest(message)}.txt"
     if sent.exists():
         return True
@@ -29,9 +58,8 @@ def alert(home: Home, kind: str, reference_date: date, message: str) -> bool:
     if not (url := os.environ.get(WEBHOOK_VARIABLE) or (configured and configured.get_secret_value())):
         return False
     # Chat services read <...> in `text` as a link or a mention.
-    text = html.escape(
-        f"Chromantis{' (simulated)' * settings.simulated}, round {reference_date}: {message}", quote=False
-    )
+    sender = "Chromantis (simulated)" if settings.simulated else "Chromantis"
+    text = html.escape(f"{sender}, round {reference_date}: {message}", quote=False)
     fields = {"text": text, "kind": kind, "reference_date": str(reference_date), "message": message}
     logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each address
     try:

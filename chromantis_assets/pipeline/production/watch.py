@@ -1,14 +1,18 @@
 """What is asked between runs: which round is next, is there something new, and will the files be there in time?"""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta
 
 from chromantis_assets.clock import EASTERN, END_OF_TIME, spoken
 from chromantis_assets.files import digest
 from chromantis_assets.home import Home
 from chromantis_assets.hubs.deadlines import USUAL_DAYS_BEFORE, Deadlines
+from chromantis_assets.hubs.team import TEAM_FILE
 from chromantis_assets.pipeline.production.alerts import alert
 from chromantis_assets.pipeline.production.data_state import data_releases
+from chromantis_assets.pipeline.production.fitting import Blueprint
+from chromantis_assets.pipeline.production.last_good import last_good_files
 from chromantis_assets.pipeline.production.overrides import OVERRIDES_FILE
 from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.pipeline.production.submissions import Submission
@@ -18,10 +22,55 @@ from chromantis_assets.sources.declared import BUILT_IN_HUBS
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import LOCAL_HUB
-from chromantis_models.weeks import WEEK
+from chromantis_models.weeks import WEEK, saturday_of
+
+
+@contextmanager
+def watching(home: Home, now: datetime) -> Iterator[Home]:
+    """The frame of all that runs unattended. Yields the home, with the last good copy of each broken settings file.
+
+    A broken file or production recipe raises an alert of the kind `settings`.
+    """
+    with last_good_files(home) as broken:
+        current = Home(home.path)
+        faults = [file.describe() for file in broken] or _recipe_faults(current)
+        for fault in faults:
+            alert(current, "settings", _round_to_name(current, now), fault)
+        yield current
+
+
+@contextmanager
+def alerting_on_failure(home: Home, now: datetime) -> Iterator[None]:
+    """A watch that fails must say so, since its silence means that all is well."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error) if isinstance(error, ChromantisError) else f"{type(error).__name__}: {error}"
+        alert(home, "failure", _round_to_name(home, now), f"The watch cannot go on: {cause}")
+        raise
+
+
+def _recipe_faults(home: Home) -> list[str]:
+    if not Store(home).files("inputs_read"):
+        return []
+    try:
+        Blueprint(Workspace.open(home))
+    except ChromantisError as error:
+        outcome = "no new release can be fitted" if Releases(home).current else "a new round gets the baseline"
+        return [f"{error} Until then, {outcome}."]
+    return []
+
+
+def _round_to_name(home: Home, now: datetime) -> date:
+    """The open round or, where the fault hides that, the coming Saturday."""
+    try:
+        return open_round(home, now)
+    except Exception:
+        return saturday_of(now.astimezone(EASTERN).date())
 
 
 def open_round(home: Home, now: datetime) -> date:
+    """The next round to close."""
     deadlines = Workspace.open(home).calendar.deadlines if Store(home).files("inputs_read") else Deadlines.of(home)
     return deadlines.open_round(home.problem.hubs, now.astimezone(EASTERN))
 
@@ -52,12 +101,29 @@ def inputs_digest(workspace: Workspace, reference_date: date) -> str | None:
     rounds = [found for found in calendar.listed(reference_date) if calendar.is_fresh(found)]
     if not rounds:
         return None
-    own_files = [home.path / name for name in (OVERRIDES_FILE, "team.toml", home.settings_file.name)]
+    own_files = [home.file(OVERRIDES_FILE), home.file(TEAM_FILE), home.settings_file]
     return digest(
         [(found.hub, found.tasks, data_releases(workspace.archive, found)) for found in rounds],
         [file.read_bytes() for file in own_files if file.exists()],
         Releases(home).promoted,
+        workspace.problem,
+        [found.deadline for found in rounds],
+        _recipes_digest(workspace),
     )
+
+
+def _recipes_digest(workspace: Workspace) -> str | None:
+    """Of the production recipe with its bases and members, and the peaks' recipe. None while one is broken."""
+    try:
+        return Blueprint(workspace).digest
+    except ChromantisError:
+        return None
+
+
+def check_deadline(home: Home, now: datetime, failure: str | None = None) -> str:
+    """One look by the deadline watch, on the last good settings. `failure` is why the round's last run failed."""
+    with watching(home, now) as current, alerting_on_failure(current, now):
+        return guard_deadline(Workspace.open(current), now, failure)
 
 
 def guard_deadline(workspace: Workspace, now: datetime, failure: str | None = None) -> str:
