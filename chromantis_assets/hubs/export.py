@@ -13,6 +13,7 @@ import pyarrow.parquet as parquet
 from chromantis_assets.files import atomic
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import Axes, axes_of, hub_rows, levels_of, published_precision
+from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.hubs.translation import rows_in_hubs_terms
 from chromantis_assets.hubs.validation.cells import read_table
 from chromantis_assets.hubs.validation.columns import column_kinds
@@ -40,8 +41,17 @@ def rows_for(round_: Round, forecast: Forecast) -> pa.Table:
 
 
 def ceilings(round_: Round, forecast: Forecast) -> Array:
-    """(location,): nobody admits everybody."""
-    return np.array([round_.populations.get(location, np.inf) - 1 for location in forecast.problem.locations])
+    """(target, location): the most that we send. Nobody admits everybody, and the hub may have bounds of its own."""
+    problem = forecast.problem
+    populations = np.array([round_.populations.get(location, np.inf) for location in problem.locations])
+    largest = np.full((len(problem.targets), len(populations)), np.inf)
+    for index, target in enumerate(problem.targets):
+        for bound in rules_of(round_.hub).bounds:
+            if bound.target == target.name:
+                largest[index] = np.minimum(largest[index], bound.limits(populations))
+        if target.unit == "count":
+            largest[index] = np.floor(np.minimum(largest[index], populations - 1))
+    return largest
 
 
 def asked_rows(round_: Round, values: Array, axes: Axes, output_type: str, ids: Sequence[str] | Array) -> pa.Table:

@@ -17,11 +17,10 @@ Axes = tuple[Sequence[str], Sequence[str], Sequence[int | None]]  # targets, loc
 
 
 def published_precision(forecast: Forecast, values: Array, ceilings: Array | None = None) -> Array:
-    """Whole counts up to each location's ceiling, and all else to six decimals. Quantiles cannot come to cross."""
+    """Whole counts, and all else to six decimals, up to the (target, location) ceilings. Quantiles cannot cross."""
     unit = np.array([target.unit for target in forecast.problem.targets])[:, None, None, None]
-    exact = values.astype(float)
-    counts = exact.round() if ceilings is None else np.minimum(exact.round(), ceilings[:, None, None])
-    return np.where(unit == "count", counts, np.where(unit == "rate", exact, exact.clip(max=1)).round(DECIMALS))
+    exact = values.astype(float) if ceilings is None else np.minimum(values.astype(float), ceilings[..., None, None])
+    return np.where(unit == "count", exact.round(), np.where(unit == "rate", exact, exact.clip(max=1)).round(DECIMALS))
 
 
 def summing_to_one(chances: Array) -> Array:

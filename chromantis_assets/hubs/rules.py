@@ -4,8 +4,11 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from chromantis_models.categories import Thresholds
 from chromantis_models.config import Config, read_toml
+from chromantis_models.panel import Array
 
 
 class RateChange(Thresholds):
@@ -20,7 +23,25 @@ class Peaks(Config):
     week_target: str
 
 
+class Bound(Config):
+    """The largest quantile that a hub takes for a target."""
+
+    target: str
+    first_round: date
+    at_most: float
+    of_population: bool = False  # `at_most` is a share of the location's population
+
+    def limits(self, populations: Array) -> Array:
+        """The bound in the target's unit, for locations of these populations."""
+        if self.of_population:
+            return (self.at_most * populations).round(6)  # so that a count exactly at the bound passes
+        return np.full(len(populations), self.at_most)
+
+
 class HubRules(Config):
+    """One hub's table in rules.toml."""
+
+    bounds: tuple[Bound, ...] = ()
     horizon_timediff: bool = False
     counts_lt_popn: tuple[str, ...] = ()
     whole_numbers: tuple[str, ...] = ()  # asked for in writing, and not enforced

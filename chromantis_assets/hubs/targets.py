@@ -104,7 +104,7 @@ def _peak_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
     history = outlook.observed.values[:, target].copy()
     history[-1] = _origin_level(outlook, target)
     peaks = peak_forecast(history, forecast, season, target, weeks)
-    size = np.minimum(peaks.size.round(), ceilings(round_, forecast)[:, None])
+    size = np.minimum(peaks.size.round(), ceilings(round_, forecast)[target, :, None])
     chances = np.zeros((len(size), len(listed)))
     chances[:, [listed.index(week) for week in weeks]] = peaks.week
     for name, values, output_type, ids in (

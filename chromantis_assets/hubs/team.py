@@ -26,7 +26,7 @@ DEFAULTS = {
     "ensemble_of_models": True,
     "ensemble_of_hub_models": False,
 }
-NOT_FOR_EVERY_HUB = ("designated_github_users", "designated_targets", "backfill_adjustment")
+NOT_FOR_EVERY_HUB = ("baseline_model", "designated_github_users", "designated_targets", "backfill_adjustment")
 
 
 def metadata_path(model: str) -> Path:

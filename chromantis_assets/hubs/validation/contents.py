@@ -168,3 +168,16 @@ def _custom_checks(cells: Cells, round_: Round) -> Iterator[Finding]:
     if rules.counts_lt_popn:
         too_many = cells.is_in("target", rules.counts_lt_popn) & (cells.values >= populations(cells, round_))
         yield from cells.finding("counts_lt_popn", too_many, "The count must be below the location's population.")
+    yield from beyond_bounds(cells, round_, in_force=True)
+
+
+def beyond_bounds(cells: Cells, round_: Round, *, in_force: bool) -> Iterator[Finding]:
+    """Quantiles above the hub's bounds: those in force in this round, or else those that came later."""
+    for bound in rules_of(round_.hub).bounds:
+        if (round_.reference_date >= bound.first_round) != in_force:
+            continue
+        is_bounded = cells.is_in("target", [bound.target]) & cells.is_in("output_type", ["quantile"])
+        is_above = is_bounded & (cells.values > bound.limits(populations(cells, round_)))
+        limit = f"{bound.at_most:.0%} of the location's population" if bound.of_population else f"{bound.at_most:g}"
+        message = f"From {bound.first_round}, the hub rejects a quantile of {bound.target} above {limit}."
+        yield from cells.finding("value_max", is_above, message)

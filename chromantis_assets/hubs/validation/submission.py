@@ -7,7 +7,7 @@ from pathlib import Path
 from chromantis_assets.clock import EASTERN, eastern, spoken
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.hubs.validation.cells import read_table
-from chromantis_assets.hubs.validation.contents import check_contents
+from chromantis_assets.hubs.validation.contents import beyond_bounds, check_contents
 from chromantis_assets.hubs.validation.findings import Finding, Rejected, Verdict
 from chromantis_assets.hubs.validation.metadata import METADATA_FOLDER, METADATA_SUFFIXES, check_metadata
 from chromantis_assets.hubs.validation.plausibility import LastValues, check_distance, check_written_rules
@@ -50,6 +50,7 @@ def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime,
     cells, failures = check_contents(read_table(path, file_format), round_.as_listed, is_typed=file_format != "csv")
     verdict.failures += failures
     if cells and round_.dialect == PLAIN:
+        verdict.notes += beyond_bounds(cells, round_, in_force=False)
         verdict.notes += check_written_rules(cells, round_, calendar.problem.targets)
         verdict.notes += [note for notes in check_distance(cells, last_values(calendar, round_)) for note in notes]
 
