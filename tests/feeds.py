@@ -40,6 +40,8 @@ def publish(mirror, commits, hub="flusight"):
 
 
 def declare(home, **sources):
+    """The FluView exports are off unless they are given, as their repository is a public one."""
+    sources.setdefault("fluview", {"enabled": False})
     home.path.mkdir(exist_ok=True)
     (home.path / "sources.toml").write_text(tomlkit.dumps(sources))
 

@@ -117,7 +117,7 @@ class Delphi(Server):
     def answer(self, request):
         query = request.query
         if not (rows := self.rows.get(query["source"])):
-            return Answer(b"Not found", 404)
+            return as_json({"message": "No such source", "detail": ""}, 404)
         columns = list(rows[0])
         if request.path == "/metadata/":
             described = {
@@ -131,6 +131,7 @@ class Delphi(Server):
             row
             for row in rows
             if row["signal"] in query["signal"].split(",")
+            and query.get("fill_method") in (None, row["fill_method"])
             and query.get("geo_type") in (None, row["geo_type"])
             and row["report_time"][:10] > query.get("report_time_query", ">").removeprefix(">")
         ]

@@ -32,26 +32,14 @@ def publish_everything(socrata, delphi):
     socrata.publish(
         NSSP, "2025-01-10 10:00", [{"week_end": WEEK, "geography": g, "county": c} | shares for g, c in places]
     )
-    names = [
-        "Surveillance Network",
-        "Age group",
-        "Sex",
-        "Race/Ethnicity",
-        "Site",
-        "Weekly Rate",
-        "Week Ending Date",
-        "Type",
-    ]
-    fields = {f"field_{number}": name for number, name in enumerate(names)}
-    rates = [
-        (network, age, "Overall", "Overall", "Overall", rate, f"{WEEK} 00:00:00", "Unadjusted Rate")
-        for network, age, rate in [
-            ("FluSurv-NET", "Overall", 9.5),
-            ("FluSurv-NET", "65+", 40),
-            ("RSV-NET", "Overall", 3.5),
-        ]
-    ]
-    socrata.publish(RESP_NET, "2025-01-10 09:00", [dict(zip(fields, row, strict=True)) for row in rates], fields)
+    total = {"date": f"{WEEK}T00:00:00.000", "date_type": "Week Ending Date", "state": "Overall", "estimate": 9.5}
+    total |= {"data_type": "Weekly Rate", "rate_type": "Observed", "age_category": "Overall", "sex": "All"}
+    total |= {"race": "All", "surveillance_network": "FluSurv-NET"}
+    strata = {"date_type": "Month", "data_type": "Cumulative Rate", "rate_type": "Age-Adjusted", "sex": "Male"}
+    strata |= {"age_category": "65+ yr", "race": "Hispanic", "surveillance_network": "Combined"}
+    rates = [total, total | {"surveillance_network": "RSV-NET", "estimate": 3.5}, total | {"state": "Utah"}]
+    rates += [total | {column: entry, "estimate": 40} for column, entry in strata.items()]
+    socrata.publish(RESP_NET, "2025-01-10 09:00", rates)
     for signal, values in {"ili": (5.0, 6.0), "wili": (5.5, "")}.items():
         delphi.report("fluview_ilinet", signal, "2025-01-10", *zip(("us", "al"), [WEEK] * 2, values, strict=True))
     delphi.report("fluview_resp_lab_clinical", "pct_positive", "2025-01-10", ("us", WEEK, 18.6), ("al", WEEK, 20))
@@ -130,7 +118,7 @@ def test_a_default_ingest_has_every_training_signal_without_a_key_and_within_the
     assert all(known(live.home, target.name) for target in live.home.problem.targets)
     assert known(live.home, "ili") == {("US", WEEK): 0.055, ("01", WEEK): 0.06}  # weighted for the nation only
     assert known(live.home, "flu positivity") == {("US", WEEK): 0.186, ("01", WEEK): 0.2}
-    assert known(live.home, "flu network rate") == {("US", WEEK): 9.5}
+    assert known(live.home, "flu network rate") == {("US", WEEK): 9.5, ("49", WEEK): 9.5}
     assert known(live.home, "rsv network rate") == {("US", WEEK): 3.5}
     assert known(live.home, FLU_ED) == {("US", WEEK): 0.007, ("02", WEEK): 0.005, ("01", WEEK): 0.008}
     assert known(live.home, FLU)["US", WEEK] == 300  # the hub's
@@ -300,22 +288,76 @@ def test_a_signal_that_delphi_names_otherwise_gets_a_notice_with_its_names(live)
     assert known(live.home, "flusurv") == {("US", WEEK): 9.1}
 
 
-def test_daily_claims_become_whole_weeks_and_a_missing_signal_is_noted(live):
-    days = [("al", f"2025-01-{day:02d}", day) for day in range(5, 15)]
-    live.delphi.report("claims_inpatient", "claims_inpatient_adm_pct_claims_flu", "2025-01-15", *days)
+@pytest.mark.parametrize(("geo_type", "geo_value"), [("nation", "us"), ("nation", "network_all"), ("site", "us")])
+def test_flusurv_has_a_nation_under_either_name(live, geo_type, geo_value):
+    live.delphi.report("flusurv", "rate_overall", "2025-01-10", (geo_value, WEEK, 9.1), geo_type=geo_type)
+    live.delphi.report("flusurv", "rate_overall", "2025-01-10", ("network_eip", WEEK, 7), geo_type="site")
+    live.only("delphi-flusurv")
+    assert live.load() == []
+    assert known(live.home, "flusurv") == {("US", WEEK): 9.1}
+
+
+def test_new_york_is_the_state_without_the_city(live):
+    signals = {("fluview_ilinet", "ili"): "ili", ("fluview_resp_lab_clinical", "pct_positive"): "flu positivity"}
+    for theirs in signals:
+        live.delphi.report(*theirs, "2025-01-10", ("ny", WEEK, 5), fill_method="nyc_plus_ny_minus_nyc")
+        live.delphi.report(*theirs, "2025-01-10", ("ny_minus_nyc", WEEK, 3), ("nyc", WEEK, 7))
+        live.delphi.report(*theirs, "2025-01-17", ("ny_minus_nyc", NEXT_WEEK, 4))
+        live.delphi.report(*theirs, "2025-01-17", ("ny", NEXT_WEEK, 6), fill_method="")
+    live.declare(delphi={})
+    assert live.load() == []
+    for ours in signals.values():
+        assert [known(live.home, ours)["36", week] for week in (WEEK, NEXT_WEEK)] == [0.03, 0.04]
+    assert feeds.set_aside(live.home) == []
+
+
+def test_a_home_that_had_lost_new_york_gets_each_of_its_reports_at_its_own_time(live):
+    source = ("fluview_resp_lab_clinical", "pct_positive")
+    live.delphi.report(*source, "2025-01-10", ("ny_minus_nyc", WEEK, 3))
+    live.delphi.report(*source, "2025-01-17", ("ny_minus_nyc", WEEK, 4), ("us", WEEK, 19), ("al", WEEK, 21))
+    live.delphi.report(*source, "2025-01-24", ("ny_minus_nyc", WEEK, 5))
+    live.only("delphi-labs", state_names={})
+    live.load("2025-01-25 08:00")
+    days = ("2025-01-11", "2025-01-18", "2025-01-25")
+    before = [known(live.home, "flu positivity", day) for day in days]
+    assert ("36", WEEK) not in before[-1]
+
+    live.only("delphi-labs")
+    assert live.load() == []
+    expected = [seen | {("36", WEEK): value} for seen, value in zip(before, (0.03, 0.04, 0.05), strict=True)]
+    assert [known(live.home, "flu positivity", day) for day in days] == expected
+    assert feeds.set_aside(live.home) == []
+
+
+def test_a_week_of_claims_is_its_saturday_whose_fill_method_is_blank_and_a_missing_signal_is_noted(live):
+    days = [("al", f"2025-01-{day:02d}", day) for day in range(3, 15)]
+    live.delphi.report("claims_inpatient", "claims_inpatient_adm_pct_claims_flu", "2025-01-15", *days, fill_method="")
     live.only("delphi-claims")
     assert "has no signal claims_inpatient_adm_pct_claims_covid" in live.load()[0]
-    assert known(live.home, "flu inpatient claims") == {("01", NEXT_WEEK): 0.08}
+    assert known(live.home, "flu inpatient claims") == {("01", WEEK): 0.04, ("01", NEXT_WEEK): 0.11}
     assert release_times(live.home, "flu inpatient claims") == ["2025-01-15 12:00"]
 
 
-def test_wastewater_is_one_release_for_each_state_of_the_snapshot(live):
-    live.only("delphi-wastewater")
-    for day, level in (("2025-01-09", 3.5), ("2025-01-16", 4.5)):
-        live.delphi.report("nwss", "flu_avg_conc", day, ("al", WEEK, level))
-        live.load()
-    levels = [known(live.home, "flu wastewater", time)["01", WEEK] for time in ("2025-01-15 23:00", feeds.LATER)]
-    assert levels == [3.5, 4.5]
+@pytest.mark.parametrize("name", ["socrata-wastewater", "delphi-wastewater"])
+def test_wastewater_is_the_median_of_a_states_sites_and_a_missing_pathogen_is_noted(live, name):
+    levels = {
+        ("Alabama", "Influenza A virus"): [1, 1, 2, 30, None],
+        ("Alaska", "Influenza A virus"): [None],
+        ("U.S. Virgin Islands", "Influenza A virus"): [2],
+        ("Alabama", "SARS-CoV-2"): [4.5],
+    }
+    sites = [
+        {"state_territory": state, "week_end": WEEK, "pathogen_target": pathogen, "site_wval": level}
+        for (state, pathogen), of_sites in levels.items()
+        for level in of_sites
+    ]
+    live.socrata.publish("atcp-73re", "2025-01-10 10:00", sites)
+    switch = {name.partition("-")[0]: {"sources": [{"name": name, "enabled": True}]}}
+    live.declare(**{"socrata": {}} | switch)
+    (notice,) = live.load()
+    assert "atcp-73re has no rows for rsv wastewater" in notice
+    assert known(live.home, "flu wastewater") == {("01", WEEK): 1.5}
+    assert known(live.home, "covid wastewater") == {("01", WEEK): 4.5}
 
 
 @pytest.mark.parametrize("status", [429, 202, 503])

@@ -14,6 +14,7 @@ def whole_weeks(rows: pd.DataFrame, combine: Daily) -> pd.DataFrame:
     """For each release, the weeks in which it gives a day. `target_end_date` holds the days.
 
     A week counts once all seven days are out, in this release or in earlier ones. Until then it has no row.
+    With "saturday", each value already covers the seven days up to its own, so the Saturday's is the week's.
     """
     days = rows.rename(columns={"target_end_date": "day"})
     if lacking := int(days[["day", "location"]].isna().any(axis=1).sum()):
@@ -24,6 +25,8 @@ def whole_weeks(rows: pd.DataFrame, combine: Daily) -> pd.DataFrame:
         raise UnreadableTable(f"has two values for {repeats['day'].iloc[0]:%Y-%m-%d} in {repeats['location'].iloc[0]}")
     if len(negative := days[days["value"] < 0]):
         raise UnreadableTable(f"has a negative value for {negative['day'].iloc[0]:%Y-%m-%d}; leave a missing day empty")
+    if combine == "saturday":
+        return rows[rows["target_end_date"].dt.day_of_week == SATURDAY]
     days["edition"] = pd.factorize(days["dated"], sort=True)[0]
     days["target_end_date"] = days["day"] + _days((SATURDAY - days["day"].dt.day_of_week.to_numpy()) % DAYS)
     days = days.sort_values("edition")

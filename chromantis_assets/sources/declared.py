@@ -15,7 +15,7 @@ from chromantis_models.problem import LOCAL_HUB, Problem, Target
 
 BUILT_IN = Path(__file__).with_name("sources.toml")
 # Lower ranks first. Each kind has a range of its own, so that one more source changes no other kind's ranks.
-FIRST_PRIORITY = {"mirror": 1, "delphi": 100, "socrata": 200, "own": 300}
+FIRST_PRIORITY = {"mirror": 1, "delphi": 100, "socrata": 200, "fluview": 250, "own": 300}
 BUILT_IN_HUBS = ("flusight", "covid", "rsv")
 OWN_REMEDY = "Correct the file, or its entry in sources.toml"
 
@@ -31,7 +31,7 @@ def _is_pattern(text: str) -> str:
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]{0,79}$")]  # becomes part of a path
 Headers = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 Pattern = Annotated[str, AfterValidator(_is_pattern)]
-Daily = Literal["mean", "sum"]
+Daily = Literal["mean", "sum", "saturday"]
 
 
 class LongValues(Config):
@@ -59,7 +59,7 @@ class Layout(Config):
     week: Headers = ("target_end_date", "date")
     days_to_saturday: int = Field(0, ge=-3, le=6)  # where weeks go by another day: 6 for the Sunday that starts them
     mmwr: MmwrColumns | None = None
-    daily: Daily | None = None  # `week` holds days, and this makes a week of seven of them
+    daily: Daily | None = None  # `week` holds days, and this makes a week's value of them
     location: str = "location"
     is_national: bool = False  # the file has the nation only, and needs no location column
     national_name: str | None = None  # how the location column spells the nation, if not in a usual way
@@ -128,21 +128,25 @@ class HubSource(Config):
 
 
 class SocrataSource(Layout):
-    """Columns go by their field names or their display names."""
+    """One or more of Socrata's datasets. Columns go by their field names or their display names."""
 
     name: Name
     enabled: bool = True
     datasets: tuple[Name, ...] = Field(min_length=1)  # an update of any of them is a release of the source
+    median_of_sites: bool = False  # a location has a row for each of its sites, and its value is their median
 
 
 class DelphiSource(Config):
+    """Some signals of one of Delphi's sources."""
+
     name: Name
     enabled: bool = True
     source: str
     values: dict[str, str] = Field(min_length=1)  # Delphi's signal -> ours; of several, the first that it offers
     national_values: dict[str, str] | None = None  # where the nation has signals of its own
     geo_types: tuple[str, ...] = ()  # one request for each; by default, one request for all
-    national_name: str = "us"
+    national_name: Headers = ("us",)  # its geo_values, besides any row whose geo_type is the nation
+    state_names: dict[str, str] = Field(default_factory=dict)  # a state -> the geo_value that is read in its place
     extra_keys: dict[str, str] = Field(default_factory=lambda: {"age_group": "all"})  # those that the source has
     revisions: bool = True  # false fetches the current values only
     daily: Daily | None = None
@@ -182,10 +186,32 @@ class Delphi(Service):
     sources: tuple[DelphiSource, ...]
 
 
+class ExportSource(Config):
+    """A table in one of FluView's zip files."""
+
+    name: Name
+    enabled: bool = True
+    path: str  # of the zip file, in the repository
+    member: str  # a pattern with wildcards for the table's file name, in any case
+    mirror_table: Name  # the mirror's table that is laid out in the same way
+
+
+class FluView(Config):
+    """A git repository that keeps FluView's exports."""
+
+    url: str
+    enabled: bool = True
+    timeout_seconds: int = Field(60, gt=0)  # for each of two downloads
+    sources: tuple[ExportSource, ...]
+
+
 class Sources(Config):
+    """Every source that a home can read."""
+
     hubs: tuple[HubSource, ...]
     socrata: Socrata
     delphi: Delphi
+    fluview: FluView
     mirror_tables: tuple[TableSource, ...]
     tables: tuple[TableSource, ...] = ()  # the user's own
     locations: LocationTable | None = None
@@ -193,12 +219,18 @@ class Sources(Config):
     def hub_publishes(self, target: Target) -> bool:
         return any(target.name in file.signals for h in self.hubs if h.name == target.hub for file in h.target_files)
 
+    def layout_of(self, export: ExportSource) -> TableSource:
+        """The layout of an export's table."""
+        return next(table for table in self.mirror_tables if table.name == export.mirror_table)
+
     @property
     def priorities(self) -> dict[str, int]:
+        """Each source's rank. Where two give a value, that of the lower rank stands."""
         kinds = {
             "mirror": [source.name for source in self.mirror_tables],
             "delphi": [source.name for source in self.delphi.sources],
             "socrata": [source.name for source in self.socrata.sources],
+            "fluview": [source.name for source in self.fluview.sources],
             "own": [source.name for source in self.tables],
         }
         ranked = {name: rank for kind, names in kinds.items() for rank, name in enumerate(names, FIRST_PRIORITY[kind])}
@@ -206,12 +238,20 @@ class Sources(Config):
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
-        kinds = (self.hubs, self.mirror_tables, self.delphi.sources, self.socrata.sources, self.tables)
+        live = (self.delphi.sources, self.socrata.sources, self.fluview.sources)
+        kinds = (self.hubs, self.mirror_tables, *live, self.tables)
         names = [source.name.casefold() for sources in kinds for source in sources]
         if any(hub.name == LOCAL_HUB for hub in self.hubs):
             raise ValueError(f"the hub name {LOCAL_HUB!r} is taken by targets without a hub; give yours another")
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two sources are named {repeated[0]!r}; give yours another name")
+        return self
+
+    @model_validator(mode="after")
+    def _exports_have_layouts(self) -> Self:
+        names = [table.name for table in self.mirror_tables]
+        if unknown := [export.mirror_table for export in self.fluview.sources if export.mirror_table not in names]:
+            raise ValueError(f"there is no mirror_table {unknown[0]!r}; choose one of {', '.join(names)}")
         return self
 
 
@@ -224,7 +264,22 @@ def declared_sources(home: Home | None = None) -> Sources:
     """The built-in sources, with the changes and additions of the home's `sources.toml`."""
     if home is None or not (own := home.path / "sources.toml").exists():
         return _built_in()
-    return Sources.from_fields(_merged(read_toml(BUILT_IN), read_toml(own)), str(own))
+    fields = _merged(read_toml(BUILT_IN), changes := read_toml(own))
+    if switch := _take_delphi_wastewater(fields):
+        fields = _merged(_merged(fields, switch), {"socrata": changes.get("socrata", {})})
+    return Sources.from_fields(fields, str(own))
+
+
+def _take_delphi_wastewater(fields: dict[str, Any]) -> dict[str, Any] | None:
+    """Delphi has no wastewater by state, so an entry that switches it on or off does that to Socrata's."""
+    match fields["delphi"]:
+        case {"sources": list(entries)}:
+            for entry in entries:
+                if isinstance(entry, dict) and entry.get("name") == "delphi-wastewater":
+                    entries.remove(entry)
+                    moved = {"name": "socrata-wastewater", "enabled": entry.get("enabled", False)}
+                    return {"socrata": {"sources": [moved]}}
+    return None
 
 
 def check_against_problem(sources: Sources, home: Home) -> None:
@@ -255,6 +310,14 @@ def is_users_hub(name: str) -> bool:
 def published_signals(problem: Problem) -> list[str]:
     """The signals that a source can supply: the problem's own, and the factors of its products."""
     return list(dict.fromkeys(name for signal in problem.signals for name in signal.product_of or [signal.name]))
+
+
+def public_signals(problem: Problem, sources: Sources) -> list[str]:
+    """The signals to read from public sources. What the user's tables give for their own locations is theirs."""
+    own = {target.name for target in problem.targets if target.hub == LOCAL_HUB}
+    if problem.hubs == (LOCAL_HUB,):
+        own |= {signal for table in sources.tables for signal in table.signals}
+    return [name for name in published_signals(problem) if name not in own]
 
 
 def _merged(built_in: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:

@@ -13,8 +13,9 @@ from chromantis_assets.files import digest
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.cells import parse_day, parse_moment, parse_saturday
 from chromantis_assets.sources.declared import DelphiSource
-from chromantis_assets.sources.locations import states
+from chromantis_assets.sources.locations import NATION, states
 from chromantis_assets.sources.releases import OTHER_PLACE, as_timestamps, split_releases
+from chromantis_assets.sources.rereading import add_locations_left_out
 from chromantis_assets.sources.service import Client, Unavailable
 from chromantis_assets.sources.tables import Table, UnreadableTable
 from chromantis_assets.sources.timing import add_dated
@@ -24,6 +25,7 @@ UNFILLED = "source"  # the other fill methods put zeros or averages where nothin
 
 
 def ingest_delphi(source: DelphiSource, client: Client, batch: Batch, paged: bool) -> None:
+    """Add the source's new reports to the batch."""
     metadata = client.get(client.url("metadata/", {"source": source.source}), partial(_metadata, source.source)).body
     request = _Request(source, metadata)
     if request.lacking:
@@ -51,6 +53,8 @@ def ingest_delphi(source: DelphiSource, client: Client, batch: Batch, paged: boo
             releases += split_releases(str(signal), cells, percent=source.percent, daily=source.daily)
     except UnreadableTable as error:
         raise Unavailable(f"the reply {error}") from None
+    if not read_through:
+        add_locations_left_out(batch, releases)
     add_dated(batch, releases)
     batch.mark_read(f"{asked}@{latest}")
 
@@ -77,7 +81,8 @@ class _Request:
             raise Unavailable(_not_offered(source, "geo_type", list(source.geo_types), metadata["geo_types"]))
 
     def queries(self, read_through: date | None, paged: bool) -> list[dict[str, str]]:
-        query = {"source": self.source.source, "signal": ",".join(self.signals), "fill_method": UNFILLED}
+        """One query for each geo_type. None names a fill method, which could leave out the rows that have none."""
+        query = {"source": self.source.source, "signal": ",".join(self.signals)}
         if self.extra_keys:
             query["extra_keys"] = ",".join(f"{key}:{entry}" for key, entry in self.extra_keys.items())
         if read_through and self.source.revisions:
@@ -88,13 +93,17 @@ class _Request:
         return [query | {"geo_type": kind} for kind in self.geo_types] or [query]
 
     def rows(self, page: bytes) -> pd.DataFrame:
+        """A page's unfilled values for the states and the nation, under our names for signals and locations."""
         names = (*COLUMNS, *self.extra_keys)
         table = Table(page or f"{','.join(names)}\n".encode(), {name: (name,) for name in names}, is_parquet=False)
-        for column, entry in {"fill_method": UNFILLED, **self.extra_keys}.items():
+        fill_method = table.parsed("fill_method")
+        table.keep(fill_method.isna() | (fill_method == UNFILLED))
+        for column, entry in self.extra_keys.items():
             table.keep(table.parsed(column) == entry)
-        is_nation = table.parsed("geo_value", str.casefold) == self.source.national_name.casefold()
+        locations = self._locations(table)
+        is_nation = locations == NATION
         of_nation, of_states = (table.parsed("signal", names.get) for names in (self.of_nation, self.of_states))
-        keep = np.where(is_nation, of_nation.notna(), of_states.notna() & (table.parsed("geo_type") == "state"))
+        keep = np.where(is_nation, of_nation.notna(), of_states.notna() & (locations != OTHER_PLACE))
         table.keep(keep)
         signals = pd.Categorical(np.where(is_nation, of_nation, of_states)[keep], self.source.signals)
         weeks = table.dates("reference_time", parse_day if self.source.daily else parse_saturday)
@@ -103,16 +112,30 @@ class _Request:
             {
                 "signal": signals,
                 "target_end_date": as_timestamps(weeks),
-                "location": table.parsed("geo_value", self._location),
+                "location": locations[keep],
                 "dated": pd.to_datetime(reported.categories, utc=True).as_unit("us").take(reported.codes),
                 "value": _without_noise(table.numbers("value")),
             }
         )
 
-    def _location(self, geo_value: str) -> str:
-        if geo_value.casefold() == self.source.national_name.casefold():
-            return "US"
-        return states().code_or_stranger(geo_value) if len(geo_value) == 2 else OTHER_PLACE  # such as New York City
+    def _locations(self, table: Table) -> "pd.Categorical[str]":
+        geo_types, geo_values = (table.parsed(column, str.casefold) for column in ("geo_type", "geo_value"))
+        # Each pair is looked up once: an archive has millions of rows. A missing cell has the code -1.
+        kinds, places = [*geo_types.categories, ""], [*geo_values.categories, ""]
+        pairs = pd.Categorical([self._location(kind, place) for kind in kinds for place in places])
+        codes = pairs.codes.reshape(len(kinds), len(places))[geo_types.codes, geo_values.codes]
+        return pd.Categorical.from_codes(codes, pairs.categories)
+
+    def _location(self, geo_type: str, geo_value: str) -> str:
+        if geo_type == "nation" or geo_value in map(str.casefold, self.source.national_name):
+            return NATION
+        for state, name in self.source.state_names.items():
+            if geo_value == name.casefold():
+                return states().code_or_stranger(state)
+            if geo_value == state.casefold():
+                return OTHER_PLACE
+        is_state = geo_type == "state" and len(geo_value) == 2  # New York City is among the states
+        return states().code_or_stranger(geo_value) if is_state else OTHER_PLACE
 
 
 def _offered(wanted: dict[str, str], offered: list[str]) -> dict[str, str]:

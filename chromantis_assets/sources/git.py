@@ -1,4 +1,4 @@
-"""A hub's git history, from a URL or a bundle alike.
+"""A repository's git history, from a URL or a bundle alike.
 
 The local copy is bare and blobless: it holds commits and trees, and only those files that are asked for.
 """
@@ -81,8 +81,11 @@ def check_reachable(url: str) -> None:
 
 
 class Repository:
-    def __init__(self, url: str, folder: Path) -> None:
+    """The local copy of a repository."""
+
+    def __init__(self, url: str, folder: Path, fetch_seconds: int = FETCH_SECONDS) -> None:
         """Bring the copy in `folder` up to date. No other process may be using the copies beside it."""
+        self._fetch_seconds = fetch_seconds
         if folder.exists():
             for lock in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):  # left by a git that was killed
                 lock.unlink()
@@ -94,8 +97,7 @@ class Repository:
                 self._fetch(temporary)
         self.folder = folder
 
-    @staticmethod
-    def _fetch(folder: Path) -> None:
+    def _fetch(self, folder: Path) -> None:
         _git(
             "--git-dir",
             folder,
@@ -105,6 +107,7 @@ class Repository:
             "--filter=blob:none",
             "origin",
             f"+HEAD:{TIP}",
+            seconds=self._fetch_seconds,
         )
 
     def versions(self, paths: Iterable[str]) -> list[FileVersion]:
@@ -135,6 +138,7 @@ class Repository:
                 *("--git-dir", self.folder, "-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet"),
                 *("--no-tags", "--no-write-fetch-head", "--filter=blob:none", "--stdin", "origin"),
                 stdin=b"\n".join(sorted(wanted)),
+                seconds=self._fetch_seconds,
             )
 
     def read(self, versions: Sequence[FileVersion]) -> Iterator[bytes]:

@@ -12,9 +12,8 @@ from filelock import FileLock, Timeout
 from chromantis_assets.files import digest, remove, temporary_name
 from chromantis_assets.home import Home
 from chromantis_assets.sources.batch import Batch, Clock, IngestSummary, wall_clock
-from chromantis_assets.sources.declared import (
-    HubSource,
-)
+from chromantis_assets.sources.declared import HubSource
+from chromantis_assets.sources.exports import read_exports
 from chromantis_assets.sources.git import GitFailure, Repository
 from chromantis_assets.sources.hub_history import ingest_hub
 from chromantis_assets.sources.live import ServiceReading
@@ -42,7 +41,8 @@ def check_tables(plan: IngestPlan) -> None:
 def ingest(plan: IngestPlan, clock: Clock = wall_clock) -> list[IngestSummary]:
     """Nothing is stored until the hubs, the mirror and the targets' tables are read, so a failure changes no table.
 
-    The web services and the user's other tables are optional: their failures are notices in the summaries.
+    The web services, the FluView exports and the user's other tables are optional: their failures are notices in
+    the summaries.
     """
     home = plan.home
     store = Store(home)
@@ -64,9 +64,8 @@ def ingest(plan: IngestPlan, clock: Clock = wall_clock) -> list[IngestSummary]:
             home.remember(mirror=str(plan.mirror) if plan.mirror else None)
             store.publish_catalog()
             store.record_hashes()
-            for reading in readings:
-                reading.join()
-                summaries += [batch.commit() for batch in reading.batches.values()]
+            for optional in _optional_batches(plan, readings, new_batch):
+                summaries += [batch.commit() for batch in optional]
                 store.publish_catalog()
                 store.record_hashes()
         finally:
@@ -125,6 +124,17 @@ def _read_hub(hub: HubSource, url: str, copy: Path, new_batch: Callable[..., Bat
         remove(copy.rename(temporary_name(copy)))
         return _read_hub(hub, url, copy, new_batch)
     return batch
+
+
+def _optional_batches(
+    plan: IngestPlan, readings: list[ServiceReading], new_batch: Callable[..., Batch]
+) -> Iterator[list[Batch]]:
+    """The batches of one host at a time, so that each is stored without waiting for the next."""
+    if exports := read_exports(plan, new_batch):
+        yield exports
+    for reading in readings:
+        reading.join()
+        yield list(reading.batches.values())
 
 
 def _read_optional_tables(plan: IngestPlan, new_batch: Callable[..., Batch]) -> Iterator[Batch]:

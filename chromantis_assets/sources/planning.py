@@ -9,20 +9,20 @@ from pathlib import Path
 from chromantis_assets.home import Home
 from chromantis_assets.sources.declared import (
     Delphi,
+    ExportSource,
     HubSource,
     Socrata,
     Sources,
     TableSource,
     check_against_problem,
     declared_sources,
-    published_signals,
+    public_signals,
 )
 from chromantis_assets.sources.git import GitFailure, check_reachable, without_credentials
 from chromantis_assets.sources.location_tables import with_locations
 from chromantis_assets.sources.own_tables import OwnTable
 from chromantis_assets.sources.release_tables import TableFile
 from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import LOCAL_HUB
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,16 @@ class IngestPlan:
 
     @property
     def public_signals(self) -> list[str]:
-        """What the user's tables give for their own locations is theirs, whatever its name."""
-        problem = self.home.problem
-        own = {target.name for target in problem.targets if target.hub == LOCAL_HUB}
-        if problem.hubs == (LOCAL_HUB,):
-            own |= {signal for table in self.sources.tables for signal in table.signals}
-        return [name for name in published_signals(problem) if name not in own]
+        """The problem's signals that the public sources, or a mirror, are asked for."""
+        return public_signals(self.home.problem, self.sources)
+
+    @property
+    def exports(self) -> list[ExportSource]:
+        """The FluView exports that the problem uses. A mirror has them as tables of its own."""
+        fluview, wanted = self.sources.fluview, set(self.public_signals)
+        if self.mirror or not fluview.enabled:
+            return []
+        return [e for e in fluview.sources if e.enabled and wanted & set(self.sources.layout_of(e).signals)]
 
     def required_files(self) -> list[TableFile]:
         of_mirror = [TableFile(table, self.mirror) for table in self.tables if self.mirror]
@@ -63,7 +67,7 @@ def plan_ingest(home: Home, mirror: Path | None) -> IngestPlan:
     sources = declared_sources(home)
     home = with_locations(home, sources.locations)
     check_against_problem(sources, home)
-    hubs = [(hub, _located(hub.url, home)) for hub in sources.hubs if hub.name in home.problem.hubs]
+    hubs = [(hub, located(hub.url, home)) for hub in sources.hubs if hub.name in home.problem.hubs]
     plan = IngestPlan(home, sources, None, hubs, [], [])
     if mirror:
         plan = _from_mirror(plan, mirror)
@@ -72,8 +76,8 @@ def plan_ingest(home: Home, mirror: Path | None) -> IngestPlan:
     return plan
 
 
-def _located(url: str, home: Home) -> str:
-    """A path is relative to the file that gives it."""
+def located(url: str, home: Home) -> str:
+    """A repository's URL or full path. A path is relative to the file that gives it."""
     return url if ":" in url else str(home.path / Path(url).expanduser())
 
 
@@ -94,12 +98,13 @@ def _from_mirror(plan: IngestPlan, mirror: Path) -> IngestPlan:
             f"The mirror {mirror} holds none of the files that Chromantis reads, such as "
             f"{absent[0].relative_to(mirror)}. Pass --mirror the folder that holds hubs/ and data/."
         )
+    skipped = ", ".join(path.name for path in absent)
     return replace(
         plan,
         mirror=mirror,
         hubs=[(hub, str(path)) for path, hub in bundles.items() if path not in absent] + local,
         tables=[table for path, table in tables.items() if path not in absent],
-        notices=[f"Not in the mirror, so skipped: {', '.join(path.name for path in absent)}."] * bool(absent),
+        notices=[f"Not in the mirror, so skipped: {skipped}."] if absent else [],
     )
 
 

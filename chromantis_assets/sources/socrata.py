@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+import pandas as pd
+
 from chromantis_assets.files import digest
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import SocrataSource
@@ -18,7 +20,7 @@ READINGS = 2  # of a dataset that is updated while its pages are read
 
 
 def ingest_socrata(source: SocrataSource, client: Client, batch: Batch, page_rows: int) -> None:
-    """One dataset that fails does not hold up the source's others."""
+    """Add the updates of the source's datasets to the batch. One dataset that fails does not hold up the others."""
     updates: list[Release] = []
     failures = []
     try:
@@ -49,10 +51,32 @@ def _read_update(source: SocrataSource, dataset: str, client: Client, batch: Bat
         records = _records(dataset, _query(source, fields), client, page_rows)
         view = _view(dataset, client)
         if view["rowsUpdatedAt"] == updated_at:  # or else the pages are of two versions
+            if source.median_of_sites:
+                records = _medians(source, records, fields)
             releases = releases_in(Table.from_records(records, fields), source, states())
+            if absent := set(source.signals) - {release.signal for release in releases}:
+                batch.summary.notices.append(
+                    f"{source.name} is incomplete: {dataset} has no rows for {' or '.join(sorted(absent))}. "
+                    "Check how it spells them against `long.signals` in sources.toml."
+                )
             batch.mark_read(identity)
             return [replace(release, dated=datetime.fromtimestamp(updated_at, UTC)) for release in releases]
     raise Unavailable("its rows kept changing while they were read")
+
+
+def _medians(
+    source: SocrataSource, records: list[dict[str, object]], fields: dict[str, str]
+) -> list[dict[str, object]]:
+    """One record for all those that differ only in their values. A site without a value does not count."""
+    headers = [source.long.value] if source.long else list(source.values)
+    measured = [fields[ours] for ours, names in columns_of(source).items() if names[0] in headers]
+    table = Table.from_records(records, {field: field for field in fields.values()})
+    keys = [field for field in table.cells.column_names if field not in measured]
+    sites = pd.DataFrame({field: table.cells[field].to_pandas().fillna("") for field in keys})
+    for field in measured:
+        sites[field] = table.numbers(field, percent=source.percent, missing=source.missing)
+    medians = sites.groupby(keys, as_index=False).median()
+    return [dict(zip(medians.columns, row, strict=True)) for row in medians.itertuples(index=False)]
 
 
 def _view(dataset: str, client: Client) -> dict[str, Any]:
