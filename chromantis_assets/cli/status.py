@@ -9,15 +9,17 @@ from chromantis_models.exceptions import ChromantisError
 
 
 def status(verify: Annotated[bool, typer.Option("--verify", help="Also check every stored hash.")] = False) -> None:
-    """Show the data's freshness, quarantined releases, the fits and the current release."""
+    """Show the data's freshness and gaps, quarantined releases, the fits and the current release."""
     from chromantis_assets.home import Home
     from chromantis_assets.pipeline import verification
     from chromantis_assets.reports import status_text
+    from chromantis_assets.reports.history_gaps import describe_history
 
     home, faults = Home.from_environment(), []
-    print(f"Home: {home.path}{' (simulated)' * home.settings.simulated}")
+    print(f"Home: {home.path}{' (simulated)' if home.settings.simulated else ''}")
     for part in (
         status_text.describe_data(home, datetime.now(UTC)),
+        describe_history(home),
         status_text.describe_fits(home),
         status_text.describe_production(home),
     ):
