@@ -46,17 +46,26 @@ def _built_in_problem() -> Problem:
     return Problem.from_file(BUILT_IN_PROBLEM)
 
 
-def with_base(fields: dict[str, Any], folder: Path, within: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """A base is a built-in recipe's name, or a file relative to `folder`."""
+def with_base(
+    fields: dict[str, Any], folder: Path, within: tuple[Path, ...] = (), library: Path = BUILT_IN_RECIPES
+) -> dict[str, Any]:
+    """The fields over those of their base: a built-in recipe, a file relative to `folder`, or a name in `library`."""
     if "base" not in fields:
         return fields
     base = fields["base"]
-    candidates = (BUILT_IN_RECIPES / f"{base}.toml", folder / str(base), folder / f"{base}.toml")
+    named = f"{base}.toml"
+    candidates = (BUILT_IN_RECIPES / named, folder / str(base), folder / named, library / named)
     path = next((candidate.resolve() for candidate in candidates if candidate.is_file()), None)
     if path is None:
         names = ", ".join(sorted(file.stem for file in BUILT_IN_RECIPES.glob("*.toml")))
         raise ChromantisError(f"There is no recipe {base!r} to use as a base. Name a TOML file, or one of {names}.")
     if path in within:
         raise ChromantisError(f"{path} is its own base. Remove that base.")
-    inherited = with_base(read_toml(path), path.parent, (*within, path))
+    inherited = with_base(read_toml(path), path.parent, (*within, path), library)
+    if isinstance(members := inherited.get("members"), dict):
+        # Files beside the base are still meant when the heir lies in another folder.
+        inherited["members"] = {
+            str(path.parent / name) if (path.parent / name).is_file() else name: weight
+            for name, weight in members.items()
+        }
     return inherited | {name: value for name, value in fields.items() if name != "base"}

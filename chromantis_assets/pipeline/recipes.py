@@ -1,6 +1,7 @@
 """Finding recipes by name. Built-in ones ship with the package; others live in the home's recipes/ folder."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,79 +12,85 @@ from chromantis_assets.home import Home
 from chromantis_models.config import read_toml
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.recipe import Mixture, Recipe
-from chromantis_models.recipe_files import (
-    BUILT_IN_RECIPES,
-    AnyRecipe,
-    read_recipe,
-    recipe_from_fields,
-    suited_to,
-    with_base,
-)
+from chromantis_models.recipe_files import BUILT_IN_RECIPES, AnyRecipe, recipe_from_fields, suited_to, with_base
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 
 
 class RecipeBook:
+    """The recipes that a home can name. A file means the same by its name as by its path."""
+
     def __init__(self, home: Home) -> None:
         self.home = home
         self.folder = home.path / "recipes"
         self._unsaved: dict[str, AnyRecipe] = {}
 
-    def _files(self) -> dict[str, Path]:
-        files = [*sorted(self.folder.glob("*.toml")), *sorted(BUILT_IN_RECIPES.glob("*.toml"))]
-        return {file.stem: file for file in files if re.fullmatch(NAME, file.stem)}
-
     @property
     def names(self) -> list[str]:
-        """Without the copies that commands made, whose names end in a hash."""
-        return sorted((name for name in self._files() if "." not in name), key=lambda name: (name != "default", name))
+        """The recipes' names, without the copies that commands made, whose names end in a hash."""
+        stems = {file.stem for folder in (self.folder, BUILT_IN_RECIPES) for file in folder.glob("*.toml")}
+        names = (name for name in stems if re.fullmatch(NAME, name) and "." not in name)
+        return sorted(names, key=lambda name: (name != "default", name))
 
     def __getitem__(self, name: str) -> AnyRecipe:
-        if name in self._unsaved:
-            return self._unsaved[name]
-        if name not in (files := self._files()):
-            raise ChromantisError(
-                f"There is no recipe or file named {name!r}. Give the path of a TOML file, "
-                f"or one of {', '.join(self.names)}."
-            )
-        if files[name].parent != self.folder and (own := self.folder / f"{name}.toml").exists():
-            raise ChromantisError(f"{own} has the name of a built-in recipe. Rename it.")
-        return read_recipe(files[name], self.home.problem)
+        if "." in name and name not in self._unsaved and not self._file(name):
+            # Another process may have named it as a member of one of the home's mixtures, which reading names again.
+            for other in self.names:
+                with suppress(ChromantisError):
+                    self._named(other)
+        return self._named(name)
 
     def resolve(self, name_or_file: str, folder: Path = Path(), within: tuple[Path, ...] = ()) -> str:
         """The name under which a fold key can find the recipe. Writes nothing until `save`."""
         path = (folder / Path(name_or_file).expanduser()).resolve()
-        if name_or_file in self._files() or not (path.is_file() or path.suffix == ".toml"):
-            self.members(name_or_file)
+        if self._file(name_or_file) or not (path.is_file() or path.suffix == ".toml"):
+            self._named(name_or_file, within)
             return name_or_file
+        return self.add(path.stem, self._read(path, within))
+
+    def define(self, label: str, fields: dict[str, Any], changes: dict[str, Any], folder: Path, origin: str) -> str:
+        """Name a recipe given by its fields and later `changes`. On a mixture, a recipe's fields go to each member."""
+        return self.add(label, self._build(fields, changes, folder, origin))
+
+    def _file(self, name: str) -> Path | None:
+        if not re.fullmatch(NAME, name):
+            return None
+        found = [file for folder in (self.folder, BUILT_IN_RECIPES) if (file := folder / f"{name}.toml").is_file()]
+        if len(found) > 1:
+            raise ChromantisError(f"{found[0]} has the name of a built-in recipe. Rename it.")
+        return found[0] if found else None
+
+    def _named(self, name: str, within: tuple[Path, ...] = ()) -> AnyRecipe:
+        if name in self._unsaved:
+            return self._unsaved[name]
+        if not (file := self._file(name)):
+            raise ChromantisError(
+                f"There is no recipe or file named {name!r}. Give the path of a TOML file, "
+                f"or one of {', '.join(self.names)}."
+            )
+        return self._read(file.resolve(), within)
+
+    def _read(self, path: Path, within: tuple[Path, ...]) -> AnyRecipe:
         if path in within:
             raise ChromantisError(f"The mixture {path} contains itself. Take it out of its members.")
-        return self.define(path.stem, read_toml(path), {}, path.parent, str(path), (*within, path))
+        return self._build(read_toml(path), {}, path.parent, str(path), (*within, path))
 
-    def define(
-        self,
-        label: str,
-        fields: dict[str, Any],
-        changes: dict[str, Any],
-        folder: Path,
-        origin: str,
-        within: tuple[Path, ...] = (),
-    ) -> str:
-        """Name a recipe given by its fields and later `changes`. On a mixture, a recipe's fields go to each member."""
-        fields = with_base(fields, folder)
+    def _build(
+        self, fields: dict[str, Any], changes: dict[str, Any], folder: Path, origin: str, within: tuple[Path, ...] = ()
+    ) -> AnyRecipe:
+        fields = with_base(fields, folder, library=self.folder)
         if "members" not in fields:
             is_fitted = fields.get("family") != "baseline"
-            fields = suited_to(self.home.problem, fields | changes if is_fitted else fields)
-            return self.add(label, recipe_from_fields(fields, origin))
+            return recipe_from_fields(suited_to(self.home.problem, fields | changes if is_fitted else fields), origin)
         changes = {name: value for name, value in fields.items() if name not in Mixture.model_fields} | changes
         mixture = Mixture.from_fields({name: fields[name] for name in Mixture.model_fields if name in fields}, origin)
         members: dict[str, float] = {}
         for member, weight in mixture.members.items():
             name = self.resolve(member, folder, within)
             if changes:
-                name = self.define(label_of(name), self[name].model_dump(), changes, folder, origin, within)
+                name = self.define(label_of(name), self[name].model_dump(), changes, folder, origin)
             members[name] = members.get(name, 0) + weight
-        return self.add(label, mixture.model_copy(update={"members": members}))
+        return mixture.model_copy(update={"members": members})
 
     def add(self, label: str, recipe: AnyRecipe) -> str:
         """The name includes the recipe's hash, so a changed file never takes over an earlier one's results."""
@@ -98,13 +105,11 @@ class RecipeBook:
             fields = recipe.model_dump(mode="json", exclude_none=True)
             write_text(self.folder / f"{name}.toml", tomlkit.dumps(fields))
 
-    def members(self, name: str, within: tuple[str, ...] = ()) -> dict[str, Recipe]:
+    def members(self, name: str) -> dict[str, Recipe]:
         """The recipes that must be fitted for `name`: itself, or a mixture's members."""
-        if name in within:
-            raise ChromantisError(f"The mixture {name} contains itself. Take it out of its members.")
         recipe = self[name]
         if isinstance(recipe, Mixture):
-            return {n: r for member in recipe.members for n, r in self.members(member, (*within, name)).items()}
+            return {n: r for member in recipe.members for n, r in self.members(member).items()}
         return {name: recipe} if isinstance(recipe, Recipe) else {}
 
 
