@@ -121,7 +121,7 @@ def _check_own(written: Path, path: Path, round_: Round, last_values: LastValues
             raise Rejected("file_name", "A team and a model are named in letters, digits and underscores.")
         check_format(file_format, round_)
         cells, verdict.failures = check_contents(
-            read_table(written, file_format), round_.as_listed, is_typed=file_format != "csv"
+            read_table(written, file_format, round_), round_.as_listed, is_typed=file_format != "csv"
         )
         if cells and round_.dialect == PLAIN:
             wrong_units, verdict.notes = check_distance(cells, last_values)

@@ -9,26 +9,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-import pyarrow.parquet as parquet
 
+from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.validation.findings import Finding, Rejected
+from chromantis_assets.hubs.validation.limits import SizeLimit
 from chromantis_models.panel import Array
 
 BLANK = ""
 
 
-def read_table(path: Path, file_format: str) -> pa.Table:
-    """The columns of a CSV file are all text."""
+def read_table(path: Path, file_format: str, round_: Round) -> pa.Table:
+    """The table in a hub file, unless it is too large for the round. The columns of a CSV file are all text."""
+    limit = SizeLimit.of(round_)
     try:
         if file_format == "parquet":
-            with parquet.ParquetFile(path) as file:
-                return file.read()
+            return limit.read_parquet(path)
+        content = limit.read_csv(path)
         with path.open(encoding="utf-8-sig", newline="") as text:
             header = next(filter(None, csv.reader(text)), [])
         as_text = arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(header, pa.string()), null_values=["", "NA"], strings_can_be_null=True
         )
-        return arrow_csv.read_csv(pa.BufferReader(path.read_bytes()), convert_options=as_text)
+        return arrow_csv.read_csv(pa.BufferReader(content), convert_options=as_text)
     except (pa.ArrowException, UnicodeDecodeError, csv.Error, OSError) as error:
         kind = "Parquet" if file_format == "parquet" else "comma-separated UTF-8 with one header line"
         raise Rejected("file_read", f"The file is not readable as {kind}: {str(error)[:200]!r}.") from None

@@ -10,9 +10,11 @@ from chromantis_assets.hubs.validation.findings import Finding
 
 METADATA_FOLDER = "model-metadata"
 METADATA_SUFFIXES = (".yml", ".yaml")
+MAX_METADATA_BYTES = 100_000
 
 
 def check_metadata(path: Path, schema: dict[str, Any] | None) -> list[Finding]:
+    """The first failure of a metadata file, if it has one."""
     for is_broken, rule, message in (
         (
             schema is None,
@@ -30,10 +32,28 @@ def check_metadata(path: Path, schema: dict[str, Any] | None) -> list[Finding]:
         if is_broken:
             return [Finding(rule, message)]
     try:
+        if path.stat().st_size > MAX_METADATA_BYTES or _unfolds_past_limit(path.read_bytes()):
+            limit = f"{MAX_METADATA_BYTES // 1000} kB, with its aliases written out"
+            return [Finding("metadata_file_size", f"{path.name} is over the limit of {limit}. Shorten it.")]
         fields = yaml.safe_load(path.read_bytes())
+    except RecursionError:
+        return [Finding("metadata_matches_schema", f"{path.name} is nested too deeply. Give it the hub's fields.")]
     except (yaml.YAMLError, ValueError) as error:
         return [Finding("metadata_matches_schema", f"{path.name} is not YAML: {' '.join(str(error).split())}.")]
     return check_fields(fields, schema or {}, path.stem)
+
+
+def _unfolds_past_limit(content: bytes) -> bool:
+    """A few lines of aliases can stand for gigabytes."""
+    waiting, size = [yaml.compose(content, yaml.SafeLoader)], 0
+    while waiting and size <= MAX_METADATA_BYTES:
+        if node := waiting.pop():
+            size += len(node.value)
+            if isinstance(node, yaml.MappingNode):
+                waiting += [part for pair in node.value for part in pair]
+            elif isinstance(node, yaml.SequenceNode):
+                waiting += node.value
+    return size > MAX_METADATA_BYTES
 
 
 def check_fields(fields: Any, schema: dict[str, Any], model: str) -> list[Finding]:

@@ -47,7 +47,8 @@ def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime,
     check_format(file_format, round_)
     _check_surroundings(path, model, round_, verdict)
     verdict.notes += check_window(round_, now)
-    cells, failures = check_contents(read_table(path, file_format), round_.as_listed, is_typed=file_format != "csv")
+    table = read_table(path, file_format, round_)
+    cells, failures = check_contents(table, round_.as_listed, is_typed=file_format != "csv")
     verdict.failures += failures
     if cells and round_.dialect == PLAIN:
         verdict.notes += beyond_bounds(cells, round_, in_force=False)
