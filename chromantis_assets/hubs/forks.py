@@ -28,6 +28,11 @@ class Fork:
         listed = self._git("ls-tree", self.base, "--", name).split()
         return listed[2] if listed else None
 
+    def text_in_hub(self, name: str) -> str | None:
+        """The text of a file on the fork's main branch."""
+        blob = self.blob_in_hub(name)
+        return self._git("cat-file", "blob", blob) if blob else None
+
     def blob_of(self, content: bytes) -> str:
         return self._git("hash-object", "--stdin", stdin=content)
 

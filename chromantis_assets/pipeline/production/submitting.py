@@ -7,6 +7,7 @@ from datetime import date, datetime
 from pathlib import Path
 
 from chromantis_assets.hubs.forks import Fork
+from chromantis_assets.hubs.identity import require_clone_of_hub
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.team import TEAM_FILE, metadata_path, metadata_text
 from chromantis_assets.hubs.validation.findings import Verdict
@@ -55,8 +56,7 @@ def _change(workspace: Workspace, round_: Round, submission: Submission, folder:
     verdict = validate(workspace.calendar, hub, path, now)
     verdict.require_valid(path, "Run `chromantis forecast` again.")
     fork = Fork(folder, f"{record.model}-{record.reference_date}")
-    if not fork.blob_in_hub("hub-config/tasks.json"):
-        raise ChromantisError(f"{folder} has no hub-config/tasks.json. Give the folder of your fork of {hub}.")
+    require_clone_of_hub(fork, round_, workspace.archive)
     name = Path(record.files[hub].path).relative_to(hub)
     files: dict[str, bytes | None] = {name.with_suffix(f".{other}").as_posix(): None for other in round_.file_formats}
     files[name.as_posix()] = path.read_bytes()
