@@ -12,7 +12,7 @@ from chromantis_assets.pipeline.scoring import Scorer
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.weeks import season_of, season_weeks
 
-TASK = ["target", "reference_date", "horizon", "location"]
+COMPARED = ["target", "relative", "coverage_50", "coverage_95"]
 
 
 def scores_file(home: Home, reference_date: date) -> Path:
@@ -21,7 +21,7 @@ def scores_file(home: Home, reference_date: date) -> Path:
 
 
 def score_earlier(workspace: Workspace, reference_date: date) -> pd.DataFrame:
-    """One row for each target. `relative` is the WIS over the ensemble's, on the tasks that it forecast too."""
+    """One row for each target: its scored rounds and tasks, and the figures that `chromantis score` gives them."""
     home, season, parts = workspace.home, season_of(reference_date), []
     for day in (day for day in season_weeks(season) if day < reference_date):
         for hub, submission in Submission.by_hub(home, day).items():
@@ -34,10 +34,7 @@ def score_earlier(workspace: Workspace, reference_date: date) -> pd.DataFrame:
     tasks = scorer.task_scores(pd.concat(parts, ignore_index=True), [season])
     with atomic(scores_file(home, reference_date)) as temporary:
         tasks.to_parquet(temporary)
-    scorer.use_reference([season])
-    both = tasks.merge(scorer.db.execute(f"select {', '.join(TASK)}, wis as rival from reference").df(), "left", TASK)
-    by_target = both.assign(matched=both["wis"].where(both["rival"].notna())).groupby("target")
-    summary = by_target.agg(
-        rounds=("reference_date", "nunique"), tasks=("wis", "size"), in_50=("in_50", "mean"), in_95=("in_95", "mean")
-    )
-    return summary.assign(relative=by_target["matched"].sum() / by_target["rival"].sum(min_count=1)).reset_index()
+    if tasks.empty:
+        return pd.DataFrame()
+    counts = tasks.groupby("target", as_index=False).agg(rounds=("reference_date", "nunique"), tasks=("wis", "size"))
+    return counts.merge(scorer.compare(tasks, detailed=False).targets[COMPARED], "left", "target")
