@@ -1,9 +1,10 @@
 """Pooling saved forecasts: a recipe's seeds, and a mixture's recipes. Nothing is fitted here."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,10 @@ def finished_seeds(workspace: Workspace, key: FoldKey, seeds: Seeds) -> list[int
 
 
 def _stored(workspace: Workspace, *inputs: object) -> StoredForecasts:
-    return StoredForecasts(workspace.home.path / "forecasts" / f"{digest(method_digest(), *inputs)}.safetensors")
+    """Pooled forecasts span the whole problem, of which their members may know only a part."""
+    problem = workspace.problem.model_dump_json(exclude={"scoring", "evaluation"})
+    name = digest(method_digest(), problem, *inputs)
+    return StoredForecasts(workspace.home.path / "forecasts" / f"{name}.safetensors")
 
 
 def _with_few_paths(forecast: Forecast) -> Forecast:
@@ -105,7 +109,7 @@ def _pool_seeds(plan: FoldPlan, seeds: Seeds) -> StoredForecasts:
     if not is_stored(stored.path):
         members = [StoredForecasts(file) for file in files.values()]
         absent = ", ".join(str(seed) for seed in asked if seed not in files)
-        notes = plan.notes + [f"Pooled without the seeds {absent}: diverged or not fitted."] * bool(absent)
+        notes = plan.notes + ([f"Pooled without the seeds {absent}: diverged or not fitted."] if absent else [])
         first = next(iter(files))
         member = {
             "recipe": plan.key.recipe,
@@ -135,7 +139,19 @@ def _combine(workspace: Workspace, mixture: Mixture, members: list[StoredForecas
 def _baseline(workspace: Workspace, key: FoldKey) -> StoredForecasts:
     if (key.replay or evaluation_of(workspace, key).inputs) != "as_published":
         raise ChromantisError("The baseline forecasts from as_published inputs only. Leave out --inputs.")
-    stored = _stored(workspace, "baseline", key.period, workspace.state)
+
+    @cache
+    def forecasts() -> list[Forecast]:
+        return baseline_forecasts(workspace.calendar, distinct_rounds(workspace.rounds(key)))
+
+    # Building its panels is most of the baseline's work, so it is named by what comes of them.
+    content = workspace.content_digests.of(("baseline", key.period), lambda: digest(*map(_content, forecasts())))
+    stored = _stored(workspace, "baseline", content)
     if not is_stored(stored.path):
-        stored.write([baseline_forecasts(workspace.calendar, distinct_rounds(workspace.rounds(key)))], members=[])
+        stored.write([forecasts()], members=[])
     return stored
+
+
+def _content(forecast: Forecast) -> str:
+    arrays = (values for values in (forecast.quantiles, forecast.paths) if values is not None)
+    return digest(forecast.reference_date, *(hashlib.sha256(values.tobytes()).hexdigest() for values in arrays))

@@ -1,5 +1,6 @@
 """What a fold key stands for: which fits it needs, what each may learn from, and which rounds each serves."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -99,7 +100,22 @@ class FitPlan:
         )
 
     def fit_folder(self, seed: int) -> Path:
-        return self.folder("fits", self.recipe_digest, seed)
+        """The folder of one seed's fit. Where the loss takes the nation's weight from the problem, that names it."""
+        folder, problem = self.folder("fits", self.recipe_digest, seed), self.workspace.problem
+        if self.recipe.national_weight is not None or not problem.scored_apart:
+            return folder
+        if _national_weight_in(folder) == problem.national_weight:  # stored without the weight in its name
+            return folder
+        return self.folder("fits", self.recipe_digest, seed, problem.national_weight)
+
+    @cached_property
+    def published_digest(self) -> str:
+        """The digest of the panels that were published for the fit's rounds."""
+        workspace, problem, weeks = self.workspace, self.problem, self.recipe.history_weeks
+        return workspace.content_digests.of(
+            ("published", problem, weeks, [(found.deadline, found.origin) for found in self.rounds]),
+            lambda: digest(*(workspace.published(problem, weeks, found).digest for found in self.rounds)),
+        )
 
     @property
     def recipe_digest(self) -> str:
@@ -119,6 +135,14 @@ class FitPlan:
             "training_seasons": self.fold.training_seasons,
             "borrowed_cells": 0 if self.held_out else self._at_cutoff().borrowed_cells,
         }
+
+
+def _national_weight_in(fit_folder: Path) -> float | None:
+    """That of the problem on which a stored fit was trained. None if there is no whole fit."""
+    try:
+        return json.loads((fit_folder / "fit.json").read_bytes())["problem"]["scoring"]["national_weight"]
+    except (OSError, ValueError, KeyError):
+        return None
 
 
 class FoldPlan:
@@ -152,9 +176,26 @@ class FoldPlan:
         return [cls(workspace, key.for_recipe(name), recipe) for name, recipe in members.items()]
 
     def forecasts_file(self, seed: int) -> Path:
-        fits = [(plan.fit_folder(seed).name, [found.deadline for found in plan.rounds]) for plan in self.fits]
+        """The file of one seed's forecasts, named by its fits and by the content of what they are shown."""
+        fits = [(plan.fit_folder(seed).name, plan.published_digest) for plan in self.fits]
         use = (self.inputs, self.view, self.recipe.evaluation_members)
-        return self.workspace.home.path / "forecasts" / f"{digest(fits, use, self.workspace.state)}.safetensors"
+        return self.workspace.home.path / "forecasts" / f"{digest(fits, use, self._hindsight_digest)}.safetensors"
+
+    @cached_property
+    def _hindsight_digest(self) -> str | None:
+        """Of what the inputs take from the final values."""
+        if self.inputs == "as_published":
+            return None
+        problem, weeks, season = self.fits[0].problem, self.recipe.history_weeks, self.key.season
+        last_origin = max(found.origin for found in self.rounds)
+
+        def work_out() -> str:
+            final = self.workspace.final(problem, weeks, season)
+            if self.inputs == "prescribed":
+                return digest(final.digest, self.evaluation.reference_season or season, self.evaluation.draws)
+            return final.between(final.weeks[0], last_origin).digest
+
+        return self.workspace.content_digests.of((self.inputs, problem, weeks, season, last_origin), work_out)
 
     def _with_available_signals(self, recipe: Recipe) -> Recipe:
         """Drop what the fold could not see at forecast time, and say so."""

@@ -12,6 +12,7 @@ from chromantis_assets.home import Home
 from chromantis_assets.hubs.compatibility import require_answerable
 from chromantis_assets.hubs.deadlines import Deadlines
 from chromantis_assets.hubs.rounds import Calendar, Round
+from chromantis_assets.pipeline.content_digests import ContentDigests
 from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.panels import Panels, TrainingPanel
 from chromantis_assets.pipeline.recipes import RecipeBook
@@ -34,6 +35,7 @@ class Workspace:
         self.calendar = Calendar(self.archive)
         self.recipes = RecipeBook(home)
         self.fold_digests: dict[str, str] = {}
+        self.content_digests = ContentDigests(self.archive, state)
         self._panels: dict[str, tuple[Any, int]] = {}
 
     @classmethod
