@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.integrity import is_stored
 from chromantis_assets.pipeline.forecast_store import StoredForecasts
 from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.plans import distinct_rounds, evaluation_of
+from chromantis_assets.pipeline.plans import evaluation_of
 from chromantis_assets.pipeline.recipes import label_of
 from chromantis_assets.pipeline.scoring import Scorer
 from chromantis_assets.pipeline.workspace import Workspace
@@ -40,6 +41,10 @@ class Backtest:
     def tasks(self) -> pd.DataFrame:
         return pd.read_parquet(self.tasks_file)
 
+    def rescored(self, workspace: Workspace) -> "Backtest":
+        """The same forecasts, scored by the settings and the truth of now."""
+        return replace(self, tasks_file=task_scores_file(workspace, self.key, self.forecasts))
+
     @classmethod
     def load(cls, home: Home, key: FoldKey) -> "Backtest":
         fields = read_json(_record(home, key), "Delete it, or run that backtest again")
@@ -59,13 +64,23 @@ def model_name(workspace: Workspace, key: FoldKey) -> str:
     return model_id(workspace.home.settings.team, label_of(key.recipe))
 
 
+def answered_rounds(rounds: list[Round], stored: StoredForecasts) -> list[tuple[Round, int]]:
+    """Each round that has a stored forecast, with its number. The rounds may have changed since it was stored."""
+    numbers: dict[tuple[date, datetime], int] = {}
+    for day in {found.reference_date for found in rounds}:
+        deadlines = sorted({(day, found.deadline) for found in rounds if found.reference_date == day})
+        of_day = [number for number, text in enumerate(stored.about["reference_dates"]) if text == str(day)]
+        numbers.update(zip(deadlines, of_day, strict=False))
+    return [(found, numbers[when]) for found in rounds if (when := (found.reference_date, found.deadline)) in numbers]
+
+
 def hub_rows(
     workspace: Workspace, key: FoldKey, stored: StoredForecasts, draw: int = 0
 ) -> Iterator[tuple[Round, pa.Table]]:
-    rounds = workspace.rounds(key)
-    numbers = {found.deadline: number for number, found in enumerate(distinct_rounds(rounds))}
-    tables = in_threads(lambda found: rows_for(found, stored.forecast(numbers[found.deadline], draw)), rounds)
-    return ((found, rows) for found, rows in zip(rounds, tables, strict=True) if rows)
+    """Each of the key's rounds with the rows of its hub file, if it has any."""
+    answered = answered_rounds(workspace.rounds(key), stored)
+    tables = in_threads(lambda pair: rows_for(pair[0], stored.forecast(pair[1], draw)), answered)
+    return ((found, rows) for (found, _), rows in zip(answered, tables, strict=True) if rows)
 
 
 def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts, folder: Path) -> list[Path]:
@@ -88,7 +103,10 @@ def omitted_series(stored: StoredForecasts) -> dict[str, list[str]]:
 def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Path:
     """Scores of exactly what the hub files hold. Draws of prescribed inputs are scored apart and averaged."""
     model = model_name(workspace, key)
-    path = workspace.home.path / "scores" / f"{digest(stored.path.name, model, workspace.state)}.parquet"
+    basis = workspace.content_digests.of(
+        ("scoring", key.period), lambda: digest(Scorer(workspace.archive).basis(key.season), *workspace.rounds(key))
+    )
+    path = workspace.home.path / "scores" / f"{digest(stored.path.name, model, basis)}.parquet"
     if not is_stored(path):
         scorer, draws = Scorer(workspace.archive), []
         for draw in range(stored.about["draws"]):

@@ -11,7 +11,7 @@ import pyarrow as pa
 from chromantis_assets.clock import END_OF_TIME, eastern
 from chromantis_assets.files import digest
 from chromantis_assets.hubs.rounds import Calendar
-from chromantis_assets.integrity import is_stored
+from chromantis_assets.integrity import is_stored, sha256
 from chromantis_assets.pipeline.baselines import own_reference_rows
 from chromantis_assets.pipeline.method import method_digest
 from chromantis_assets.sources.declared import BUILT_IN_HUBS, FIRST_PRIORITY
@@ -51,13 +51,18 @@ class Scorer:
         self.archive, self.db = archive, archive.db
         self.problem = archive.home.problem
 
+    def basis(self, season: str) -> str:
+        """The digest of all that task scores depend on but the forecasts: the truth, and which tasks count."""
+        counted = self._scored_series(), self.problem.scoring.unscored_weeks, self._parameters(season)
+        return digest(sha256(truth_file(self.archive, season)), counted, sql("task_scores"))
+
     def hub_scores_file(self, season: str) -> Path:
         """The task scores of the hubs' own models."""
         self.db.execute("create or replace temp view candidates as from hub_forecasts")
         query = f"""select * from ({self._task_scores(season)})
             join (select distinct model, role from stored.forecast_files) using (model)
             order by all"""
-        name = f"hub_scores/{season}-{digest(self.problem.model_dump_json())}"
+        name = f"hub_scores/{season}-{self.basis(season)}"
         return self.archive.derive(name, query, **self._parameters(season))
 
     def reference_scores_files(self, season: str) -> list[Path]:
@@ -72,7 +77,7 @@ class Scorer:
         if not hubs:
             return files
         calendar = Calendar(self.archive)
-        name = digest(self.problem.model_dump_json(), calendar.deadlines, method_digest(), sql("task_scores"))
+        name = digest(self.problem.model_dump_json(), calendar.deadlines, method_digest(), self.basis(season))
         path = self.archive.derived / "baseline_scores" / f"{season}-{name}.parquet"
         if not is_stored(path):
             if not (rows := own_reference_rows(calendar, hubs, season)):
@@ -145,15 +150,17 @@ class Scorer:
         composite = (totals["weighted"] / totals["weight"]).where(totals["missing"] == 0)
         return totals[["tasks", "missing"]].assign(composite=composite).reset_index()
 
-    def _task_scores(self, season: str) -> str:
-        scoring = self.problem.scoring
-        scored = [
+    def _scored_series(self) -> list[dict[str, str]]:
+        return [
             {"target": target.name, "location": location}
             for target in self.problem.targets
             for location in self.problem.locations
-            if location not in (*scoring.unscored_locations, *target.unscored_locations)
+            if location not in (*self.problem.scoring.unscored_locations, *target.unscored_locations)
         ]
-        self.db.register("scored_series", pa.Table.from_pylist(scored))
+
+    def _task_scores(self, season: str) -> str:
+        scoring = self.problem.scoring
+        self.db.register("scored_series", pa.Table.from_pylist(self._scored_series()))
         unscored = "".join(
             f" and target_end_date not between '{p.first}' and '{p.last}'" for p in scoring.unscored_weeks
         )

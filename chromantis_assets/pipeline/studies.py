@@ -1,27 +1,26 @@
 """Ranking a study's recipes from their saved forecasts."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from chromantis_assets.files import read_json, write_text
 from chromantis_assets.home import Home
 from chromantis_assets.pipeline.ensembles import Seeds, ensemble, finished_seeds
 from chromantis_assets.pipeline.plans import evaluation_of
-from chromantis_assets.pipeline.ranking import Totals, paired_difference
-from chromantis_assets.pipeline.results import task_scores_file
-from chromantis_assets.pipeline.scoring import Scorer
 from chromantis_assets.pipeline.study_files import ResolvedStudy
+from chromantis_assets.pipeline.study_scores import Entry, Files, StudyScorer
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.choices import describe_choices
+from chromantis_models.exceptions import ChromantisError
 from chromantis_models.recipe import View
 
 TABLES = ("ranking", "choices", "diagnostics")
+ENTRIES_FILE = "entries.json"
 
 
 @dataclass(frozen=True)
@@ -75,17 +74,48 @@ def load_study(home: Home, name: str) -> ResolvedStudy:
 
 
 def rank_study(workspace: Workspace, name: str) -> StudyResult:
-    result = _Ranker(workspace, load_study(workspace.home, name)).result()
-    result.save(workspace.home)
+    """Rank the study's finished seeds, and store the result with the names of the forecasts behind it."""
+    ranker = _Ranker(workspace, load_study(workspace.home, name))
+    entries = ranker.entries()
+    result = ranker.result(entries)
+    _save_ranked(workspace, result, entries)
     return result
+
+
+def current_studies(workspace: Workspace) -> list[StudyResult]:
+    """Every study's result. One that was ranked on other data or settings is ranked again, on the same forecasts."""
+    return [_current(workspace, result) for result in StudyResult.all(workspace.home)]
+
+
+def _current(workspace: Workspace, result: StudyResult) -> StudyResult:
+    file = _folder(workspace.home, result.name) / ENTRIES_FILE
+    if not file.exists():
+        note = "An earlier version ranked this study, by the [scoring] and the data of then. Run it again to update it."
+        return replace(result, notes=[*result.notes, note])
+    try:
+        ranked = read_json(file, "Run the study again")
+        if ranked["state"] == workspace.state:
+            return result
+        entries = [Entry.from_stored(fields) for fields in ranked["entries"]]
+        scorer = StudyScorer(workspace, entries)
+        result = replace(result, ranking=scorer.ranking(), diagnostics=scorer.diagnostics())
+    except ChromantisError as error:
+        unranked = result.ranking[["recipe"]].assign(seeds=0, mean=float("nan"))
+        note = f"The ranking is out of date, and cannot be made again. {error}"
+        return replace(result, ranking=unranked, diagnostics=pd.DataFrame(), notes=[*result.notes, note])
+    _save_ranked(workspace, result, entries)
+    return result
+
+
+def _save_ranked(workspace: Workspace, result: StudyResult, entries: list[Entry]) -> None:
+    result.save(workspace.home)
+    ranked = {"state": workspace.state, "entries": [entry.model_dump(mode="json") for entry in entries]}
+    write_text(_folder(workspace.home, result.name) / ENTRIES_FILE, json.dumps(ranked))
 
 
 class _Ranker:
     def __init__(self, workspace: Workspace, study: ResolvedStudy) -> None:
         self.workspace, self.study = workspace, study
-        scorer = Scorer(workspace.archive)
-        scorer.use_reference(study.seasons)
-        self.reference = scorer.db.execute("from reference").df()
         self.evaluation = evaluation_of(workspace, study.fold_keys()[0])
         deadlines = (r.deadline for season in study.seasons for r in workspace.calendar.scored_rounds(season))
         self.method: dict[str, Any] = self.evaluation.model_dump(include={"folds", "inputs"})
@@ -94,24 +124,29 @@ class _Ranker:
             f"{self.evaluation.folds} folds, {self.evaluation.inputs} inputs; the control is {study.control}."
         ]
 
-    def result(self) -> StudyResult:
-        rows, choices, diagnostics = [], [], []
-        control: dict[int, Totals] = {}
-        for label in self.study.recipes:
-            seeds = {seed: self._totals(self._tasks(label, Seeds(1, seed))) for seed in self._finished_seeds(label)}
-            control = seeds if label == self.study.control else control
-            row: dict[str, Any] = {"recipe": label, "seeds": len(seeds), "mean": np.nan}
-            if seeds:
-                row |= self._summary(label, seeds)
-                row |= {} if label == self.study.control else paired_difference(seeds, control)
-                choices += self._choices(label)
-                diagnostics += [self._diagnostic(label, view) for view in self.study.diagnostic_views]
-            rows.append(row)
-        ranking = pd.DataFrame(rows).sort_values("mean", kind="stable", ignore_index=True)
+    def entries(self) -> list[Entry]:
+        study, entries = self.study, []
+        for label in study.recipes:
+            by_seed = {seed: self._files(label, Seeds(1, seed)) for seed in self._finished_seeds(label)}
+            views = study.diagnostic_views if by_seed else ()
+            entry = Entry(
+                label=label,
+                is_control=label == study.control,
+                by_seed=by_seed,
+                pooled=self._files(label, study.seed_range) if by_seed else {},
+                by_view={view: self._files(label, study.seed_range, view) for view in views},
+            )
+            entries.append(entry)
+        return entries
+
+    def result(self, entries: list[Entry]) -> StudyResult:
+        scorer = StudyScorer(self.workspace, entries)
+        ranking = scorer.ranking()
+        choices = [row for entry in entries if entry.by_seed for row in self._choices(entry.label)]
         if "pairs" in ranking and ranking["pairs"].nunique() > 1:
             self.notes.append("The recipes forecast different targets: compare their differences, not their means.")
         return StudyResult(
-            self.study.name, ranking, pd.DataFrame(choices), pd.DataFrame(diagnostics), self.notes, self.method
+            self.study.name, ranking, pd.DataFrame(choices), scorer.diagnostics(), self.notes, self.method
         )
 
     def _finished_seeds(self, label: str) -> list[int]:
@@ -122,37 +157,9 @@ class _Ranker:
             self.notes.append(f"{label}: the seeds {', '.join(map(str, failed))} diverged or are not fitted.")
         return [seed for seed in asked if seed not in failed]
 
-    def _tasks(self, label: str, seeds: Seeds, view: View | None = None) -> pd.DataFrame:
+    def _files(self, label: str, seeds: Seeds, view: View | None = None) -> Files:
         keys = (self.study.key(label, season, view) for season in self.study.seasons)
-        files = (task_scores_file(self.workspace, key, ensemble(self.workspace, key, seeds)) for key in keys)
-        return pd.concat(map(pd.read_parquet, files))
-
-    def _totals(self, tasks: pd.DataFrame) -> Totals:
-        return Totals.of(tasks, self.reference, self.workspace.problem)
-
-    def _summary(self, label: str, seeds: dict[int, Totals]) -> dict[str, Any]:
-        tasks = self._tasks(label, self.study.seed_range)
-        pooled = self._totals(tasks)
-        pairs = sorted(pooled.by_pair)
-        summary: dict[str, Any] = {"pairs": len(pairs), "missing": pooled.missing}
-        if not pairs:
-            return summary
-        by_season = {f" {season}": [pair for pair in pairs if pair[0] == season] for season, _ in pairs}
-        for suffix, own in ({"": pairs} | by_season).items():
-            composites = pd.Series([totals.composite(own).item() for totals in seeds.values()])
-            summary |= {f"mean{suffix}": composites.mean(), f"sd{suffix}": composites.std()}
-        targets = Scorer(self.workspace.archive).compare(tasks, detailed=False).targets
-        is_complete = len(pairs) == self.reference.groupby(["season", "target"]).ngroups and not pooled.missing
-        return summary | {
-            "pooled": pooled.composite(pairs).item(),
-            "coverage_50": targets["coverage_50"].mean(),
-            "coverage_95": targets["coverage_95"].mean(),
-            "unicorn": is_complete and all(pooled.relative(pair).item() < 1 for pair in pairs),
-        }
-
-    def _diagnostic(self, label: str, view: View) -> dict[str, Any]:
-        totals = self._totals(self._tasks(label, self.study.seed_range, view))
-        return {"recipe": label, "view": view, "pooled": totals.composite(sorted(totals.by_pair)).item()}
+        return {str(key): ensemble(self.workspace, key, seeds).path.name for key in keys}
 
     def _choices(self, label: str) -> list[dict[str, str]]:
         """One row for each recipe that is fitted: several for a mixture."""

@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -15,10 +14,10 @@ from chromantis_assets.reports.names import describe_signal
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.tracks import backtest_track, bands, can_be_shown, ensemble_bands, track_rows
 from chromantis_assets.warehouse.store import sql
+from chromantis_models.exceptions import ChromantisError
 from chromantis_models.forecast import Forecast
 
 BACKTESTS_PER_SEASON = 6  # each adds about a megabyte, and comparing more is the job of a study
-TASK = ["target", "reference_date", "horizon", "location"]
 SHARED_TYPES = {"reference_date": "datetime64[us]", "in_50": "float64", "in_95": "float64"}
 
 
@@ -61,9 +60,23 @@ def _season(site: Site, workspace: Workspace, season: str, backtests: list[Backt
     hub_tasks = pd.concat(map(pd.read_parquet, files))
     roles = dict(hub_tasks[["model", "role"]].drop_duplicates().to_numpy().tolist())
     usable = [b for b in backtests if can_be_shown(b, workspace.problem)]
-    ours = _labelled(usable[:BACKTESTS_PER_SEASON], set(roles))
     if not {"ensemble", "baseline"} & set(roles.values()):
         return None
+    notes = [
+        f"{b.key} is left out: its files are outdated or damaged. Run it again." for b in backtests if b not in usable
+    ]
+    rescored = []
+    for backtest in usable[:BACKTESTS_PER_SEASON]:
+        try:
+            rescored.append(backtest.rescored(workspace))
+        except ChromantisError as error:
+            notes.append(f"{backtest.key} is left out. {error}")
+    if len(usable) > BACKTESTS_PER_SEASON:
+        notes.append(
+            f"{len(rescored)} of this season's {len(usable)} backtests are shown: the default recipe's and the newest. "
+            "To show another, run its backtest again, which reuses its fits."
+        )
+    ours = _labelled(rescored, set(roles))
     tracks = {label: track for label, backtest in ours.items() if (track := backtest_track(workspace, backtest))}
     parts = [hub_tasks.drop(columns="role"), *(backtest.tasks.assign(model=label) for label, backtest in ours.items())]
     tasks = pd.concat(part.astype(SHARED_TYPES) for part in parts if len(part))
@@ -71,30 +84,10 @@ def _season(site: Site, workspace: Workspace, season: str, backtests: list[Backt
         "name": season,
         "models": [{"name": label, "role": "ours"} | summarize_method(b.method) for label, b in ours.items()]
         + [{"name": name, "role": role} for name, role in sorted(roles.items())],
-        "notes": _notes(tasks, ours, len(usable))
-        + [
-            f"{b.key} is left out: its files are outdated or damaged. Run it again."
-            for b in backtests
-            if b not in usable
-        ],
+        "notes": notes,
         **_scores(scorer, tasks, tracks),
         **_fans(site, workspace, season, tracks),
     }
-
-
-def _notes(tasks: pd.DataFrame, ours: dict[str, Backtest], stored: int) -> list[str]:
-    is_ours = tasks["model"].isin(ours)
-    both = tasks[is_ours].merge(tasks[~is_ours].drop_duplicates(TASK), on=TASK, suffixes=("", "_now"))
-    notes = [
-        f"{model} was scored against values that have since been revised. Run its backtest again."
-        for model in both.loc[~np.isclose(both["observed"], both["observed_now"]), "model"].unique()
-    ]
-    if stored > len(ours):
-        notes.append(
-            f"{len(ours)} of this season's {stored} backtests are shown: the default recipe's and the newest. "
-            "To show another, run its backtest again, which reuses its fits."
-        )
-    return notes
 
 
 def _scores(scorer: Scorer, tasks: pd.DataFrame, tracks: dict[str, list[Forecast]]) -> dict[str, Any]:

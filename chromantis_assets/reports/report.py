@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from chromantis_assets.clock import spoken
 from chromantis_assets.pipeline.scoring import truth_file
-from chromantis_assets.pipeline.studies import StudyResult
+from chromantis_assets.pipeline.studies import current_studies
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.backtest_page import add_backtest_page, season_backtests
 from chromantis_assets.reports.brief_page import BriefSource, add_brief_page
@@ -51,7 +51,7 @@ def write_report(workspace: Workspace, folder: Path, reference_date: date | None
     log.info("Report: backtests and studies")
     add_backtest_page(site, workspace, backtests)
     site.add_page(
-        "studies", studies=[vars(study) | {"method": summarize_study(study)} for study in StudyResult.all(home)]
+        "studies", studies=[vars(study) | {"method": summarize_study(study)} for study in current_studies(workspace)]
     )
     log.info("Report: weekly brief")
     briefings = source.briefings(workspace, vintages) if source else []

@@ -1,7 +1,7 @@
 """A season of forecasts, ours and the hubs', with the values that the hub files hold."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -11,8 +11,7 @@ from safetensors import SafetensorError
 
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import published_precision, quantile_rows
-from chromantis_assets.pipeline.plans import distinct_rounds
-from chromantis_assets.pipeline.results import Backtest
+from chromantis_assets.pipeline.results import Backtest, answered_rounds
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.exceptions import ChromantisError
@@ -29,10 +28,7 @@ def can_be_shown(backtest: Backtest, problem: Problem) -> bool:
         stored = backtest.forecasts.problem
     except (OSError, ValueError, SafetensorError, ChromantisError):
         return False
-    return backtest.tasks_file.exists() and (stored.horizons, stored.quantile_levels) == (
-        problem.horizons,
-        problem.quantile_levels,
-    )
+    return (stored.horizons, stored.quantile_levels) == (problem.horizons, problem.quantile_levels)
 
 
 def aligned(values: Array, stored: Problem, problem: Problem) -> Array:
@@ -56,17 +52,14 @@ def as_submitted(problem: Problem, parts: Iterable[tuple[Round, Forecast]]) -> F
 
 
 def backtest_track(workspace: Workspace, backtest: Backtest) -> list[Forecast]:
-    """By reference date. Rounds that were ingested after the backtest ran are not in it."""
-    stored: dict[date, list[Forecast]] = {}
-    for forecast in backtest.forecasts.forecasts():
-        stored.setdefault(forecast.reference_date, []).append(replace(forecast, paths=None))
-    rounds, track = workspace.calendar.scored_rounds(backtest.key.season), []
-    for day, forecasts in sorted(stored.items()):
-        of_day = [found for found in rounds if found.reference_date == day]
-        by_deadline = dict(zip(sorted(r.deadline for r in distinct_rounds(of_day)), forecasts, strict=False))
-        if parts := [(found, by_deadline[found.deadline]) for found in of_day if found.deadline in by_deadline]:
-            track.append(as_submitted(workspace.problem, parts))
-    return track
+    """The backtest's forecasts, by reference date. Rounds that were ingested after it ran are not among them."""
+    stored, by_day = backtest.forecasts, defaultdict(list)
+    for found, number in answered_rounds(workspace.calendar.scored_rounds(backtest.key.season), stored):
+        by_day[found.reference_date].append((found, number))
+    return [
+        as_submitted(workspace.problem, ((found, stored.forecast(number)) for found, number in by_day[day]))
+        for day in sorted(by_day)
+    ]
 
 
 def quantiles_of(rows: pd.DataFrame, problem: Problem) -> Array:
