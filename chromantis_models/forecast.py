@@ -1,5 +1,6 @@
 """The one forecast type."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 from statistics import NormalDist
@@ -60,10 +61,15 @@ class Forecast:
 
 def interpolate_quantiles(quantiles: Array, known: tuple[float, ...], wanted: Array) -> Array:
     """Linear in normal scores, so the tails run on as a normal's would and a normal comes back exactly."""
-    known_scores, scores = (np.array([NormalDist().inv_cdf(p) for p in levels]) for levels in (known, wanted))
+    known_scores, scores = normal_scores(known), normal_scores(wanted)
     left = np.clip(np.searchsorted(known_scores, scores) - 1, 0, len(known) - 2)
     fraction = ((scores - known_scores[left]) / np.diff(known_scores)[left]).astype(quantiles.dtype)
     return quantiles.take(left, -1) + fraction * np.diff(quantiles).take(left, -1)
+
+
+def normal_scores(levels: Iterable[float]) -> Array:
+    """The standard normal's quantiles at these levels."""
+    return np.array([NormalDist().inv_cdf(level) for level in levels])
 
 
 def midpoints(count: int) -> Array:

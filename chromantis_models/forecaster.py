@@ -17,7 +17,9 @@ from chromantis_models.problem import Problem
 from chromantis_models.recipe import View
 from chromantis_models.reporting.corrector import Corrector, Reports
 from chromantis_models.reporting.histories import final_windows
+from chromantis_models.stale import bridge_stale_series
 from chromantis_models.streams import Streams
+from chromantis_models.tails import with_believable_tails
 from chromantis_models.tensors import as_tensor, best_device, one_thread_per_operation, worker_count
 from chromantis_models.threads import in_threads
 from chromantis_models.training.batch import Batch
@@ -57,7 +59,9 @@ class Forecaster:
             raise ChromantisError(
                 "The calibrated view needs a validation fit. Set patience, or forecast_view = 'calibrated'."
             )
-        panel = panel.between(panel.last_week - (PEAK_MEMORY_WEEKS - 1) * WEEK, panel.last_week)
+        published = panel.between(panel.last_week - (PEAK_MEMORY_WEEKS - 1) * WEEK, panel.last_week)
+        bridge = bridge_stale_series(published)
+        panel = bridge.panel
         origin = np.array([len(panel.values) - 1])
         newest = panel.between(panel.last_week - (panel.reports.shape[-1] - 1) * WEEK, panel.last_week)
         reports = Reports.at(panel, origin, final_windows(newest)[-1:])
@@ -81,7 +85,7 @@ class Forecaster:
             forecast = mix(parts)
             if view == "calibrated" and fit.spread is not None:
                 forecast = with_spread(forecast, fit.spread, scale_named(fit.scales, "offset")[: len(fit.spread)])
-            forecasts.append(forecast)
+            forecasts.append(with_believable_tails(bridge.widened(forecast, fit.seed), published))
         return forecasts
 
     def _load(self, problem: Problem, example: Batch, members: list[str]) -> Model:
@@ -104,7 +108,7 @@ class Forecaster:
         prediction = self._model(batch, Sampling(Streams(members, panel.last_week).to(self.device), count))
         native = self._model.native(prediction, batch)[..., -len(problem.horizons) :, :]
         has_history = panel.observed.sum(axis=0)[: len(problem.targets), :, None, None] > 0
-        largest = np.array([1 if target.unit == "proportion" else np.inf for target in problem.targets], np.float32)
+        largest = np.array([target.largest for target in problem.targets], np.float32)
 
         def by_target(values: torch.Tensor) -> Array:
             anchored = values.masked_fill(~prediction.is_anchored[..., None], torch.nan)

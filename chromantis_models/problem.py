@@ -1,5 +1,6 @@
 """What to forecast, where, how far ahead, and which forecasts count in the scores."""
 
+import math
 import re
 from collections import Counter
 from datetime import date
@@ -61,6 +62,11 @@ class Signal(Config):
     def resolution(self) -> float:
         """The smallest step in which the signal is published."""
         return {"count": 1.0, "proportion": 1e-4, "rate": 0.1}[self.unit]
+
+    @property
+    def largest(self) -> float:
+        """The largest value that the signal's unit allows."""
+        return 1.0 if self.unit == "proportion" else math.inf
 
 
 class Target(Signal):

@@ -63,7 +63,12 @@ def test_its_release_still_gives_the_submitted_forecast(stored):
     assert again.record.release == Releases(stored).current
     both = then.merge(again.rows(), "left", KEYS)
     one_step = both["target"].map(lambda target: 1 if "hosp" in target else 1e-5)  # another processor rounds otherwise
-    assert ((both["value_x"] - both["value_y"]).abs() <= one_step + 0.001 * both["value_x"]).all()
+    change, rounding = both["value_y"] - both["value_x"], one_step + 0.001 * both["value_x"]
+    # Horizon -1 and the upper tails are shaped at forecast time, which an old release gains from.
+    is_ahead, is_upper = both["horizon"] >= 0, both["output_type_id"].astype(float) > 0.5
+    assert change.notna().all()
+    assert (change.abs() <= rounding)[is_ahead & ~is_upper].all()
+    assert (change <= rounding)[is_ahead].all()
 
 
 def test_its_fits_are_reused_while_the_method_is_theirs_and_a_new_fit_agrees(stored):

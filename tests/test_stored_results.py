@@ -89,6 +89,14 @@ def test_a_release_that_a_round_could_see_renames_the_forecasts_and_not_the_fit(
     assert plan_of(home).forecasts_file(0) != forecasts
 
 
+def test_an_upgrade_that_keeps_the_fits_forecasts_again_with_them(home, monkeypatch):
+    before = plan_of(home)
+    fit, forecasts = before.fits[0].fit_folder(0), before.forecasts_file(0)
+    monkeypatch.setattr("chromantis_assets.pipeline.plans.forecast_code_digest", lambda: "newer code")
+    assert plan_of(home).fits[0].fit_folder(0) == fit
+    assert plan_of(home).forecasts_file(0) != forecasts
+
+
 @pytest.mark.parametrize(("closing_day", "sees_a_revision"), [("2025-12-11", False), ("2025-12-17", True)])
 def test_an_extension_renames_the_forecasts_only_if_the_round_sees_more(home, closing_day, sees_a_revision):
     before = plan_of(home).forecasts_file(0)

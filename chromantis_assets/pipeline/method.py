@@ -22,3 +22,9 @@ def method_digest() -> str:
     """Edited model code is a method of its own, so it is never served an old result."""
     source = source_digest()
     return METHOD if source == SOURCE else source
+
+
+@cache
+def forecast_code_digest() -> str:
+    """The name of the code that forecasts. An upgrade that keeps the fits may still forecast otherwise with them."""
+    return source_digest()

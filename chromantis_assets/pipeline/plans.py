@@ -11,7 +11,7 @@ from chromantis_assets.clock import END_OF_TIME
 from chromantis_assets.files import digest
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.method import method_digest
+from chromantis_assets.pipeline.method import forecast_code_digest, method_digest
 from chromantis_assets.pipeline.panels import TrainingPanel
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.problem import Evaluation, Problem
@@ -176,9 +176,9 @@ class FoldPlan:
         return [cls(workspace, key.for_recipe(name), recipe) for name, recipe in members.items()]
 
     def forecasts_file(self, seed: int) -> Path:
-        """The file of one seed's forecasts, named by its fits and by the content of what they are shown."""
+        """The file of one seed's forecasts, named by its fits, the content of what they are shown, and the code."""
         fits = [(plan.fit_folder(seed).name, plan.published_digest) for plan in self.fits]
-        use = (self.inputs, self.view, self.recipe.evaluation_members)
+        use = (self.inputs, self.view, self.recipe.evaluation_members, forecast_code_digest())
         return self.workspace.home.path / "forecasts" / f"{digest(fits, use, self._hindsight_digest)}.safetensors"
 
     @cached_property

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from chromantis_models.offsets import log_offsets
 from chromantis_models.panel import Array, Panel, mean_observed
 
-COUNT_OFFSET_PER_MILLION = 0.5
-PROPORTION_OFFSET, RATE_OFFSET = 3e-4, 0.1
 SMALLEST_TYPICAL = {"count": 1.0, "proportion": 1e-3, "rate": 0.1}
 WEEKS_FOR_OWN_TYPICAL = 26
 LOGIT_MARGIN = 1e-4
@@ -41,8 +40,7 @@ def fit_scales(panel: Panel) -> Array:
     is_count = np.array([[signal.unit == "count"] for signal in problem.signals])
     is_rate = np.array([[signal.unit == "rate"] for signal in problem.signals])
     unit = np.select([is_count, is_rate], [panel.population / 1e5, 1.0], 0.01)
-    count_offset = 1 + COUNT_OFFSET_PER_MILLION * panel.population / 1e6
-    offset = np.select([is_count, is_rate], [count_offset, RATE_OFFSET], PROPORTION_OFFSET)
+    offset = log_offsets(panel)
 
     # A location with a short history leans on the others'.
     rates = values / unit
