@@ -16,7 +16,7 @@ DRAWS = 500
 def nowcast(panel: Panel, correctors: Sequence[Corrector]) -> Forecast:
     """Each corrector's correction plus its own past residuals.
 
-    A signal that no corrector learned stays as reported. A series without the newest week is omitted.
+    A series is omitted if it lacks the newest week, or if no corrector has seen it revised.
     """
     origin = np.array([len(panel.values) - 1])
     reports = Reports.at(panel, origin, final_windows(panel)[origin])
@@ -26,5 +26,7 @@ def nowcast(panel: Panel, correctors: Sequence[Corrector]) -> Forecast:
         noisy = corrector.corrections(reports) + corrector.noise(-(-DRAWS // len(correctors)), generator)
         draws += [reports.shifted(draw[None])[0, : len(panel.problem.targets), :, 0] for draw in noisy]
     quantiles = np.moveaxis(np.quantile(draws, panel.problem.quantile_levels, axis=0), 0, -1).astype(np.float32)
+    has_spread = np.any([np.nan_to_num(corrector.residuals[..., 0]).any(axis=0) for corrector in correctors], axis=0)
+    quantiles[~has_spread[: len(quantiles)]] = np.nan
     problem = panel.problem.model_copy(update={"horizons": (-1,)})
     return Forecast(problem, panel.last_week + WEEK, np.sort(quantiles)[:, :, None])

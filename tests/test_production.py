@@ -115,6 +115,14 @@ def test_horizon_minus_one_corrects_the_newest_week_toward_its_final_value(submi
     assert nation.low < nation.corrected < nation.high
 
 
+def test_horizon_minus_one_has_a_spread_for_every_target_even_without_a_release(submitted):
+    workspace = Workspace.open(submitted)
+    round_ = workspace.calendar.round("flusight", SECOND)
+    for release in (Releases(submitted).all()[0], None):
+        quantiles = outlooks.Outlooks(workspace, round_, (), release).outlook.newest.quantiles
+        assert (quantiles[..., -1] > quantiles[..., 0]).all()
+
+
 @pytest.mark.parametrize(
     ("change", "population", "horizon", "category"),
     [

@@ -17,6 +17,7 @@ from chromantis_models.forecast import Forecast
 from chromantis_models.mixtures import COMBINATIONS, mix
 from chromantis_models.panel import Array, Panel
 from chromantis_models.problem import Problem
+from chromantis_models.recent_nowcast import pooled_nowcast
 from chromantis_models.recipe import Recipe
 
 SAMPLE_PATHS = 200  # the most that a hub asks for
@@ -42,7 +43,7 @@ class Outlooks:
     @cached_property
     def outlook(self) -> Outlook:
         forecast = self._forecast(self.release.model if self.release else Member(recipe="baseline"))
-        newest, season = mix(self._newest), None
+        newest, season = pooled_nowcast(self.observed, self._newest), None
         if self.release and (member := self.release.season):
             season = self._seeds(member, SEASON_PATHS)[0]
         outlook = Outlook(self.observed, _with_paths_first(forecast, season), newest, season)
@@ -59,16 +60,11 @@ class Outlooks:
         if member.members:
             combine = COMBINATIONS[member.choices["combine"]]
             return combine([self._forecast(own) for own in member.members], [own.weight for own in member.members])
-        if member.seeds:
-            forecast, newest = self._seeds(member, SAMPLE_PATHS)
-        else:
-            forecast, newest = self._widened(baseline_forecast(self.observed)), self._as_reported()
+        if not member.seeds:
+            return self._widened(baseline_forecast(self.observed))
+        forecast, newest = self._seeds(member, SAMPLE_PATHS)
         self._newest.append(newest)
         return forecast
-
-    def _as_reported(self) -> Forecast:
-        reported = self.observed.values[-1, :, :, None, None].repeat(len(self.problem.quantile_levels), -1)
-        return Forecast(self.problem.model_copy(update={"horizons": (-1,)}), self.round.reference_date, reported)
 
     def _seeds(self, member: Member, paths: int) -> tuple[Forecast, Forecast]:
         """The pooled forecast of a recipe's seeds, and their correction models' of horizon -1."""
