@@ -176,7 +176,7 @@ def test_when_the_model_fails_the_baseline_stands_in_marked_and_with_an_alert(ho
     paths = publish(workspace, fallback, tmp_path)
     assert "out of <memory>" in fallback.record.fallback_because
     assert "flusight: RuntimeError" in marker.read_text()
-    assert medians(fallback, FLU)["value"]["US"].nunique() == 1
+    assert medians(fallback, FLU)["value"]["US"].loc[0:].nunique() == 1
     assert [validate(workspace.calendar, p.parts[-4], p, wednesday(DAY)).failures for p in paths] == [[], [], []]
     assert [(one["kind"], "&lt;memory&gt;" in one["text"]) for one in alerts] == [("fallback", True)]
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -11,6 +12,7 @@ import yaml
 
 from chromantis_assets.home import Home
 from chromantis_assets.hubs.rules import rules_of
+from chromantis_assets.hubs.targets import all_rows
 from chromantis_assets.hubs.validation.submission import validate
 from chromantis_assets.pipeline import plans
 from chromantis_assets.pipeline.ensembles import Seeds, ensemble
@@ -113,6 +115,16 @@ def test_horizon_minus_one_corrects_the_newest_week_toward_its_final_value(submi
     assert nation.reported == world.release(SECOND - WEEK)[-1, 0, 0]
     assert abs(nation.corrected - final) < abs(nation.reported - final)
     assert nation.low < nation.corrected < nation.high
+
+
+def test_the_baselines_rate_changes_do_not_take_a_revision_for_a_decrease(submitted):
+    workspace = Workspace.open(submitted)
+    round_ = workspace.calendar.round("flusight", SECOND)
+    outlook = outlooks.Outlooks(workspace, round_, (), None).outlook
+    revised = replace(outlook, newest=replace(outlook.newest, quantiles=2 * outlook.newest.quantiles))
+    rows = all_rows(round_, revised).to_pandas().query("output_type == 'pmf' and location == 'US' and horizon == 0")
+    chances = rows.set_index("output_type_id")["value"]
+    assert chances.filter(like="decrease").sum() == pytest.approx(chances.filter(like="increase").sum(), abs=0.03)
 
 
 def test_horizon_minus_one_has_a_spread_for_every_target_even_without_a_release(submitted):

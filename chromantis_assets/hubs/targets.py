@@ -25,12 +25,13 @@ CATEGORY_DRAWS = 1000
 
 @dataclass(frozen=True)
 class Outlook:
-    """All four have the same targets and locations."""
+    """What is known and expected in one round. The panel and the forecasts have the same targets and locations."""
 
     observed: Panel
     forecast: Forecast
     newest: Forecast  # horizon -1
     season: Forecast | None = None  # sample paths to the season's end
+    is_flat: bool = False  # the baseline's, which starts from the newest report and not from its correction
 
     def position(self, target: str) -> int | None:
         """None unless it is forecast somewhere."""
@@ -85,11 +86,11 @@ def _rate_change_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
 
 
 def _origin_level(outlook: Outlook, target: int) -> Array:
-    """(location,): the corrected newest week or, where it is missing, the way from the last report to the forecast."""
+    """(location,): the newest week's level or, where it is missing, the way from the last report to the forecast."""
     values, first = outlook.observed.values[::-1, target], outlook.forecast.median[target, :, 0]
     age = (~np.isnan(values)).argmax(axis=0)
     last = values[age, np.arange(len(age))]
-    newest = outlook.newest.median[target, :, 0]
+    newest = values[0] if outlook.is_flat else outlook.newest.median[target, :, 0]
     return np.where(np.isnan(newest), last + (first - last) * age / (age + 1), newest)
 
 

@@ -46,7 +46,7 @@ class Outlooks:
         newest, season = pooled_nowcast(self.observed, self._newest), None
         if self.release and (member := self.release.season):
             season = self._seeds(member, SEASON_PATHS)[0]
-        outlook = Outlook(self.observed, _with_paths_first(forecast, season), newest, season)
+        outlook = Outlook(self.observed, _with_paths_first(forecast, season), newest, season, is_flat=not self._newest)
         left_out = [
             [
                 any(entry.covers(target.name, location) for entry in self.overrides)
