@@ -5,6 +5,7 @@ It calls the functions behind the commands, on a home like theirs. `docs/python.
 
 import shutil
 import tempfile
+import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ from chromantis_assets.pipeline.folder_scores import score_frame
 from chromantis_assets.pipeline.forecasting import forecast_rounds
 from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.plans import FoldPlan
-from chromantis_assets.pipeline.production.fitting import Blueprint, newest_round_with_data
+from chromantis_assets.pipeline.production.fitting import Blueprint, age_note, newest_round_with_data
 from chromantis_assets.pipeline.production.outlooks import Outlooks
 from chromantis_assets.pipeline.production.releases import Release, Releases
 from chromantis_assets.pipeline.production.watch import default_round
@@ -140,6 +141,8 @@ class Project:
         release = fit if isinstance(fit, Release) else Releases(workspace.home)[fit]
         day = round_named(reference_date) if reference_date else default_round(workspace, now)
         order = Week(workspace, day, now, Choices(release=release.name, allow_stale=allow_stale)).order
+        if note := age_note(release, order.rounds[0]):
+            warnings.warn(note, stacklevel=2)
         outlooks = {found.deadline: Outlooks(workspace, found, order.overrides, release) for found in order.rounds}
         return _frame([rows_for(found, outlooks[found.deadline].outlook.forecast) for found in order.rounds])
 

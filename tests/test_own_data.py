@@ -251,6 +251,17 @@ def test_the_commands_forecast_and_backtest_counties_against_the_baseline(tmp_pa
         assert "revisions are unknown" in (tmp_path / "report" / f"{page}.html").read_text().lower()
 
 
+def test_a_table_is_fitted_again_after_eight_new_weeks_and_a_pinned_release_is_called_old(own):
+    home, first = export(own, rows()), LAST_WEEK - 7 * WEEK
+    start, seventh, eighth = (
+        production_worlds.forecast(home, first + weeks * WEEK, recipe="tiny").record for weeks in (0, 7, 8)
+    )
+    assert start.release == seventh.release != eighth.release
+    assert f"Fitted again for the round {first + 8 * WEEK}: 8 new weeks had come since {first}." in eighth.notes
+    pinned = production_worlds.forecast(home, first + 8 * WEEK, release=start.release).record
+    assert [any("has not learned from" in note for note in one.notes) for one in (seventh, pinned)] == [False, True]
+
+
 def test_a_declared_covariate_reaches_the_default_recipe(tmp_path):
     covariates = [{"name": "searches", "unit": "rate", "national_only": True}]
     home = declare(tmp_path / "own", covariates=covariates)

@@ -1,6 +1,7 @@
 """Making a release, and finding the one that a round should use."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -18,7 +19,7 @@ from chromantis_assets.pipeline.production.releases import Member, PinnedSeed, R
 from chromantis_assets.pipeline.recipes import label_of
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import Problem
+from chromantis_models.problem import LOCAL_HUB, Problem
 from chromantis_models.recipe import ForecastChoices, Mixture, Recipe
 from chromantis_models.recipe_files import read_recipe
 from chromantis_models.weeks import WEEK, season_of
@@ -26,6 +27,7 @@ from chromantis_models.weeks import WEEK, season_of
 log = logging.getLogger(__name__)
 SEASON_RECIPE = Path(chromantis_models.__file__).with_name("season_recipe.toml")
 SEASON_HORIZONS = tuple(range(35))  # from early October to the end of May
+OWN_TABLE_REFIT_WEEKS = 8  # a user's table is often short, so each new week is much of what there is to learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +75,7 @@ class Blueprint:
                     f"the {view} view. Set forecast_view = '{view}' in the recipe, and backtest that first."
                 )
 
-    def fit(self, reference_date: date, *, automatic: bool = False) -> Release:
+    def fit(self, reference_date: date, *, automatic: bool = False, notes: Sequence[str] = ()) -> Release:
         """As of the round's first deadline. Stored fits of the same recipe and data are reused."""
         from chromantis_assets.pipeline import training
 
@@ -84,7 +86,7 @@ class Blueprint:
         plans = {name: fold.fits[0] for name, fold in folds.items()}
         season = _season_plan(FoldPlan(self.workspace, key, self.season).fits[0]) if self.season else None
         training.train([(plan, self.seeds.of(plan.recipe)) for plan in (*plans.values(), *filter(None, [season]))])
-        notes = [note for fold in folds.values() for note in fold.notes]
+        notes = [*notes, *(note for fold in folds.values() for note in fold.notes)]
         notes += [
             f"Seed {seed} of {label_of(name)} diverged, and is left out."
             for name, plan in plans.items()
@@ -130,21 +132,54 @@ class Blueprint:
 
     def automatic_release(self, round_: Round) -> Release:
         """The newest that a forecast fitted from these recipes earlier in the season, or else a new one."""
-        day = round_.reference_date
-        weeks = min((recipe.refit_weeks for recipe in self.members.values() if recipe.refit_weeks), default=53)
-        usable = [
+        if usable := self.usable_release(round_):
+            return usable
+        day, notes = newest_round_with_data(self.workspace, round_.reference_date), []
+        if earlier := self._fitted_in_the_season(round_):
+            weeks = (day - earlier.first_round) // WEEK
+            notes = [f"Fitted again for the round {day}: {weeks} new weeks had come since {earlier.first_round}."]
+            log.warning("%s", notes[0])
+        else:
+            log.warning("No release can serve the round %s, so one is fitted first.", round_.reference_date)
+        return self.fit(day, automatic=True, notes=notes)
+
+    def usable_release(self, round_: Round) -> Release | None:
+        """The release that `automatic_release` would give without fitting."""
+        release = self._fitted_in_the_season(round_)
+        if release is None or (weeks := self._refit_weeks) is None:
+            return release
+        is_due = newest_round_with_data(self.workspace, round_.reference_date) >= release.first_round + weeks * WEEK
+        return None if is_due else release
+
+    @property
+    def _refit_weeks(self) -> int | None:
+        usual = OWN_TABLE_REFIT_WEEKS if LOCAL_HUB in self.workspace.problem.hubs else None
+        return min((recipe.refit_weeks for recipe in self.members.values() if recipe.refit_weeks), default=usual)
+
+    def _fitted_in_the_season(self, round_: Round) -> Release | None:
+        fitted = [
             release
             for release in self.releases.all()
             if release.automatic_for == self.digest
             and release.cutoff <= round_.deadline
-            and season_of(release.first_round) == season_of(day)
-            and day < release.first_round + weeks * WEEK
+            and season_of(release.first_round) == season_of(round_.reference_date)
         ]
-        return usable[-1] if usable else self.fit(newest_round_with_data(self.workspace, day), automatic=True)
+        return fitted[-1] if fitted else None
 
 
 def _season_plan(plan: FitPlan) -> SeasonPlan:
     return SeasonPlan(plan.workspace, plan.key, plan.recipe, plan.rounds, plan.held_out)
+
+
+def age_note(release: Release, round_: Round) -> str | None:
+    """For a user's own table, a reminder that a release which they pinned or named has fallen behind."""
+    weeks = (round_.reference_date - release.first_round) // WEEK
+    if round_.hub != LOCAL_HUB or weeks < OWN_TABLE_REFIT_WEEKS:
+        return None
+    return (
+        f"The release has not learned from the {weeks} weeks since the round {release.first_round}. "
+        "`chromantis release create --promote` fits a new one."
+    )
 
 
 def promoted_release(releases: Releases, round_: Round) -> Release | None:

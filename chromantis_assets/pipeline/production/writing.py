@@ -19,6 +19,7 @@ from chromantis_assets.hubs.validation.submission import check_window, is_open, 
 from chromantis_assets.integrity import sha256
 from chromantis_assets.pipeline.method import method_digest
 from chromantis_assets.pipeline.production import data_state
+from chromantis_assets.pipeline.production.fitting import age_note
 from chromantis_assets.pipeline.production.outlooks import Outlooks
 from chromantis_assets.pipeline.production.overrides import Override
 from chromantis_assets.pipeline.production.releases import Release
@@ -102,6 +103,8 @@ def _release_notes(release: Release | None, round_: Round) -> list[str]:
     notes = list(release.notes)
     if (season := season_of(release.first_round)) != season_of(round_.reference_date):
         notes.append(f"The release was fitted in the season {season}.")
+    if note := age_note(release, round_):
+        notes.append(note)
     if release.method_hash != method_digest():
         notes.append("The model code has changed since the release was fitted.")
     return notes
