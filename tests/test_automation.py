@@ -12,7 +12,7 @@ from pathlib import Path
 import dagster as dg
 
 from chromantis_assets.clock import EASTERN, eastern
-from chromantis_assets.definitions import automation, defs, weekly
+from chromantis_assets.definitions import automation, defs, partitions
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.runner import dagster_home, open_instance
 from chromantis_assets.hubs.validation.submission import validate
@@ -31,20 +31,20 @@ from tests.production_worlds import set_up_production, webhook
 PATIENCE_SECONDS = 240
 
 
-def test_on_wednesday_night_the_coming_saturday_is_a_partition_and_the_open_round(ingested_home):
+def test_on_wednesday_night_the_coming_saturday_is_the_open_round(ingested_home):
     now = eastern(date(2026, 3, 11), 22).replace(minute=30).astimezone(UTC)
     assert now.day == 12
-    assert weekly.reference_dates.get_partition_keys(current_time=now)[-1] == "2026-03-14"
+    assert watch.last_round_in_reach(ingested_home, now) == date(2026, 3, 14)
     assert watch.open_round(ingested_home, now) == date(2026, 3, 14)
     assert watch.release_is_due(ingested_home, now)
     assert not watch.release_is_due(ingested_home, now + timedelta(hours=1))
 
 
-def test_the_schedule_asks_for_the_coming_saturday_ahead_of_other_runs():
-    context = dg.build_schedule_context(
-        scheduled_execution_time=eastern(date(2026, 3, 11), 17), repository_def=defs.get_repository_def()
-    )
-    (request,) = automation.wednesday_afternoon.evaluate_tick(context).run_requests
+def test_the_schedule_asks_for_the_coming_saturday_ahead_of_other_runs(home):
+    with open_instance(home) as instance:
+        at = eastern(date(2026, 3, 11), 17)
+        context = dg.build_schedule_context(instance, at, repository_def=defs.get_repository_def())
+        (request,) = automation.wednesday_afternoon.evaluate_tick(context).run_requests
     assert request.partition_key == "2026-03-14"
     assert {defs.resolve_job_def(job).run_tags["dagster/priority"] for job in ("production", "wednesday")} == {"10"}
 
@@ -90,6 +90,7 @@ def test_stale_data_brings_one_alert_and_no_baseline_when_the_release_lands(tmp_
     resources = {"home": HomeResource(path=str(home.path))}
     with dg.DagsterInstance.ephemeral() as instance, webhook() as (url, alerts):
         monkeypatch.setenv("CHROMANTIS_WEBHOOK", url)
+        partitions.register_rounds(instance, home)
         result = defs.resolve_job_def("production").execute_in_process(
             instance=instance,
             partition_key=str(day),
@@ -100,6 +101,43 @@ def test_stale_data_brings_one_alert_and_no_baseline_when_the_release_lands(tmp_
         ingest(plan_ingest(home, push(home, commits)))
         automation.deadline_watch(dg.build_sensor_context(instance=instance, resources=resources))
     assert (result.success, [one["kind"] for one in alerts], Submission.all(home)) == (False, ["stale"], [])
+
+
+def test_a_wednesday_of_the_three_sensors_outlasts_a_typo_and_a_failed_report(tmp_path, monkeypatch):
+    home, day, commits = hub_with_an_open_round(tmp_path)
+    ingest(plan_ingest(home, push(home, commits[:-2])))
+    monkeypatch.setenv("CHROMANTIS_HOME", str(home.path))
+    monkeypatch.setattr("chromantis_assets.reports.report.write_report", lambda *_: 1 / 0)
+    run_keys = set()
+
+    def tick():
+        """As the daemon does it, but with the runs in this process. Returns the jobs that ran."""
+        ran = []
+        for sensor in (automation.source_poll, automation.new_data, automation.deadline_watch):
+            context = dg.build_sensor_context(
+                instance_ref=instance.get_ref(), definitions=defs, resources=defs.resources
+            )
+            for request in sensor.evaluate_tick(context).run_requests:
+                if request.run_key is None or request.run_key not in run_keys:
+                    run_keys.add(request.run_key)
+                    job = defs.resolve_job_def(sensor.job_name)
+                    assert job.execute_in_process(instance=instance, tags=request.tags).success
+                    ran.append(job.name)
+        return ran
+
+    with open_instance(home) as instance, webhook() as (url, alerts):
+        set_up_production(home, webhook=url)
+        assert (tick(), alerts, Submission.all(home)) == (["refresh_data"], [], [])
+        home.settings_file.write_text(home.settings_file.read_text() + "\nfallback hours = 3\n")
+        push(home, commits)
+        assert tick() == ["refresh_data", "production"]
+        assert tick() == ["refresh_data"]
+    assert [one["kind"] for one in alerts] == ["settings", "report"]
+    assert "files are out, but report failed: ZeroDivisionError" in alerts[1]["message"]
+    (path,) = (home.path / "outbox").glob("flusight/model-output/*/*.csv")
+    home.settings_file.write_text(home.settings_file.read_text().replace("fallback hours", "fallback_hours"))
+    assert validate(Workspace.open(home).calendar, "flusight", path, datetime.now(UTC)).failures == []
+    assert not Submission.of(home, day).record.is_fallback
 
 
 @contextmanager

@@ -5,18 +5,13 @@ import pytest
 from dagster._core.definitions.partitions.subset.default import DefaultPartitionsSubset
 from dagster._core.remote_origin import (
     InProcessCodeLocationOrigin,
-    RegisteredCodeLocationOrigin,
-    RemoteJobOrigin,
-    RemoteRepositoryOrigin,
 )
 from dagster._core.test_utils import (
     InProcessTestWorkspaceLoadTarget,
-    create_run_for_test,
     create_test_daemon_workspace_context,
 )
 from dagster._core.types.loadable_target_origin import LoadableTargetOrigin
 from dagster._daemon.backfill import execute_backfill_iteration
-from dagster._daemon.run_coordinator.queued_run_coordinator_daemon import QueuedRunCoordinatorDaemon
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -80,16 +75,3 @@ def test_a_study_of_more_folds_than_seeds_is_cut_between_folds(home, tmp_path):
     ends = [tuple(run.tags[f"dagster/asset_partition_range_{end}"] for end in ("start", "end")) for run in runs]
     assert set(ends) == {(f"{folds[first]}|0", f"{folds[last]}|9") for first, last in [(0, 2), (3, 5), (6, 8), (9, 10)]}
     assert [len(run.asset_selection) for run in runs] == [4] * 4
-
-
-def test_the_production_run_goes_first_and_finds_a_place_that_backfills_cannot_take():
-    config = {"max_concurrent_runs": 3, "max_backfill_runs": 1, "fits_per_run": 10}
-    queue = {"module": "chromantis_assets.definitions.run_queue", "class": "RunQueue", "config": config}
-    origin = RemoteJobOrigin(RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("code"), "repository"), "job")
-    with dg.instance_for_test({"run_coordinator": queue}) as instance:
-        first, _, production = (
-            create_run_for_test(instance, status=dg.DagsterRunStatus.QUEUED, tags=tags, remote_job_origin=origin)
-            for tags in ({"dagster/backfill": "one"}, {"dagster/backfill": "two"}, {"dagster/priority": "10"})
-        )
-        runs = QueuedRunCoordinatorDaemon(1)._get_runs_to_dequeue(instance, instance.get_concurrency_config(), None)
-    assert [run.run_id for run in runs] == [production.run_id, first.run_id]

@@ -49,7 +49,8 @@ def test_its_dagster_instance_keeps_its_runs_and_takes_new_ones(stored):
         pytest.skip("it was stored without its Dagster instance")
     with open_instance(stored) as instance:
         assert [run.is_success for run in instance.get_runs()] == [True] * 6
-        assert instance.run_coordinator.get_run_queue_config().max_concurrent_runs >= 1
+        limits = instance.run_coordinator.get_run_queue_config().tag_concurrency_limits
+        assert {limit["value"]: limit["limit"] for limit in limits} == {"forecast": 1, "ingest": 1, "research": 1}
         assert instance.get_materialized_partitions(AssetKey("production_forecast")) == {str(store_home.ROUNDS[0])}
     commands.run(stored, "forecast", "--round", store_home.ROUNDS[1], "--out", stored.path / "out")
     with open_instance(stored) as instance:

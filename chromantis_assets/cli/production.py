@@ -40,6 +40,7 @@ def forecast(
 
     from chromantis_assets.home import Home
     from chromantis_assets.pipeline.production import weekly
+    from chromantis_assets.pipeline.production.watch import last_round_in_reach
     from chromantis_assets.pipeline.workspace import Workspace
     from chromantis_assets.reports.submission_text import describe_record
 
@@ -50,17 +51,15 @@ def forecast(
 
     from chromantis_assets.definitions import weekly as assets
 
-    if not assets.reference_dates.has_partition_key(str(day)):
-        first, last = assets.reference_dates.get_first_partition_key(), assets.reference_dates.get_last_partition_key()
-        raise ChromantisError(f"Rounds from {first} to {last} can be forecast today, and {day} is not among them.")
+    if day > (last := last_round_in_reach(home, datetime.now(UTC))):
+        raise ChromantisError(f"Rounds up to {last} can be forecast today, and {day} is not among them.")
     workspace.recipes.save()
     steps = [assets.production_forecast, assets.production_hub_files, assets.submission_scores]
-    shown = materialize(
-        home, steps, day, production_forecast=asdict(choices), production_hub_files={"folder": str(folder)}
-    )
+    config = asdict(choices) | {"allow_fit": True}
+    shown = materialize(home, steps, day, production_forecast=config, production_hub_files={"folder": str(folder)})
     record = weekly.last_run(home, day).record
     print(*describe_record(record, workspace.problem), sep="\n")
-    if shown["by_target"]:
+    if shown.get("by_target"):
         print(f"\nThe season's earlier submissions:\n{shown['by_target']}")
     print(f"\nHub files for {day}:", *shown["files"], sep="\n  ")
     has_real_hub = any(found.metadata_schema for found in workspace.calendar.listed(day))

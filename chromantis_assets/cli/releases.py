@@ -27,9 +27,12 @@ Name = Annotated[str, typer.Argument(help="As `chromantis release list` shows it
 
 def materialize(home: "Home", assets: Sequence[Any], day: date | None, **configs: dict[str, Any]) -> dict[str, Any]:
     """Returns the metadata that the assets recorded."""
+    from chromantis_assets.definitions.partitions import register_rounds
     from chromantis_assets.definitions.runner import Runner, open_instance
 
     with open_instance(home) as instance:
+        if day:
+            register_rounds(instance, home, day)
         result = Runner(home, instance).materialize(assets, (str(day), str(day)) if day else None, **configs)
         made = (event.materialization for event in result.get_asset_materialization_events())
         return {name: entry.value for one in made for name, entry in one.metadata.items()}

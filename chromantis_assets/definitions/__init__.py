@@ -7,17 +7,19 @@ import dagster as dg
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 warnings.filterwarnings("ignore", category=dg.BetaWarning)
+warnings.filterwarnings("ignore", category=dg.PreviewWarning)
 
 from chromantis_assets.definitions import data, models, placement, production, report, results, sensors  # noqa: E402
 from chromantis_assets.definitions.abandoned_runs import abandoned_runs  # noqa: E402
 from chromantis_assets.definitions.resources import HomeResource  # noqa: E402
 from chromantis_assets.definitions.study_backfills import backfill_study  # noqa: E402
+from chromantis_assets.definitions.this_week import this_week  # noqa: E402
 
 defs = dg.Definitions.merge(
     dg.Definitions(
         assets=dg.load_assets_from_modules([data, models, results]),
         asset_checks=[data.newest_releases_are_sound],
-        jobs=[backfill_study],
+        jobs=[backfill_study, this_week],
         sensors=[sensors.recipe_partitions, abandoned_runs],
         resources={"home": HomeResource()},
         executor=placement.executor(),

@@ -7,9 +7,11 @@ from datetime import UTC, date, datetime
 import dagster as dg
 
 from chromantis_assets.clock import EASTERN
-from chromantis_assets.definitions import weekly
+from chromantis_assets.definitions import partitions, weekly
 from chromantis_assets.definitions.data import source_releases
 from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.definitions.steps import ERROR_CLASS
+from chromantis_assets.definitions.tags import ROUND_TAG
 from chromantis_assets.home import Home, Production
 from chromantis_assets.pipeline.production import watch
 from chromantis_assets.pipeline.production.alerts import alert
@@ -19,7 +21,6 @@ from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import saturday_of
 
-ROUND_TAG = "chromantis/round"
 RUN_TAGS = {"dagster/priority": "10", "dagster/max_runtime": "3600"}
 UNFINISHED = [getattr(dg.DagsterRunStatus, name) for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 LONGEST_TICK_SECONDS = 30
@@ -68,6 +69,7 @@ ingest_job = dg.define_asset_job(
 def wednesday_afternoon(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
     """Ingests, and forecasts the coming Saturday's round six hours before its usual deadline."""
     day = str(saturday_of(context.scheduled_execution_time.astimezone(EASTERN).date()))
+    partitions.add(context.instance, "round", [day])  # a hub may list it only in what this run ingests
     return dg.RunRequest(partition_key=day, tags={ROUND_TAG: day})
 
 
@@ -85,13 +87,14 @@ def source_poll(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.R
 
 
 @dg.sensor(job=forecast_job, minimum_interval_seconds=_TICK, default_status=_STATUS)
-def new_data(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
+def new_data(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.RunRequest | dg.SkipReason:
     """Forecasts the open round again whenever its data, the settings, a recipe or the current release change."""
     with _tick(home) as (located, now):
         day = watch.open_round(located, now)
         inputs = watch.inputs_digest(Workspace.open(located), day)
-    if inputs is None or not weekly.reference_dates.has_partition_key(str(day)):
-        return dg.SkipReason(f"No hub has both listed the round {day} and published its data.")
+        if inputs is None:
+            return dg.SkipReason(f"No hub has both listed the round {day} and published its data.")
+        partitions.register_rounds(context.instance, located, day)
     return dg.RunRequest(run_key=f"{day}-{inputs}", partition_key=str(day), tags={ROUND_TAG: str(day)})
 
 
@@ -118,8 +121,10 @@ def _failure_of(instance: dg.DagsterInstance, day: date, *jobs: str) -> str | No
 def _cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str | None:
     """None for a run that only found the data stale: it raised its own alert, and the model did not fail."""
     for entry in instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE):
-        if entry.dagster_event and (error := entry.dagster_event.step_failure_data.error):
-            cause = error.cause or error
-            is_stale = cause.cls_name == StaleData.__name__
-            return None if is_stale else f"The job {run.job_name} failed: {cause.message.strip()}"
+        failure = entry.get_dagster_event().step_failure_data
+        if refusal := failure.user_failure_data:
+            is_stale = refusal.metadata.get(ERROR_CLASS) == dg.MetadataValue.text(StaleData.__name__)
+            return None if is_stale else f"The job {run.job_name} failed: {refusal.description}"
+        if failure.error:
+            return f"The job {run.job_name} failed: {(failure.error.cause or failure.error).message.strip()}"
     return f"The job {run.job_name} was stopped, ran out of time or lost its worker."

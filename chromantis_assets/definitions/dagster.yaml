@@ -12,5 +12,5 @@ run_coordinator:
   module: chromantis_assets.definitions.run_queue
   class: RunQueue
   config:
-    max_concurrent_runs: 1 # one fit already uses every core
+    max_concurrent_runs: 1 # of research, as one fit already uses every core; this week's runs never wait for it
     fits_per_run: 30 # a backfill's folds share a run up to this many, and a fold's seeds always do

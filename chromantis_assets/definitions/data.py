@@ -7,6 +7,7 @@ import pandas as pd
 
 from chromantis_assets.definitions import partitions
 from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.definitions.steps import step
 from chromantis_assets.pipeline.scoring import Scorer, truth_file
 from chromantis_assets.reports.score_text import PAIRWISE, table
 from chromantis_assets.sources.ingest import ingest
@@ -24,6 +25,7 @@ class IngestConfig(dg.Config):
 
 
 @dg.asset(group_name="data", kinds={"git", "parquet"})
+@step
 def source_releases(context: dg.AssetExecutionContext, config: IngestConfig, home: HomeResource) -> None:
     """Every release of every source, with the hubs' configuration and reference forecasts."""
     located = home.locate()
@@ -32,6 +34,7 @@ def source_releases(context: dg.AssetExecutionContext, config: IngestConfig, hom
     workspace = home.workspace()
     workspace.archive.remove_outdated_files()
     partitions.register(context.instance, partitions.named_recipes_keys(workspace.home))
+    partitions.register_rounds(context.instance, workspace.home)
     context.add_asset_metadata(
         {
             "dagster/row_count": workspace.archive.count("from observations"),
@@ -44,6 +47,7 @@ def source_releases(context: dg.AssetExecutionContext, config: IngestConfig, hom
 
 
 @dg.asset_check(asset=source_releases)
+@step
 def newest_releases_are_sound(home: HomeResource) -> dg.AssetCheckResult:
     """Warns while a source's newest release is set aside, so that an older one stands in for it."""
     broken = home.workspace().archive.db.execute(sql("broken_newest_releases")).fetchall()
@@ -55,6 +59,7 @@ def newest_releases_are_sound(home: HomeResource) -> dg.AssetCheckResult:
 
 
 @dg.asset(deps=[source_releases], kinds={"duckdb"}, **by_season)
+@step
 def archive(context: dg.AssetExecutionContext, home: HomeResource) -> None:
     """Each change to each of the season's values, with the time at which it was published."""
     opened = home.workspace().archive
@@ -64,6 +69,7 @@ def archive(context: dg.AssetExecutionContext, home: HomeResource) -> None:
 
 
 @dg.asset(deps=[archive], kinds={"duckdb"}, **by_season)
+@step
 def final_panel(context: dg.AssetExecutionContext, home: HomeResource) -> None:
     """The values that the season's forecasts are scored against. No forward fit reads them."""
     opened = home.workspace().archive
@@ -77,6 +83,7 @@ def final_panel(context: dg.AssetExecutionContext, home: HomeResource) -> None:
 
 
 @dg.asset(deps=[final_panel], kinds={"duckdb"}, **by_season)
+@step
 def hub_scores(context: dg.AssetExecutionContext, home: HomeResource) -> None:
     """The scores of the hubs' ensembles, baselines and other ingested models."""
     scorer = Scorer(home.workspace().archive)

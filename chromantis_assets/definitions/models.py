@@ -11,6 +11,7 @@ import dagster as dg
 from chromantis_assets.definitions import partitions, placement
 from chromantis_assets.definitions.data import archive
 from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.definitions.steps import step
 from chromantis_assets.pipeline.keys import FoldKey
 from chromantis_assets.pipeline.plans import FoldPlan
 
@@ -29,6 +30,7 @@ def _selected(context: dg.AssetExecutionContext, home: HomeResource) -> Iterator
 
 
 @dg.asset(deps=[dg.AssetDep(archive, partition_mapping=dg.AllPartitionMapping())], **by_fold_and_seed)
+@step
 def histories(context: dg.AssetExecutionContext, home: HomeResource) -> None:
     """The fold's bank of real reporting errors, and any artificial histories that later stages learn from."""
     from chromantis_assets.pipeline import training
@@ -46,6 +48,7 @@ def histories(context: dg.AssetExecutionContext, home: HomeResource) -> None:
 
 
 @dg.asset(deps=[histories], kinds={"lightgbm"}, **by_fold_and_seed)
+@step
 def correction_models(context: dg.AssetExecutionContext, home: HomeResource) -> None:
     """Cross-fitted models that move the newest reports toward their final values."""
     from chromantis_assets.pipeline import training
@@ -66,6 +69,7 @@ def correction_models(context: dg.AssetExecutionContext, home: HomeResource) -> 
     pool=placement.TRAINING_POOL,
     **by_fold_and_seed,
 )
+@step
 def forecasters(
     context: dg.AssetExecutionContext, home: HomeResource
 ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
@@ -100,6 +104,7 @@ def forecasters(
 
 
 @dg.asset(deps=[forecasters], kinds={"pytorch"}, **by_fold_and_seed)
+@step
 def backtest_forecasts(context: dg.AssetExecutionContext, home: HomeResource) -> None:
     """Each seed's forecast for each of the fold's rounds, from what was published by that round's deadline."""
     from chromantis_assets.pipeline.forecasting import forecast_rounds

@@ -1,12 +1,14 @@
 """The HTML report."""
 
-from datetime import date
+from collections.abc import Iterator
 from pathlib import Path
 
 import dagster as dg
 
-from chromantis_assets.definitions import data, results, weekly
+from chromantis_assets.definitions import data, partitions, results, weekly
 from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.definitions.steps import after_the_files, step
+from chromantis_models.weeks import round_named
 
 
 class ReportConfig(dg.Config):
@@ -21,17 +23,22 @@ class ReportConfig(dg.Config):
     ],
     group_name="results",
     kinds={"plotly"},
+    dagster_type=partitions.NO_VALUE,
+    output_required=False,
 )
-def report(context: dg.AssetExecutionContext, config: ReportConfig, home: HomeResource) -> None:
+@step
+def report(context: dg.AssetExecutionContext, config: ReportConfig, home: HomeResource) -> Iterator[dg.Output[None]]:
     """The weekly brief, the backtest and study report, and the revision explorer, as static pages."""
-    from chromantis_assets.reports.plots import markdown_image
-    from chromantis_assets.reports.report import key_plots, write_report
+    with after_the_files(context, home.locate()):
+        from chromantis_assets.reports.plots import markdown_image
+        from chromantis_assets.reports.report import key_plots, write_report
 
-    workspace = home.workspace()
-    reference_date = date.fromisoformat(config.reference_date) if config.reference_date else None
-    written = write_report(workspace, Path(config.folder or workspace.home.path / "report"), reference_date)
-    plots = {name: dg.MetadataValue.md(markdown_image(figure, name)) for name, figure in key_plots(workspace, written)}
-    context.add_asset_metadata({"path": dg.MetadataValue.path(written.first_page), **plots})
+        workspace = home.workspace()
+        reference_date = round_named(config.reference_date) if config.reference_date else None
+        written = write_report(workspace, Path(config.folder or workspace.home.path / "report"), reference_date)
+        figures = key_plots(workspace, written)
+        plots = {name: dg.MetadataValue.md(markdown_image(figure, name)) for name, figure in figures}
+        yield dg.Output(None, metadata={"path": dg.MetadataValue.path(written.first_page), **plots})
 
 
 defs = dg.Definitions(assets=[report])

@@ -11,6 +11,7 @@ from chromantis_assets.definitions import partitions
 from chromantis_assets.definitions.data import hub_scores
 from chromantis_assets.definitions.models import PLOTTED_FOLDS, backtest_forecasts
 from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.definitions.steps import step
 from chromantis_assets.pipeline import results
 from chromantis_assets.pipeline.ensembles import Seeds, current_ensemble, pool
 from chromantis_assets.pipeline.keys import FoldKey
@@ -37,6 +38,7 @@ class ExportConfig(dg.Config):
     deps=[dg.AssetDep(backtest_forecasts, partition_mapping=dg.MultiToSingleDimensionPartitionMapping("fold"))],
     **by_fold,
 )
+@step
 def ensemble_forecasts(context: dg.AssetExecutionContext, config: EnsembleConfig, home: HomeResource) -> None:
     """The mixture of the fold's finished seeds, and of a mixture's recipes."""
     workspace = home.workspace()
@@ -51,6 +53,7 @@ def ensemble_forecasts(context: dg.AssetExecutionContext, config: EnsembleConfig
 
 
 @dg.asset(deps=[ensemble_forecasts], **by_fold)
+@step
 def hub_files(context: dg.AssetExecutionContext, config: ExportConfig, home: HomeResource) -> None:
     """One file for each hub and round."""
     workspace = home.workspace()
@@ -67,6 +70,7 @@ def hub_files(context: dg.AssetExecutionContext, config: ExportConfig, home: Hom
     dagster_type=partitions.NO_VALUE,
     **by_fold,
 )
+@step
 def scores(context: dg.AssetExecutionContext, home: HomeResource) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
     """WIS and coverage, against the hubs' ensembles on matched tasks."""
     from chromantis_assets.reports.plots import fan_plot, markdown_image
@@ -100,6 +104,7 @@ def scores(context: dg.AssetExecutionContext, home: HomeResource) -> Iterator[dg
     partitions_def=partitions.studies,
     group_name="results",
 )
+@step
 def study_rankings(context: dg.AssetExecutionContext, home: HomeResource) -> None:
     """A study's recipes, ranked on the seeds that have finished."""
     result = rank_study(home.workspace(), context.partition_key)

@@ -1,4 +1,4 @@
-"""The run coordinator that dagster.yaml names: it keeps a backfill's seeds together, and leaves room for other runs."""
+"""The run coordinator that dagster.yaml names: it keeps a backfill's seeds together, and Wednesday's lane free."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
@@ -6,20 +6,49 @@ from typing import Any, Self
 
 import dagster as dg
 from dagster._core.definitions.partitions.subset.default import DefaultPartitionsSubset
-from dagster._core.run_coordinator import QueuedRunCoordinator
+from dagster._core.run_coordinator import QueuedRunCoordinator, SubmitRunContext
 
+from chromantis_assets.definitions.abandoned_runs import is_on_this_machine, worker_of
+from chromantis_assets.definitions.lanes import FORECAST, INGEST, RESEARCH, lane_of
 from chromantis_assets.definitions.partitions import fold_by_seed
+from chromantis_assets.definitions.tags import LANE_TAG
+from chromantis_assets.processes import family_of, stop
 
+NO_LIMIT = -1
 _dagsters_ranges = DefaultPartitionsSubset.get_partition_key_ranges
 
 
 class RunQueue(QueuedRunCoordinator[dg.DagsterInstance]):
-    def __init__(self, fits_per_run: int, max_backfill_runs: int | None = None, **options: Any) -> None:
+    """Dagster's queue, where `max_concurrent_runs` counts research only: a forecast and an ingest run beside it."""
+
+    def __init__(
+        self, fits_per_run: int, max_concurrent_runs: int = 10, max_backfill_runs: int | None = None, **options: Any
+    ) -> None:
+        places = {FORECAST: 1, INGEST: 1, RESEARCH: max_concurrent_runs}
+        limits = list(options.pop("tag_concurrency_limits", None) or [])
+        limits += [{"key": LANE_TAG, "value": lane, "limit": n} for lane, n in places.items() if n != NO_LIMIT]
         if max_backfill_runs is not None:
-            limit = {"key": "dagster/backfill", "limit": max_backfill_runs}
-            options["tag_concurrency_limits"] = [*(options.get("tag_concurrency_limits") or []), limit]
-        super().__init__(**options)
+            limits.append({"key": "dagster/backfill", "limit": max_backfill_runs})
+        super().__init__(max_concurrent_runs=NO_LIMIT, tag_concurrency_limits=limits, **options)
         _group_backfills_by_fold(fits_per_run)
+
+    def submit_run(self, context: SubmitRunContext) -> dg.DagsterRun:
+        """Queue the run in its lane."""
+        run = context.dagster_run
+        self._instance.add_run_tags(run.run_id, {LANE_TAG: lane_of(run)})
+        return super().submit_run(context)
+
+    def cancel_run(self, run_id: str) -> bool:
+        """End a run on this machine within seconds. Dagster would ask a server that may be gone, and wait for a fit."""
+        run = self._instance.get_run_by_id(run_id)
+        if run is None or run.status != dg.DagsterRunStatus.STARTED or not is_on_this_machine(run):
+            return super().cancel_run(run_id)
+        self._instance.report_run_canceling(run)
+        if worker := worker_of(self._instance, run):
+            stop(family_of(worker))
+        if (run := self._instance.get_run_by_id(run_id)) and not run.is_finished:
+            self._instance.report_run_canceled(run)
+        return True
 
     @classmethod
     def config_type(cls) -> dict[str, Any]:

@@ -10,8 +10,10 @@ from dagster._core.errors import DagsterExecutionInterruptedError
 from filelock import FileLock
 
 from chromantis_assets.definitions import data, defs, models, partitions, results
-from chromantis_assets.definitions.abandoned_runs import PROCESS_TAG, close_abandoned_runs
+from chromantis_assets.definitions.abandoned_runs import close_abandoned_runs
+from chromantis_assets.definitions.lanes import RESEARCH
 from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.definitions.tags import LANE_TAG, PROCESS_TAG
 from chromantis_assets.files import write_text
 from chromantis_assets.home import Home
 from chromantis_assets.pipeline.ensembles import Seeds
@@ -42,7 +44,7 @@ def open_instance(home: Home) -> dg.DagsterInstance:
     with FileLock(folder / "setup.lock"):  # two first commands at once would both create the tables
         instance = dg.DagsterInstance.local_temp(str(folder), overrides={"compute_logs": no_capture})
         partitions.register(instance, [])
-        close_abandoned_runs(instance)
+        close_abandoned_runs(instance, commands_only=True)
     return instance
 
 
@@ -64,7 +66,8 @@ class Runner:
                 selection=assets,
                 instance=self.instance,
                 resources={"home": HomeResource(path=str(self.home.path))},
-                tags={PROCESS_TAG: this_process()} | (dict(zip(ends, keys, strict=True)) if keys else {}),
+                tags={PROCESS_TAG: this_process(), LANE_TAG: RESEARCH}
+                | (dict(zip(ends, keys, strict=True)) if keys else {}),
                 run_config={
                     "ops": {name: {"config": config} for name, config in configs.items()},
                     "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},

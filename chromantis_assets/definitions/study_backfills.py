@@ -8,6 +8,7 @@ from dagster._core.utils import make_new_backfill_id
 
 from chromantis_assets.definitions import models, partitions
 from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.definitions.steps import step
 from chromantis_assets.home import Home
 from chromantis_assets.pipeline.recipes import RecipeBook
 from chromantis_assets.pipeline.studies import load_study
@@ -20,6 +21,7 @@ def registered_studies(home: Home) -> list[str]:
 
 
 @dg.op
+@step
 def queue_backfill(context: dg.OpExecutionContext, home: HomeResource) -> None:
     from chromantis_assets.definitions import defs  # which imports this module
 

@@ -7,24 +7,24 @@ from typing import Any, Literal
 
 import dagster as dg
 
-from chromantis_assets.clock import EASTERN
 from chromantis_assets.definitions import partitions
 from chromantis_assets.definitions.data import source_releases
 from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.definitions.steps import after_the_files, step
+from chromantis_assets.pipeline.ensembles import Seeds
 from chromantis_assets.pipeline.production import weekly
 from chromantis_assets.pipeline.production.alerts import alert
 from chromantis_assets.pipeline.production.comparison import compare
 from chromantis_assets.pipeline.production.fitting import Blueprint, newest_round_with_data
 from chromantis_assets.pipeline.production.releases import Releases
+from chromantis_assets.pipeline.production.replays import replay_needs_an_unasked_fit
 from chromantis_assets.pipeline.production.track_record import score_earlier
 from chromantis_assets.pipeline.production.watch import open_round
 from chromantis_assets.reports.submission_text import describe_record, describe_releases, plain_table
+from chromantis_models.exceptions import ChromantisError
+from chromantis_models.weeks import round_named
 
 GROUP = "production"
-# A key is the start of its week, so the coming Saturday lies two weeks past the last finished one.
-reference_dates = dg.WeeklyPartitionsDefinition(
-    start_date="2010-01-02", day_offset=6, timezone=EASTERN.key, end_offset=2
-)
 
 
 class ReleaseConfig(dg.Config):
@@ -44,6 +44,7 @@ class ForecastConfig(dg.Config):
     seeds: int | None = None
     file_format: str | None = None
     allow_stale: bool = False
+    allow_fit: bool = False  # for an earlier round that no release is old enough for
 
 
 class PublishConfig(dg.Config):
@@ -51,13 +52,14 @@ class PublishConfig(dg.Config):
 
 
 @dg.asset(deps=[source_releases], group_name=GROUP, kinds={"pytorch"})
+@step
 def release(context: dg.AssetExecutionContext, config: ReleaseConfig, home: HomeResource) -> None:
     """The pinned fits that production uses. Choose another `action` in the launchpad to manage them."""
     releases, metadata = Releases(home.locate()), dict[str, Any]()
 
     def day() -> date:
         given = config.reference_date
-        return date.fromisoformat(given) if given else newest_round_with_data(home.workspace())
+        return round_named(given) if given else newest_round_with_data(home.workspace())
 
     if config.action == "create":
         blueprint = Blueprint(home.workspace(), config.recipe, config.seeds)
@@ -78,25 +80,34 @@ def release(context: dg.AssetExecutionContext, config: ReleaseConfig, home: Home
 
 @dg.asset(
     deps=[source_releases, release],
-    partitions_def=reference_dates,
+    partitions_def=partitions.rounds,
     group_name=GROUP,
     kinds={"pytorch"},
     check_specs=[
-        dg.AssetCheckSpec(name, asset="production_forecast") for name in ("model_gave_the_forecast", "data_is_fresh")
+        dg.AssetCheckSpec(name, asset="production_forecast", partitions_def=partitions.rounds)
+        for name in ("model_gave_the_forecast", "data_is_fresh")
     ],
     dagster_type=partitions.NO_VALUE,
 )
+@step
 def production_forecast(
     context: dg.AssetExecutionContext, config: ForecastConfig, home: HomeResource
 ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
     """Every target of every hub that lists the round, validated and stored with its record."""
-    day, now = date.fromisoformat(context.partition_key), datetime.now(UTC)
+    day, now = round_named(context.partition_key), datetime.now(UTC)
+    Seeds(config.seeds)  # refused here: later on, it would count as the model's failure
+    choices = weekly.Choices(**config.model_dump(exclude={"allow_fit"}))
     try:
-        week = weekly.Week(home.workspace(), day, now, weekly.Choices(**config.model_dump()))
+        week = weekly.Week(home.workspace(), day, now, choices)
     except weekly.StaleData as error:
         if day == open_round(home.locate(), now):
             alert(home.locate(), "stale", day, str(error))
         raise
+    if not config.allow_fit and replay_needs_an_unasked_fit(week, now):
+        raise ChromantisError(
+            f"No release is old enough for the round {day}, so replaying it starts with a full fit, which can take "
+            "many minutes. To go ahead, set `allow_fit: true` in the launchpad; with `seeds: 1` it is quicker."
+        )
     submission = week.forecast()
     record = submission.record
     metadata = {
@@ -105,26 +116,37 @@ def production_forecast(
         "summary": describe_record(record, week.workspace.problem),
     }
     yield dg.Output(None, metadata=metadata | {"path": dg.MetadataValue.path(submission.folder)})
-    yield dg.AssetCheckResult(check_name="model_gave_the_forecast", passed=not record.is_fallback)
+    yield dg.AssetCheckResult(
+        check_name="model_gave_the_forecast", passed=not record.is_fallback, description=record.fallback_because
+    )
     late = {one.target: str(one.newest_week) for one in record.freshness if one.weeks_behind != 0}
     yield dg.AssetCheckResult(
         check_name="data_is_fresh", passed=not late, severity=dg.AssetCheckSeverity.WARN, metadata=late
     )
 
 
-@dg.asset(deps=[production_forecast], partitions_def=reference_dates, group_name=GROUP)
+@dg.asset(deps=[production_forecast], partitions_def=partitions.rounds, group_name=GROUP)
+@step
 def production_hub_files(context: dg.AssetExecutionContext, config: PublishConfig, home: HomeResource) -> None:
     """The round's files and the model's metadata, in one folder for each hub."""
-    workspace, day = home.workspace(), date.fromisoformat(context.partition_key)
+    workspace, day = home.workspace(), round_named(context.partition_key)
     folder = Path(config.folder or weekly.outbox(workspace.home))
     paths = weekly.publish(workspace, weekly.last_run(workspace.home, day), folder)
     context.add_asset_metadata({"files": list(map(str, paths)), "path": dg.MetadataValue.path(folder)})
 
 
-@dg.asset(deps=[production_hub_files], partitions_def=reference_dates, group_name=GROUP, kinds={"duckdb"})
-def submission_scores(context: dg.AssetExecutionContext, home: HomeResource) -> None:
+@dg.asset(
+    deps=[production_hub_files],
+    partitions_def=partitions.rounds,
+    group_name=GROUP,
+    kinds={"duckdb"},
+    dagster_type=partitions.NO_VALUE,
+    output_required=False,
+)
+@step
+def submission_scores(context: dg.AssetExecutionContext, home: HomeResource) -> Iterator[dg.Output[None]]:
     """The season's earlier submissions, scored by the data that is out now."""
-    summary = score_earlier(home.workspace(), date.fromisoformat(context.partition_key))
-    context.add_asset_metadata(
-        {"by_target": dg.MetadataValue.md(plain_table(summary, "github") if len(summary) else "")}
-    )
+    with after_the_files(context, home.locate()):
+        summary = score_earlier(home.workspace(), round_named(context.partition_key))
+        shown = plain_table(summary, "github") if len(summary) else ""
+        yield dg.Output(None, metadata={"by_target": dg.MetadataValue.md(shown)})

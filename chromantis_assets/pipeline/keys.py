@@ -10,7 +10,7 @@ from chromantis_models.config import Config
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import Folds, Inputs
 from chromantis_models.recipe import View
-from chromantis_models.weeks import season_of
+from chromantis_models.weeks import round_named, season_of
 
 
 class FoldKey(Config):
@@ -36,7 +36,8 @@ class FoldKey(Config):
 
     @property
     def reference_date(self) -> date | None:
-        return date.fromisoformat(self.period) if self.period.count("-") == 2 else None
+        """The round of a production fit, and None for a season's fold."""
+        return round_named(self.period) if self.period.count("-") == 2 else None
 
     @property
     def season(self) -> str:

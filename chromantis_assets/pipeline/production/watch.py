@@ -45,9 +45,13 @@ def alerting_on_failure(home: Home, now: datetime) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause = str(error) if isinstance(error, ChromantisError) else f"{type(error).__name__}: {error}"
-        alert(home, "failure", _round_to_name(home, now), f"The watch cannot go on: {cause}")
+        alert(home, "failure", _round_to_name(home, now), f"The watch cannot go on: {cause_of(error)}")
         raise
+
+
+def cause_of(error: Exception) -> str:
+    """An error in words for an alert. Ours are sentences already."""
+    return str(error) if isinstance(error, ChromantisError) else f"{type(error).__name__}: {error}"
 
 
 def _recipe_faults(home: Home) -> list[str]:
@@ -87,6 +91,21 @@ def default_round(workspace: Workspace, now: datetime) -> date:
     names, deadline = [t.name for t in workspace.problem.targets], calendar.deadlines.deadline(LOCAL_HUB, newest)
     has_later_data = workspace.archive.query(statement, targets=names, deadline=deadline, ever=END_OF_TIME).fetchall()
     return day if has_later_data else newest
+
+
+def this_weeks_round(home: Home, now: datetime) -> date:
+    """The default round, also of a home that has no data yet."""
+    return default_round(Workspace.open(home), now) if Store(home).files("inputs_read") else open_round(home, now)
+
+
+def is_replay(workspace: Workspace, reference_date: date, now: datetime) -> bool:
+    """Whether the round lies before the one that the automation serves and the one that `forecast` would take."""
+    return reference_date < min(open_round(workspace.home, now), default_round(workspace, now))
+
+
+def last_round_in_reach(home: Home, now: datetime) -> date:
+    """The last round that can be forecast now: the open one, or the coming Saturday's if that is later."""
+    return max(open_round(home, now), saturday_of(now.astimezone(EASTERN).date() + timedelta(days=1)))
 
 
 def release_is_due(home: Home, now: datetime) -> bool:
