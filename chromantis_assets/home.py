@@ -106,7 +106,7 @@ class Home:
                     fields |= Production.model_validate(tomllib.loads(line)).model_dump(exclude_unset=True)
         return Settings(production=Production(**fields))
 
-    def remember(self, **changes: str | bool | None) -> None:
+    def remember(self, **changes: str | bool | dict[str, Any] | None) -> None:
         """Change settings and keep the user's comments. None removes a setting."""
         before = self.settings_file.read_text(encoding="utf-8-sig") if self.settings_file.exists() else ""
         document = tomlkit.parse(before)

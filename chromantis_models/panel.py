@@ -18,6 +18,18 @@ from chromantis_models.problem import Problem
 from chromantis_models.weeks import WEEK, season_of
 
 Array = NDArray[Any]
+FALLS_TO_ZERO_OF_A_SMALL_PLACE = 3
+
+
+@dataclass(frozen=True)
+class Mask:
+    """A published value that a panel hides, and why."""
+
+    signal: str
+    location: str
+    week: date
+    value: float
+    reason: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +45,7 @@ class Panel:
     population: Array  # (location,)
     values: Array  # (week, signal, location): the newest value known
     reports: Array  # (origin week, signal, location, age): the value known at that round's deadline
+    masks: tuple[Mask, ...] = ()  # of the recent weeks
 
     def __post_init__(self) -> None:
         cells = (len(self.values), len(self.problem.signals), len(self.problem.locations))
@@ -60,6 +73,27 @@ class Panel:
     def resolution(self) -> Array:
         """(signal, 1), so that it broadcasts over locations."""
         return np.array([[signal.resolution] for signal in self.problem.signals], np.float32)
+
+    @cached_property
+    def one_case(self) -> Array:
+        """(signal, location): the value of one case, which is a larger share or rate in a small place."""
+        positive = np.sort(np.where(self.values > 0, self.values, np.inf), axis=0)
+        low = np.take_along_axis(positive, (self.values > 0).sum(axis=0, keepdims=True) // 10, 0)[0]
+        # A rate that falls to zero again and again is of a place so small that its low values are single cases.
+        is_grainy = ((self.values[1:] == 0) & (self.values[:-1] > 0)).sum(axis=0) >= FALLS_TO_ZERO_OF_A_SMALL_PLACE
+        units = np.array([[signal.unit] for signal in self.problem.signals])
+        return np.select(
+            [(units == "proportion") & np.isfinite(positive[0]), (units == "rate") & is_grainy],
+            [np.clip(positive[0], self.resolution, 5 * self.resolution), np.maximum(low, self.resolution)],
+            self.resolution,
+        )
+
+    def cells(self, week: date | None, signal: str | None, location: str | None) -> Array:
+        """(week, signal, location): true for the cells so named. None stands for all."""
+        weeks = np.array([week in (None, own) for own in self.weeks])
+        signals = np.array([signal in (None, own.name) for own in self.problem.signals])
+        locations = np.array([location in (None, own) for own in self.problem.locations])
+        return weeks[:, None, None] & signals[:, None] & locations
 
     @cached_property
     def seasons(self) -> Array:
@@ -100,7 +134,8 @@ class Panel:
         with safetensors.safe_open(path, "numpy") as file:
             about = file.metadata()
         problem, last_week = Problem.model_validate_json(about["problem"]), date.fromisoformat(about["last_week"])
-        return cls(problem, last_week, **safetensors.numpy.load_file(path))
+        arrays = safetensors.numpy.load_file(path)
+        return cls(problem, last_week, arrays["population"], arrays["values"], arrays["reports"])
 
     def narrowed_to(self, problem: Problem, history_weeks: int) -> "Panel":
         """With only the signals and ages that a recipe reads."""

@@ -1,13 +1,51 @@
 -- The views that `warehouse.duckdb` offers over the stored Parquet files.
 
 -- One row for each release of each signal. `priority` 0 is a hub's own target data.
-create view releases as from stored.releases;
+-- One that the user has accepted in overrides.toml is no longer set aside.
+create view releases as
+select * replace (if(release in (from stored.accepted), null, set_aside_because) as set_aside_because)
+from stored.releases;
 
--- Every value of every release that was not set aside. A null value was published as missing.
+-- Every value that was not set aside. A null value was published as missing.
 create view observations as
+with of_accepted as (
+    from (
+        from stored.observations
+        union all
+        select release, location, target_end_date, value from stored.set_aside_cells where is_rescaled
+    )
+    where release in (from stored.accepted)
+      and not starts_with(location, '?') and target_end_date is not null and coalesce(value, 0) between 0 and 1e12
+    qualify count(*) over (partition by release, location, target_end_date) = 1
+)
 select signal, source, priority, released_at, location, target_end_date, value
-from stored.observations join stored.releases using (release)
+from (from stored.observations where release not in (from stored.accepted) union all from of_accepted)
+join releases using (release)
 where set_aside_because is null;
+
+-- The rows that were taken out of a release, each with its reason.
+create view set_aside_cells as
+select signal, source, released_at, cells.*
+from stored.set_aside_cells as cells join stored.releases using (release)
+where not (is_rescaled and release in (from stored.accepted));
+
+-- What is set aside of each source's newest release by an instant: all of it, where `cells` is null, or some cells.
+-- A rewritten old edition is nobody's newest.
+create macro set_aside_at(instant) as table
+with newest as (
+    from releases
+    where released_at <= instant
+    qualify row_number() over (
+        partition by source, signal order by edition desc, released_at desc, set_aside_because nulls first) = 1
+)
+select source, signal, release, released_at, set_aside_because as reason, null::bigint as cells, null::date as newest_week,
+       row_count > 0 as can_be_accepted
+from newest
+where set_aside_because is not null
+union all
+select source, signal, release, released_at, reason, count(*), max(target_end_date), is_rescaled
+from set_aside_cells semi join (from newest where set_aside_because is null) using (release)
+group by source, signal, release, released_at, reason, is_rescaled;
 
 -- One row each time that a source changed a value. A value stands until a later release of its source
 -- has a row for the same week and location, so a release that drops old weeks erases nothing.

@@ -8,11 +8,15 @@ from pathlib import Path
 import pytest
 
 from chromantis_assets.home import Home
+from chromantis_assets.pipeline.production.fitting import Blueprint
+from chromantis_assets.pipeline.production.releases import Releases
+from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.simulation.demo import simulated_home
 from chromantis_assets.simulation.mirror import write_mirror
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
 from tests import worlds
+from tests.production_worlds import set_up_production
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -56,6 +60,14 @@ def ingested_home(world, mirror, tmp_path_factory):
 def home(ingested_home, tmp_path):
     """A private copy of a home that holds the small world and the recipe `tiny`."""
     return Home(shutil.copytree(ingested_home.path, tmp_path / "home"))
+
+
+@pytest.fixture(scope="session")
+def released_home(ingested_home, tmp_path_factory):
+    """Set up for production, with a release of the first round. Shared between tests: copy it to write."""
+    home = set_up_production(Home(shutil.copytree(ingested_home.path, tmp_path_factory.mktemp("released") / "home")))
+    Releases(home).promote(Blueprint(Workspace.open(home)).fit(worlds.ROUNDS[0]).name)
+    return home
 
 
 @pytest.fixture(scope="session")

@@ -66,5 +66,8 @@ def kept(member):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, tarfile.open(FOLDER / f"{sys.argv[1]}.tar.xz", "x:xz", preset=9) as archive:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        tarfile.open(FOLDER / f"{sys.argv[1]}.tar.xz", "x:xz", preset=9) as archive,
+    ):
         archive.add(fill(Path(scratch)).path, "home", filter=kept)

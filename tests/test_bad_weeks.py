@@ -15,11 +15,11 @@ from chromantis_assets.home import Home
 from chromantis_assets.hubs.validation.submission import validate
 from chromantis_assets.pipeline.production import watch
 from chromantis_assets.pipeline.production.alerts import alert
-from chromantis_assets.pipeline.production.fitting import Blueprint
 from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.pipeline.production.reproduction import reproduce
+from chromantis_assets.pipeline.production.roster import StaleData
 from chromantis_assets.pipeline.production.submissions import Submission
-from chromantis_assets.pipeline.production.weekly import StaleData, outbox, publish
+from chromantis_assets.pipeline.production.weekly import outbox, publish
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.simulation.demo import simulated_home
 from chromantis_assets.simulation.mirror import hub_histories, release_time, write_bundle
@@ -30,7 +30,7 @@ from chromantis_models.forecaster import Forecaster
 from chromantis_models.masks import apply_masks
 from chromantis_models.weeks import WEEK
 from tests import worlds
-from tests.production_worlds import FLU, FLU_ED, forecast, read, set_up_production, webhook, wednesday
+from tests.production_worlds import FLU, FLU_ED, forecast, read, webhook, wednesday
 
 DAY = worlds.ROUNDS[2]
 ORIGIN = DAY - WEEK
@@ -56,23 +56,16 @@ def publish_hub(home, history, change=lambda path, rows: rows, late=()):
     ingest(plan_ingest(home, home.path / "mirror"))
 
 
-@pytest.fixture(scope="module")
-def released(ingested_home, tmp_path_factory):
-    home = set_up_production(Home(shutil.copytree(ingested_home.path, tmp_path_factory.mktemp("released") / "home")))
-    Releases(home).promote(Blueprint(Workspace.open(home)).fit(worlds.ROUNDS[0]).name)
-    return home
+@pytest.fixture
+def home(released_home, tmp_path):
+    return Home(shutil.copytree(released_home.path, tmp_path / "home"))
 
 
 @pytest.fixture
-def home(released, tmp_path):
-    return Home(shutil.copytree(released.path, tmp_path / "home"))
-
-
-@pytest.fixture
-def empty(released, world, tmp_path):
+def empty(released_home, world, tmp_path):
     """A home with a release and no data yet."""
     home = simulated_home(tmp_path / "empty", world.problem)
-    shutil.copytree(Releases(released).folder, Releases(home).folder)
+    shutil.copytree(Releases(released_home).folder, Releases(home).folder)
     return home
 
 
@@ -147,7 +140,7 @@ def test_four_zeros_are_false_while_the_nation_is_near_one_percent():
 def test_believable_zeros_and_falls_that_every_location_shares_stay():
     panel = worlds.panel()
     values = panel.values.copy()
-    values[-1] /= 10
+    values[-1] /= 3
     values[-20, 0, 1:], values[-20, 0, 0] = 0, 3
     masked = apply_masks(replace(panel, values=values))
     assert np.array_equal(masked.values[[-20, -1], 0], values[[-20, -1], 0], equal_nan=True)

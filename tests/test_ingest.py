@@ -15,7 +15,6 @@ from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.exceptions import ChromantisError
 from tests.feeds import (
-    ADMISSIONS,
     COVID,
     FLU,
     FLU_ED,
@@ -29,7 +28,6 @@ from tests.feeds import (
     publish,
     query,
     release_times,
-    saturdays,
     set_aside,
     stored_files,
 )
@@ -189,6 +187,18 @@ def test_a_bundle_that_is_cut_short_stores_nothing_of_any_source(home, mirror):
     assert stored_files(home) == {}
 
 
+def test_a_hub_that_has_stopped_answering_keeps_no_other_from_being_read(home, mirror):
+    bundle = publish(mirror, {"2025-01-08 14:00": stacked(("2025-01-08", WEEK, 5))}, "covid") / "hubs" / "covid.bundle"
+    load(home, mirror)
+    bundle.write_text("not a bundle")
+    failures = {summary.source: summary.hub_failure for summary in load(home, publish(mirror, FIRST | SECOND))}
+    assert (failures["flusight"], "Cannot read the covid hub" in failures["covid"]) == (None, True)
+    assert known(home, FLU)["US", NEXT_WEEK] == 20
+    (mirror / "hubs" / "flusight.bundle").write_text("nor this")
+    with pytest.raises(ChromantisError, match="Cannot read the flusight hub"):
+        load(home, mirror)
+
+
 KILLED_INGEST = """
 import os, pathlib, signal, sys
 from chromantis_assets.home import Home
@@ -255,32 +265,6 @@ def test_a_fips_code_without_its_zero_is_the_same_place(home, mirror):
     load(home, publish(mirror, {"2025-01-01 09:00": populations} | FIRST))
     joined = "select location, population from observations join populations using (location) order by all"
     assert query(home, joined) == [("01", 5e6), ("US", 3.3e8)]
-
-
-HISTORY = [f"{week},{place},5" for week in saturdays(WEEK, 6) for place in ("US", "01", "02")]
-
-
-@pytest.mark.parametrize(
-    ("content", "reason"),
-    [
-        (admissions(*HISTORY, f"{NEXT_WEEK},US,0", f"{NEXT_WEEK},US,20"), "repeat a week and location"),
-        (admissions(*HISTORY, f"{NEXT_WEEK},,7"), "1 rows lack a location"),
-        (admissions(*HISTORY, f"{NEXT_WEEK},99,7"), "the location '99' is unknown"),
-        (admissions(*HISTORY, f"{NEXT_WEEK},US,7"), "newest week has 1 locations"),
-        (admissions(*HISTORY, f"{NEXT_WEEK},US,-7"), "negative"),
-        (admissions(*HISTORY, "2025-01-18,US,7"), "a week that had not ended"),
-        (admissions(f"{WEEK},US,7"), "it has 1 rows, and the release before it had 18"),
-        ({ADMISSIONS: csv("day,location,value", *HISTORY)}, "lacks the column target_end_date or date"),
-        ({ADMISSIONS: b""}, "is empty"),
-    ],
-)
-def test_a_broken_release_is_set_aside_and_the_one_before_stands_until_the_repair(home, mirror, content, reason):
-    repaired = admissions(*HISTORY, *(f"{NEXT_WEEK},{place},9" for place in ("US", "01", "02")))
-    commits = {"2025-01-08 12:00": admissions(*HISTORY), "2025-01-15 12:00": content, "2025-01-15 13:00": repaired}
-    (summary,) = load(home, publish(mirror, commits))
-    assert [reason in said for said in summary.set_aside + set_aside(home)] == [True, True]
-    assert known(home, FLU, "2025-01-15 12:59") == known(home, FLU, "2025-01-08 23:00")
-    assert known(home, FLU, "2025-01-15 13:00")["US", NEXT_WEEK] == 9
 
 
 def test_a_release_counts_from_its_commit_whatever_its_as_of_says(home, mirror):

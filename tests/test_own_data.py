@@ -11,8 +11,8 @@ import pytest
 
 from chromantis_assets.api import Project
 from chromantis_assets.home import Home
+from chromantis_assets.pipeline.production.roster import StaleData
 from chromantis_assets.pipeline.production.watch import default_round
-from chromantis_assets.pipeline.production.weekly import StaleData
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.sources import table_files, workbooks
 from chromantis_models.exceptions import ChromantisError

@@ -20,7 +20,7 @@ from chromantis_assets.hubs.targets import Outlook, all_rows
 from chromantis_assets.hubs.team import metadata_text
 from chromantis_assets.hubs.validation.contents import check_contents
 from chromantis_assets.hubs.validation.findings import InvalidFile
-from chromantis_assets.hubs.validation.submission import check_window, is_open, last_values, validate
+from chromantis_assets.hubs.validation.submission import check_window, is_open, published_expectations, validate
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.baseline import baseline_forecast
 from chromantis_models.weeks import WEEK
@@ -253,7 +253,7 @@ def test_our_own_files_must_also_be_plausible(calendar, round_, table, tmp_path,
     rows["value"] *= np.where(rows["target"] == target, factor, 1)
     wrong = table.set_column(7, "value", pa.array(rows["value"]))
     with pytest.raises(InvalidFile, match=rule):
-        write_hub_file(wrong, round_, "team-model", tmp_path, last_values=last_values(calendar, round_))
+        write_hub_file(wrong, round_, "team-model", tmp_path, expectations=published_expectations(calendar, round_))
 
 
 def test_an_invalid_export_leaves_the_earlier_file_as_it_was(round_, table, tmp_path):

@@ -16,7 +16,7 @@ from chromantis_assets.home import Home, Production
 from chromantis_assets.pipeline.production import watch
 from chromantis_assets.pipeline.production.alerts import alert
 from chromantis_assets.pipeline.production.last_good import last_good_files
-from chromantis_assets.pipeline.production.weekly import StaleData
+from chromantis_assets.pipeline.production.roster import StaleData
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import saturday_of

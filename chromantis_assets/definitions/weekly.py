@@ -18,6 +18,7 @@ from chromantis_assets.pipeline.production.comparison import compare
 from chromantis_assets.pipeline.production.fitting import Blueprint, newest_round_with_data
 from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.pipeline.production.replays import replay_needs_an_unasked_fit
+from chromantis_assets.pipeline.production.roster import StaleData
 from chromantis_assets.pipeline.production.track_record import score_earlier
 from chromantis_assets.pipeline.production.watch import open_round
 from chromantis_assets.reports.submission_text import describe_record, describe_releases, plain_table
@@ -99,9 +100,9 @@ def production_forecast(
     choices = weekly.Choices(**config.model_dump(exclude={"allow_fit"}))
     try:
         week = weekly.Week(home.workspace(), day, now, choices)
-    except weekly.StaleData as error:
+    except StaleData as error:
         if day == open_round(home.locate(), now):
-            alert(home.locate(), "stale", day, str(error))
+            alert(home.locate(), error.alert_kind, day, str(error))
         raise
     if not config.allow_fit and replay_needs_an_unasked_fit(week, now):
         raise ChromantisError(

@@ -1,9 +1,10 @@
-"""Whether a problem can answer a hub of the user's. Better known before the training than after it."""
+"""Whether a problem can answer a hub. Better known before the training than after it."""
 
 from collections.abc import Iterator
 
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.sources.declared import is_users_hub
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import Problem
@@ -12,18 +13,25 @@ TASK_IDS = ("reference_date", "target", "horizon", "location", "target_end_date"
 
 
 def require_answerable(round_: Round, problem: Problem) -> None:
-    if not is_users_hub(round_.hub):
-        return
+    """Refuse a hub of the user's that the problem does not fit."""
+    if is_users_hub(round_.hub) and (found := obstacle(round_, problem)):
+        raise ChromantisError(f"The {round_.hub} hub {found}.")
+
+
+def obstacle(round_: Round, problem: Problem) -> str | None:
+    """What the hub asks for that the problem cannot give, as the rest of a sentence about the hub."""
     own = {target.name for target in problem.targets if target.hub == round_.hub}
     tasks = [task for task in round_.tasks if own & set(task.allowed("target")) and "quantile" in task.output_types]
     if not tasks:
         asked = dict.fromkeys(repr(name) for task in round_.tasks for name in task.allowed("target"))
-        raise ChromantisError(
-            f"The {round_.hub} hub asks for no quantiles of the problem's targets. Its targets are {', '.join(asked)}. "
-            "Use its names in problem.toml and sources.toml."
+        return (
+            f"asks for no quantiles of the problem's targets. Its targets are {', '.join(asked)}. "
+            "Use its names in problem.toml and sources.toml"
         )
-    for fault in (fault for task in tasks for fault in _faults(task, problem)):
-        raise ChromantisError(f"The {round_.hub} hub {fault}.")
+    forecast = own | rules_of(round_.hub).derived_targets
+    if lacking := [name for task in round_.tasks for name in task.required("target") if name not in forecast]:
+        return f"requires the target {lacking[0]!r}, which is not forecast. Declare it in problem.toml and sources.toml"
+    return next((fault for task in tasks for fault in _faults(task, problem)), None)
 
 
 def _faults(task: ModelTask, problem: Problem) -> Iterator[str]:
@@ -34,7 +42,7 @@ def _faults(task: ModelTask, problem: Problem) -> Iterator[str]:
     levels = set(map(str, problem.quantile_levels))
     if not set(task.required_output_ids("quantile")) <= levels <= set(map(str, task.output_ids("quantile"))):
         yield f"asks for other levels. Set quantile_levels = {task.output_ids('quantile')} in problem.toml"
-    for column, ours in (("horizon", set(map(str, problem.horizons))), ("location", set(problem.locations))):
+    for column, ours in (("horizon", set(map(str, (-1, *problem.horizons)))), ("location", set(problem.locations))):
         if not set(task.required(column)) <= ours or not set(task.allowed(column)) & ours:
             wanted = task.required(column) or task.allowed(column)
             shown = [int(text) for text in wanted] if column == "horizon" else wanted

@@ -86,7 +86,7 @@ class HubConfig:
 
                 tasks = [ModelTask(task_in_our_terms(task.spec, dialect), task.round_spec, task) for task in tasks]
             config = cls(tuple(tasks), dialect)
-            _ = config.reference_dates, [task.output_types for task in config.model_tasks]
+            _ = config.closing_days(), [task.output_types for task in config.model_tasks]
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"not a hubverse tasks.json: {error!r}") from None
         return config

@@ -19,7 +19,7 @@ from chromantis_assets.hubs.validation.cells import read_table
 from chromantis_assets.hubs.validation.columns import column_kinds
 from chromantis_assets.hubs.validation.contents import check_contents
 from chromantis_assets.hubs.validation.findings import Finding, Rejected, Verdict
-from chromantis_assets.hubs.validation.plausibility import LastValues, check_distance, check_written_rules
+from chromantis_assets.hubs.validation.plausibility import Expectations, check_distance, check_written_rules
 from chromantis_assets.hubs.validation.submission import FILE_NAME, OUTPUT_FOLDER, check_format
 from chromantis_assets.sources.dialects import PLAIN
 from chromantis_models.forecast import Forecast
@@ -76,12 +76,12 @@ def write_hub_file(
     model: str,
     folder: Path,
     file_format: str = "csv",
-    last_values: LastValues | None = None,
+    expectations: Expectations | None = None,
     notes: list[Finding] | None = None,
 ) -> Path:
     """`folder`/<hub> then copies straight into a fork of the hub.
 
-    The file is read back and validated before it gets its name. With `last_values`, its units are checked too,
+    The file is read back and validated before it gets its name. With `expectations`, its units are checked too,
     and single locations that lie far from them are added to `notes`.
     """
     path = folder / hub_file_path(round_, model, file_format)
@@ -94,7 +94,7 @@ def write_hub_file(
         else:
             options = arrow_csv.WriteOptions(quoting_style=quoting, quoting_header="none")
             arrow_csv.write_csv(rows, temporary, options)
-        verdict = _check_own(temporary, path, round_, last_values or {})
+        verdict = _check_own(temporary, path, round_, expectations or {})
     if notes is not None:
         notes += verdict.notes
     _remove_twins(path, round_)
@@ -114,7 +114,7 @@ def _with_hub_types(rows: pa.Table, round_: Round) -> pa.Table:
     return rows.cast(pa.schema([(name, types[kinds.get(name, "text")]) for name in rows.column_names]))
 
 
-def _check_own(written: Path, path: Path, round_: Round, last_values: LastValues) -> Verdict:
+def _check_own(written: Path, path: Path, round_: Round, expectations: Expectations) -> Verdict:
     file_format, verdict = path.suffix[1:], Verdict()
     try:
         if not re.fullmatch(FILE_NAME, path.name):
@@ -124,8 +124,8 @@ def _check_own(written: Path, path: Path, round_: Round, last_values: LastValues
             read_table(written, file_format, round_), round_.as_listed, is_typed=file_format != "csv"
         )
         if cells and round_.dialect == PLAIN:
-            wrong_units, verdict.notes = check_distance(cells, last_values)
-            verdict.failures += [*check_written_rules(cells, round_, tuple(last_values)), *wrong_units]
+            wrong_units, verdict.notes = check_distance(cells, expectations)
+            verdict.failures += [*check_written_rules(cells, round_, tuple(expectations)), *wrong_units]
     except Rejected as stop:
         verdict.failures.append(stop.finding)
     verdict.require_valid(f"The forecast for {round_.hub}, {path.name},", "It was not written.")

@@ -38,6 +38,16 @@ class HubHistory:
                 configs.append((committed_at, HubConfig.parse(text, self.dialect)))
         return configs
 
+    def fault(self, instant: datetime) -> str | None:
+        """Why the newest tasks.json by then cannot be read, if it cannot."""
+        texts = [text for committed_at, text in self._versions("tasks") if committed_at <= instant]
+        try:
+            for text in texts[-1:]:
+                HubConfig.parse(text, self.dialect)
+        except ValueError as error:
+            return str(error)
+        return None
+
     def closing_days(self) -> dict[date, date]:
         """By reference date: as configured when the round's week began, or else when it was first listed."""
         days: dict[date, date] = {}

@@ -48,6 +48,12 @@ class HubRules(Config):
     rate_change: RateChange | None = None
     peaks: Peaks | None = None
 
+    @property
+    def derived_targets(self) -> set[str]:
+        """The targets that are worked out from another target's forecast."""
+        peaks = {self.peaks.size_target, self.peaks.week_target} if self.peaks else set()
+        return peaks | ({self.rate_change.target} if self.rate_change else set())
+
 
 @cache
 def rules_of(hub: str) -> HubRules:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from chromantis_assets.clock import spoken
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.sources.declared import is_users_hub
-from chromantis_assets.sources.locations import whole_area
+from chromantis_assets.sources.locations import Places, whole_area
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.masks import apply_masks
@@ -76,8 +76,17 @@ class Panels:
                 values[:, index] = values[:, index, whole, None]
                 reports[:, index] = reports[:, index, whole, None]
         values, reports = values[:, :, own], reports[:, :, own]
-        panel = apply_masks(Panel(self.problem, last_week, self._populations(deadline), values, reports))
-        return TrainingPanel(panel, int(cells["borrowed"].sum()))
+        panel = Panel(self.problem, last_week, self._populations(deadline), values, reports)
+        return TrainingPanel(apply_masks(panel, self._accepted(panel)), int(cells["borrowed"].sum()))
+
+    def _accepted(self, panel: Panel) -> Array:
+        cells, places = np.zeros(panel.values.shape, bool), Places(self.calendar.problem)
+        for entry in self.archive.accepted:
+            if entry.week:
+                cells |= panel.cells(
+                    entry.week, entry.target, entry.location and places.code_or_stranger(entry.location)
+                )
+        return cells
 
     def _past_rounds(self, last_week: date, weeks: int) -> pa.Table:
         deadlines, origins = self.calendar.deadlines, [last_week - back * WEEK for back in range(weeks)]

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from chromantis_assets.clock import spoken
 from chromantis_assets.files import digest
 from chromantis_assets.home import Home
-from chromantis_assets.hubs.compatibility import require_answerable
+from chromantis_assets.hubs.compatibility import obstacle, require_answerable
 from chromantis_assets.hubs.deadlines import Deadlines
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.pipeline.content_digests import ContentDigests
@@ -40,14 +40,17 @@ class Workspace:
 
     @classmethod
     def open(cls, home: Home) -> "Workspace":
-        """The same object for as long as the data, the problem and the deadlines stay the same."""
-        batches = [file.name for file in Store(home).files("inputs_read")]
-        return _open(home.path, digest(batches, Home(home.path).problem, Deadlines.of(home)))
+        """The same object for as long as the data, what is accepted of it, the problem and the deadlines stay."""
+        store = Store(home)
+        data = [file.name for file in store.files("inputs_read")], store.accepted
+        return _open(home.path, digest(data, Home(home.path).problem, Deadlines.of(home)))
 
     def rounds(self, key: FoldKey) -> list[Round]:
         """By deadline."""
         day = key.reference_date
         rounds = self._fresh_rounds(day) if day else self.calendar.require_season(key.period)
+        if day:  # one hub's new demands must not keep a release from the others
+            rounds = [found for found in rounds if not obstacle(found, self.problem)] or rounds
         for found in rounds:
             require_answerable(found, self.problem)
         return sorted(rounds, key=lambda found: found.deadline)

@@ -19,6 +19,7 @@ URGENCY = (
     "Fallback",
     "No file",
     "Newer data",
+    "Set aside",
     "Stale",
     "Override",
     "Late",
@@ -31,7 +32,9 @@ URGENCY = (
 
 def notices(briefing: Briefing) -> list[Notice]:
     problem = briefing.forecast.problem
-    stale = (notice for freshness in briefing.freshness for notice in _stale(problem, freshness))
+    set_aside = {notice.target for notice in briefing.notices if notice.kind == "Set aside"}
+    stale = [notice for freshness in briefing.freshness for notice in _stale(problem, freshness)]
+    stale = [notice for notice in stale if notice.kind != "Stale" or notice.target not in set_aside]
     return sorted([*briefing.notices, *stale, *_masked(briefing.masked)], key=lambda notice: URGENCY.index(notice.kind))
 
 
@@ -50,7 +53,7 @@ def _masked(cells: list[MaskedCell]) -> Iterator[Notice]:
     """An override has a notice of its own."""
     groups: dict[tuple[str, str], dict[str, list[str]]] = {}
     for cell in sorted(cells, key=lambda cell: cell.week):
-        if not cell.reason.startswith("override"):
+        if not cell.is_users:
             groups.setdefault((cell.target, cell.reason), {}).setdefault(cell.location, []).append(short_day(cell.week))
     for (target, reason), weeks in groups.items():
         if len(weeks) > CELLS_NAMED_SINGLY:

@@ -1,13 +1,12 @@
 """A backtest's rounds as briefs, for a home without production forecasts."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 
 import numpy as np
 
 from chromantis_assets.pipeline.plans import FoldPlan
-from chromantis_assets.pipeline.production.data_state import freshness
+from chromantis_assets.pipeline.production.data_state import freshness, masked_cells
 from chromantis_assets.pipeline.production.submissions import MaskedCell
 from chromantis_assets.pipeline.results import Backtest
 from chromantis_assets.pipeline.training import correctors
@@ -15,22 +14,21 @@ from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.briefings import CORRECTED_AGES, Briefing, Notice, no_corrections
 from chromantis_assets.reports.method_summary import summarize_method
 from chromantis_assets.reports.tracks import aligned, backtest_track
-from chromantis_assets.reports.vintages import Vintages
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.panel import Array
 from chromantis_models.reporting.corrector import Reports
 from chromantis_models.reporting.histories import final_windows
 from chromantis_models.weeks import WEEK
 
-MASKS_NOTICED_FOR_WEEKS = 4
+MASKS_NOTICED_FOR = 4 * WEEK
 UNCHECKED = Notice(
     "Unchecked", "Masked and corrected weeks are not shown: the backtest's recipe has changed, or it fits no model."
 )
 
-Inputs = dict[tuple[str, date], tuple[Array, Array]]  # by target and round: shown and corrected, (location, age)
+Inputs = dict[tuple[str, date], tuple[list[MaskedCell], Array]]  # by target and round: corrected is (location, age)
 
 
-def backtest_briefings(workspace: Workspace, backtest: Backtest, vintages: dict[str, Vintages]) -> list[Briefing]:
+def backtest_briefings(workspace: Workspace, backtest: Backtest) -> list[Briefing]:
     inputs: Inputs = {}
     with suppress(ChromantisError):  # its recipe is gone or no longer fits the problem: the forecasts still stand
         inputs = _inputs(workspace, backtest)
@@ -43,8 +41,8 @@ def backtest_briefings(workspace: Workspace, backtest: Backtest, vintages: dict[
             briefing.freshness.extend(freshness(workspace.archive, found))
         for index, target in enumerate(workspace.problem.targets):
             if (target.name, day) in inputs and forecast.is_given[index].any():
-                shown, briefing.corrected[index] = inputs[target.name, day]
-                briefing.masked.extend(_masked(vintages[target.name], workspace.problem.locations, day, shown))
+                masked, briefing.corrected[index] = inputs[target.name, day]
+                briefing.masked.extend(cell for cell in masked if day - cell.week <= MASKS_NOTICED_FOR)
         briefings.append(briefing)
     return briefings
 
@@ -64,24 +62,9 @@ def _inputs(workspace: Workspace, backtest: Backtest) -> Inputs:
                 is_corrected = np.zeros(reports.windows.shape[1:], bool)
                 is_corrected[list(model.regressors), :, : model.weeks] = True
                 corrected = np.where(is_corrected, reports.shifted(model.corrections(reports))[0], np.nan)
-                pair = np.stack([reports.windows[0], corrected], -1)[:, :, :CORRECTED_AGES]
-                by_target = aligned(pair[: len(problem.targets)], problem, workspace.problem)
+                by_target = aligned(corrected[: len(problem.targets), :, :CORRECTED_AGES], problem, workspace.problem)
                 for target, own in zip(workspace.problem.targets, by_target, strict=True):
                     deadline = workspace.calendar.deadlines.deadline(target.hub, found.reference_date)
                     if target in problem.targets and deadline == found.deadline:
-                        inputs[target.name, found.reference_date] = own[..., 0], own[..., 1]
+                        inputs[target.name, found.reference_date] = list(masked_cells(panel, [target])), own
     return inputs
-
-
-def _masked(vintages: Vintages, locations: tuple[str, ...], reference_date: date, shown: Array) -> Iterator[MaskedCell]:
-    published = vintages.by_age(vintages.values, reference_date, MASKS_NOTICED_FOR_WEEKS)
-    for place, age in np.argwhere(~np.isnan(published) & np.isnan(shown[:, :MASKS_NOTICED_FOR_WEEKS])).tolist():
-        week = reference_date - (age + 1) * WEEK
-        is_partial = any(period.first <= week <= period.last for period in vintages.signal.masked)
-        yield MaskedCell(
-            target=vintages.signal.name,
-            location=locations[place],
-            week=week,
-            value=published[place, age],
-            reason="partial reporting" if is_partial else "implausible drop" if published[place, age] else "false zero",
-        )

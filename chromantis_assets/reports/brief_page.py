@@ -14,7 +14,6 @@ from chromantis_assets.reports.briefings import Briefing, production_briefing
 from chromantis_assets.reports.names import describe_signal, map_tiles
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.tracks import backtest_track, bands, can_be_shown, ensemble_bands
-from chromantis_assets.reports.vintages import Vintages
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import WEEK, season_of, season_weeks
 
@@ -48,12 +47,12 @@ class BriefSource:
             )
         return found
 
-    def briefings(self, workspace: Workspace, vintages: dict[str, Vintages]) -> list[Briefing]:
+    def briefings(self, workspace: Workspace) -> list[Briefing]:
         """Of the round's season, oldest first."""
         if self.backtest:
             from chromantis_assets.reports.backtest_briefings import backtest_briefings
 
-            return backtest_briefings(workspace, self.backtest, vintages)
+            return backtest_briefings(workspace, self.backtest)
         weeks = season_weeks(season_of(self.reference_date))
         first = weeks[0] - RECENT_ROUNDS * WEEK
         return [

@@ -10,7 +10,8 @@ import pandas as pd
 
 from chromantis_assets.clock import spoken
 from chromantis_assets.hubs.rules import rules_of
-from chromantis_assets.pipeline.production.submissions import Freshness, MaskedCell, Record, Submission
+from chromantis_assets.pipeline.production.submissions import EXCLUDED, Freshness, MaskedCell, Record, Submission
+from chromantis_assets.pipeline.production.troubles import describe_set_aside, is_recent
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.names import short_day
 from chromantis_assets.reports.submission_text import UNKNOWN_REVISIONS
@@ -69,7 +70,7 @@ def production_briefing(workspace: Workspace, reference_date: date) -> Briefing:
     notices += [notice for target, record in records.items() for notice in _notices(workspace, target, record)]
     return Briefing(
         Forecast(problem, reference_date, quantiles),
-        _method([submission.record for submission in by_hub.values()]),
+        _method(workspace, [submission.record for submission in by_hub.values()]),
         corrected,
         [entry for target, record in records.items() for entry in _about(target, record.freshness)],
         [cell for target, record in records.items() for cell in _about(target, record.masked)],
@@ -82,15 +83,23 @@ def _about(target: Target, entries: Iterable[Any]) -> list[Any]:
     return [entry for entry in entries if entry.target == target.name]
 
 
-def _method(records: list[Record]) -> dict[str, Any]:
+def _method(workspace: Workspace, records: list[Record]) -> dict[str, Any]:
     lines = (
         f"{record.model}, {f'release {record.release}' if record.release else 'the baseline'}, "
         f"made {spoken(record.made_at)}{'' if record.is_timely else ', after the round had closed'}."
         for record in records
     )
+    summary = "Production forecast, made forward from inputs as published by the deadline; no cell is filled."
+    if assumed := workspace.archive.assumed_signals(
+        file.deadline for record in records for file in record.files.values()
+    ):
+        summary = (
+            f"Production forecast. No release of {', '.join(assumed)} from before the deadline is stored, "
+            "so the weeks that were due by then are filled from a later export."
+        )
     return {
-        "summary": "Production forecast, made forward from inputs as published by the deadline; no cell is filled.",
-        "hindsight": False,
+        "summary": summary,
+        "hindsight": bool(assumed) and not all(record.is_timely for record in records),
         "details": "\n".join(dict.fromkeys([*lines, *(note for record in records for note in record.notes)])),
     }
 
@@ -98,6 +107,9 @@ def _method(records: list[Record]) -> dict[str, Any]:
 def _notices(workspace: Workspace, target: Target, record: Record) -> Iterable[Notice]:
     if record.fallback_because:
         yield Notice("Fallback", f"The files hold the baseline's forecast, not the model's: {record.fallback_because}")
+    for one in _about(target, record.set_aside):
+        if is_recent(one, record.reference_date):
+            yield Notice("Set aside", describe_set_aside([one], record.accepted), target.name)
     if target.name in record.unknown_revisions:
         yield Notice("Revisions", UNKNOWN_REVISIONS, target.name)
     if _missed_a_release(workspace, target, record):
@@ -107,7 +119,7 @@ def _notices(workspace: Workspace, target: Target, record: Record) -> Iterable[N
         yield Notice("Override", f"{what}: {entry.reason}", entry.target, entry.location)
     by_reason: dict[str, list[str]] = {}
     for location, why in record.omitted.get(target.name, {}).items():
-        if not why.startswith("override"):
+        if not why.startswith(EXCLUDED):
             by_reason.setdefault(why, []).append(location_name(workspace.problem, location))
     for why, names in by_reason.items():
         yield Notice("No forecast", f"{', '.join(names)} ({why})", target.name)

@@ -54,7 +54,7 @@ def write_report(workspace: Workspace, folder: Path, reference_date: date | None
         "studies", studies=[vars(study) | {"method": summarize_study(study)} for study in current_studies(workspace)]
     )
     log.info("Report: weekly brief")
-    briefings = source.briefings(workspace, vintages) if source else []
+    briefings = source.briefings(workspace) if source else []
     add_brief_page(site, workspace, source, briefings, files)
     opening = (b for b in briefings if source and b.forecast.reference_date == source.reference_date)
     with FileLock(home.path / "report.lock"):  # two writers would remove each other's data files

@@ -38,14 +38,20 @@ def describe_data(home: Home, now: datetime) -> Iterator[str]:
     if assumed := archive.assumed_signals(None):
         yield f"Revisions are unknown for the rounds without an export: {', '.join(assumed)}."
 
-    statement = """select source, signal, epoch(released_at), set_aside_because from releases
-        where set_aside_because is not null order by released_at desc, source, signal"""
-    set_aside = archive.db.execute(statement).fetchall()
-    yield f"\nQuarantined releases (set aside, and never read): {len(set_aside) or 'none'}"
-    for source, signal_name, at, reason in set_aside[:SET_ASIDE_SHOWN]:
-        yield f"  {source}, {signal_name}, {spoken(datetime.fromtimestamp(at, UTC))}: {reason}"
-    if len(set_aside) > SET_ASIDE_SHOWN:
-        yield "  The view `releases` in warehouse.duckdb has the earlier ones."
+    yield from _describe_set_aside(archive)
+
+
+def _describe_set_aside(archive: Archive) -> Iterator[str]:
+    found = archive.db.execute(sql("set_aside")).fetchall()
+    whole = sum(cells is None for *_, cells, _ in found)
+    yield f"\nQuarantined releases (set aside, and never read): {whole or 'none'}"
+    if len(found) > whole:
+        yield f"Releases of which only some values are set aside: {len(found) - whole}"
+    for source, signal, release, at, cells, reason in found[:SET_ASIDE_SHOWN]:
+        part = f", {cells} values" if cells else ""
+        yield f"  {source}, {signal}, {spoken(datetime.fromtimestamp(at, UTC))}{part}: {reason} (release {release})"
+    if len(found) > SET_ASIDE_SHOWN:
+        yield "  The views `releases` and `set_aside_cells` in warehouse.duckdb have the earlier ones."
 
 
 def describe_fits(home: Home) -> Iterator[str]:

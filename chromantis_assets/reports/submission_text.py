@@ -1,13 +1,22 @@
 """Submissions and releases in words, for the terminal and the web UI."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import pandas as pd
 from tabulate import tabulate
 
 from chromantis_assets.clock import spoken
+from chromantis_assets.overrides import how_to_accept
 from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.pipeline.production.submissions import Record
+from chromantis_assets.pipeline.production.troubles import (
+    acceptances_of,
+    describe_set_aside,
+    is_recent,
+    newest_masks,
+    no_file,
+)
 from chromantis_assets.sources.locations import location_name, location_names
 from chromantis_models.problem import Problem
 
@@ -29,20 +38,34 @@ def describe_record(record: Record, problem: Problem) -> list[str]:
     lines = [
         f"FALLBACK to the baseline: {record.fallback_because}" if record.is_fallback else f"Release: {record.release}"
     ]
-    lines += [f"No file for {hub}: {why}." for hub, why in record.skipped_hubs.items()]
+    for hub, why in record.skipped_hubs.items():
+        lines.append(no_file(hub, why) if hub in record.failed_hubs else f"No file for {hub}: {why}.")
+    if recent := [one for one in record.set_aside if is_recent(one, record.reference_date)]:
+        lines.append(describe_set_aside(recent, record.accepted))
     for one in record.freshness:
-        if one.weeks_behind:
+        if one.weeks_behind and not record.lost_a_release(one.target):
             lines.append(f"Stale: {one.target} ends {one.newest_week}, and the gap is masked.")
         if late := [f"{location_name(problem, place)} ({week})" for place, week in one.late_locations.items() if week]:
             lines.append(f"Late in {one.target}: {', '.join(late)}.")
-    masks = Counter((cell.target, location_name(problem, cell.location), cell.reason) for cell in record.masked)
-    lines += [f"Masked in {t}: {place}, {n} week{'s' * (n > 1)} ({why})." for (t, place, why), n in masks.items()]
+    lines += _describe_masks(record, problem)
     for target, reasons in record.omitted.items():
         for reason in dict.fromkeys(reasons.values()):
             named = location_names(problem, [place for place, own in reasons.items() if own == reason])
             lines.append(f"Omitted from {target} ({reason}): {named}.")
     lines += [f"{signal}: {UNKNOWN_REVISIONS}" for signal in record.unknown_revisions]
     return [*lines, *record.notes]
+
+
+def _describe_masks(record: Record, problem: Problem) -> Iterator[str]:
+    weeks = Counter((cell.target, cell.reason, cell.location) for cell in record.masked)
+    places: dict[tuple[str, str, int], list[str]] = {}
+    for (target, reason, location), count in weeks.items():
+        places.setdefault((target, reason, count), []).append(location)
+    for (target, reason, count), codes in places.items():
+        span = "1 week" if count == 1 else f"{count} weeks"
+        yield f"Masked in {target}: {location_names(problem, codes)}, {span} ({reason})."
+    if newest := newest_masks(record):
+        yield how_to_accept(acceptances_of(newest), record.accepted)
 
 
 def describe_releases(releases: Releases, style: str = "simple") -> str:

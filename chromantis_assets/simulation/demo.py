@@ -21,6 +21,7 @@ WEEK_WITHOUT_RELEASE = date(2026, 3, 7)
 BRIEFED_ROUND = date(2025, 12, 27)  # in the thick of the season
 # The default recipe, with a fraction of its training: the whole of it takes minutes.
 RECIPE = {"base": "default", "epochs": 60, "boosting_rows": 20_000, "trees": 100}
+RECIPE_FILE = "demo.toml"
 # A view changes no fit, so this study reuses the backtest's.
 STUDY = {
     "seasons": [SEASON],
@@ -52,6 +53,7 @@ def set_up_demo(folder: Path) -> tuple[Home, Path]:
     problem, mirror = simulated_problem(), folder / "simulated-mirror"
     home = simulated_home(folder / "home", problem)
     if not mirror.exists():
+        home.remember(production={"recipe": f"../{RECIPE_FILE}"})
         world = SimulatedWorld(problem, FIRST_WEEK, LAST_WEEK, seed=1)
         origins = [week for week in world.weeks if week >= FIRST_RELEASE and week != WEEK_WITHOUT_RELEASE]
         with atomic(mirror) as temporary:
@@ -61,7 +63,7 @@ def set_up_demo(folder: Path) -> tuple[Home, Path]:
 
 def write_demo_files(folder: Path) -> tuple[Path, Path]:
     """The recipe and the study."""
-    recipe, study = folder / "demo.toml", folder / "simulated-study.toml"
+    recipe, study = folder / RECIPE_FILE, folder / "simulated-study.toml"
     write_text(recipe, tomlkit.dumps(RECIPE))
     write_text(study, tomlkit.dumps(STUDY))
     return recipe, study

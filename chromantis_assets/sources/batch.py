@@ -1,8 +1,8 @@
 """What one ingest of one source adds to the store."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -12,7 +12,9 @@ import pyarrow as pa
 
 from chromantis_assets.clock import EASTERN, spoken
 from chromantis_assets.files import digest
+from chromantis_assets.sources.faults import CellFault, cell_faults, file_fault, percent_fault
 from chromantis_assets.sources.releases import Release
+from chromantis_assets.sources.rescaling import StandingValues
 from chromantis_assets.warehouse.store import Store
 
 Clock = Callable[[], datetime]
@@ -30,6 +32,7 @@ class IngestSummary:
     forecast_files: int = 0
     set_aside: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # why an optional source was not read
+    hub_failure: str | None = None  # why this hub was not read, though the others were
 
 
 class Batch:
@@ -46,6 +49,9 @@ class Batch:
         self.problem = store.home.problem
         self._tables: dict[str, list[pa.Table]] = defaultdict(list)
         self._inputs: list[str] = []
+        self._standing_values: dict[str, StandingValues] = {}
+        self._with_bad_cells: dict[str, list[str]] = defaultdict(list)
+        self._superseded = 0
         self._earlier: dict[str, list[dict[str, Any]]] = defaultdict(list)
         with store.snapshot.cursor() as db:
             read = db.execute("select input from stored.inputs_read where source = ?", [source]).fetchall()
@@ -94,49 +100,99 @@ class Batch:
             versions = [entry for entry in versions if entry["released_at"] == standing]
         return any(entry["content_hash"] == release.content_hash for entry in versions)
 
-    def add_release(
-        self, release: Release, released_at: datetime, refusal: str | None = None, rows: pd.DataFrame | None = None
-    ) -> None:
-        """Store a release, or just these `rows` of it, unless it is stored. A broken one is kept with its reason."""
-        if self.holds(release, released_at, in_any_version=bool(refusal)):
+    def add_release(self, release: Release, released_at: datetime, rows: pd.DataFrame | None = None) -> None:
+        """Store a release, or just these `rows` of it, unless it is stored. Faulty parts are kept with a reason."""
+        if self.holds(release, released_at):
             return
-        earlier, edition = self._earlier[release.signal], _edition(release, released_at)
-        rows = release.rows if rows is None else rows
-        reason = refusal or self._conflict(earlier, released_at) or self._fault(release, earlier, released_at)
+        given = release if rows is None else replace(release, rows=rows)
+        reason, faults = self._judge(given, released_at)
+        name = self._add_entry(release, released_at, len(given.rows), reason)
+        is_kept = np.ones(len(given.rows), bool)
+        for fault in faults:
+            is_kept &= ~fault.rows
+            constants = {"release": name, "reason": fault.reason, "is_rescaled": fault.is_rescaling}
+            self.add_rows("set_aside_cells", given.rows[fault.rows], **constants)
+        kept = given.rows[is_kept] if faults else given.rows
+        self.add_rows("observations", kept, release=name)
+        if not reason and self._is_newest(release.signal, released_at):
+            self._standing(release.signal).update(kept)
+
+        subject = f"{release.signal} of {spoken(released_at)}"
+        if reason or any(fault.is_rescaling for fault in faults):
+            said = reason or "; ".join(fault.reason for fault in faults)
+            self.summary.set_aside.append(f"{subject}{'' if reason else ', in part'}: {said} (release {name})")
+        elif faults:
+            self._with_bad_cells[release.signal].append(f"{subject}: {'; '.join(fault.reason for fault in faults)}")
+
+    def add_superseded(self, release: Release, released_at: datetime) -> None:
+        """Keep, unread, what a source has added or rewritten under an edition that a later one had replaced."""
+        if not self.holds(release, released_at, in_any_version=True):
+            reason = f"it adds or rewrites the release of {release.edition}, which a later one had superseded"
+            name = self._add_entry(release, released_at, len(release.rows), reason)
+            self.add_rows("observations", release.rows, release=name)
+            self._superseded += 1
+
+    def _add_entry(self, release: Release, released_at: datetime, row_count: int, set_aside_because: str | None) -> str:
+        """Returns the release's name."""
+        edition = _edition(release, released_at)
+        name = digest(self.source, release.signal, edition, release.content_hash, released_at.timestamp())
         entry = {
-            "release": digest(self.source, release.signal, edition, release.content_hash, released_at.timestamp()),
+            "release": name,
             "source": self.source,
             "signal": release.signal,
             "priority": self.priority,
             "edition": edition,
             "released_at": released_at.astimezone(UTC),
             "content_hash": release.content_hash,
-            "row_count": len(rows),
-            "set_aside_because": reason,
+            "row_count": row_count,
+            "set_aside_because": set_aside_because,
         }
-        earlier.append(entry)
+        self._earlier[release.signal].append(entry)
         self.add_entry("releases", **entry)
-        self.add_rows("observations", rows, release=entry["release"])
         self.summary.releases += 1
-        if reason:
-            self.summary.set_aside.append(f"{release.signal} of {spoken(released_at)}: {reason}")
+        return name
 
-    @staticmethod
-    def _conflict(earlier: Iterable[dict[str, Any]], released_at: datetime) -> str | None:
-        if any(e["released_at"] == released_at and not e["set_aside_because"] for e in earlier):
-            return "it differs from the release already stored for that time, which is never overwritten"
-        return None
-
-    def _fault(self, release: Release, earlier: Iterable[dict[str, Any]], released_at: datetime) -> str | None:
+    def _judge(self, release: Release, released_at: datetime) -> tuple[str | None, list[CellFault]]:
+        """Why the whole release is set aside, if it is; and the rows to take out of it."""
+        earlier, standing = self._earlier[release.signal], self._standing(release.signal)
+        if any(entry["released_at"] == released_at and not entry["set_aside_because"] for entry in earlier):
+            return "it differs from the release already stored for that time, which is never overwritten", []
         # Set-aside releases count as predecessors, so a source that shrinks for good is refused only once.
         before = [(e["released_at"], e["row_count"]) for e in earlier if e["released_at"] < released_at]
         _, previous_row_count = max(before, default=(None, 0))
-        released_on = released_at.astimezone(EASTERN).date()
-        return release.fault(
-            released_on, None if self.partial else previous_row_count, self.is_proportion(release.signal)
-        )
+        is_proportion = self.is_proportion(release.signal)
+        faults = list(cell_faults(release, released_at.astimezone(EASTERN).date(), is_proportion))
+        if reason := file_fault(release, faults, None if self.partial else previous_row_count):
+            return reason, []
+        if is_proportion and standing.is_empty and (reason := percent_fault(release)):
+            return reason, []
+        is_sound = ~np.any([np.zeros(len(release.rows), bool), *(fault.rows for fault in faults)], axis=0)
+        # A later release must not decide about an earlier one.
+        if self._is_newest(release.signal, released_at) and (
+            rescaling := standing.rescaling(release.rows, is_sound, released_at)
+        ):
+            return rescaling.fault.reason if rescaling.is_whole else None, [*faults, rescaling.fault]
+        return None, faults
+
+    def _is_newest(self, signal: str, released_at: datetime) -> bool:
+        return all(e["released_at"] <= released_at or e["set_aside_because"] for e in self._earlier[signal])
+
+    def _standing(self, signal: str) -> StandingValues:
+        if signal not in self._standing_values:
+            with self.store.snapshot.cursor() as db:
+                self._standing_values[signal] = StandingValues(db, self.source, signal)
+        return self._standing_values[signal]
 
     def commit(self) -> IngestSummary:
+        """Write the batch. The same bad cells recur in release after release, so the summary names only the last."""
+        for *others, newest in self._with_bad_cells.values():
+            more = f" (and cells of {len(others)} earlier releases)" if others else ""
+            self.summary.set_aside.append(f"cells of {newest}{more}")
+        if self._superseded:
+            self.summary.notices.append(
+                f"{self.source} has added or rewritten {self._superseded} releases that later ones had superseded. "
+                "What it said at the time stands."
+            )
         name = f"{self.source}-{digest(*self._inputs)}"
         for table, parts in self._tables.items():
             self.store.append(table, name, pa.concat_tables(parts, promote_options="permissive"))

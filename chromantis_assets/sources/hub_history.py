@@ -9,6 +9,7 @@ from chromantis_assets.files import digest
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import BUILT_IN_HUBS, FileLayout, HubSource
 from chromantis_assets.sources.dialects import PLAIN, Dialect
+from chromantis_assets.sources.faults import cell_faults, file_fault, percent_fault
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
 from chromantis_assets.sources.git import FileVersion, Repository
 from chromantis_assets.sources.locations import Places
@@ -68,7 +69,9 @@ def _checked(
         raise ChromantisError(f"The {hub.name} hub has no {absent[0]}. {remedy}.")
     for layout in (file for file in hub.target_files if not any(map(batch.stored, file.signals))):
         release = _releases(content(layout.path), layout, places)[-1]
-        if fault := release.fault(batch.clock().date(), None, batch.is_proportion(release.signal)):
+        is_proportion = batch.is_proportion(release.signal)
+        fault = file_fault(release, list(cell_faults(release, batch.clock().date(), is_proportion)), None)
+        if fault := fault or (percent_fault(release) if is_proportion else None):
             raise ChromantisError(f"In the {hub.name} hub, {layout.path} is not sound: {fault}. {remedy}.")
     try:
         return Dialect.of(content(DOCUMENTS[0]).decode("utf-8-sig"))
@@ -92,8 +95,7 @@ def _add_releases(batch: Batch, releases: list[Release], committed_at: datetime,
             # The history starts with these releases in the file, so their day is all that is known.
             batch.add_release(release, min(release.dated, committed_at))
         elif release is not newest[release.signal]:
-            refusal = f"it adds or rewrites the release of {release.edition}, which a later one had superseded"
-            batch.add_release(release, committed_at, refusal)
+            batch.add_superseded(release, committed_at)
         elif is_last and _was_amended(batch, release, committed_at):
             batch.add_release(release, batch.free_moment(release.signal, max(batch.clock(), committed_at)))
         else:

@@ -18,7 +18,7 @@ from chromantis_assets.sources.git import GitFailure, Repository
 from chromantis_assets.sources.hub_history import ingest_hub
 from chromantis_assets.sources.live import ServiceReading
 from chromantis_assets.sources.own_tables import OwnTable
-from chromantis_assets.sources.planning import IngestPlan, reading_hub
+from chromantis_assets.sources.planning import IngestPlan, reading_hub, require_hubs
 from chromantis_assets.sources.release_tables import TableFile
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.exceptions import ChromantisError
@@ -42,7 +42,7 @@ def ingest(plan: IngestPlan, clock: Clock = wall_clock) -> list[IngestSummary]:
     """Nothing is stored until the hubs, the mirror and the targets' tables are read, so a failure changes no table.
 
     The web services, the FluView exports and the user's other tables are optional: their failures are notices in
-    the summaries.
+    the summaries. So is that of a hub which the home has read before, as long as another hub answers.
     """
     home = plan.home
     store = Store(home)
@@ -95,7 +95,7 @@ def _only_ingest(store: Store) -> Iterator[None]:
         yield
 
 
-def _read_required(plan: IngestPlan, new_batch: Callable[..., Batch]) -> Iterator[Batch]:
+def _read_required(plan: IngestPlan, new_batch: Callable[..., Batch]) -> list[Batch]:
     in_use = {url: Lock() for _, url in plan.hubs}  # hubs in one repository share its copy
 
     def read_file(file: TableFile) -> Batch:
@@ -104,13 +104,19 @@ def _read_required(plan: IngestPlan, new_batch: Callable[..., Batch]) -> Iterato
 
     def read_hub(hub: HubSource, url: str) -> Batch:
         log.info("Reading the %s hub", hub.name)
-        with reading_hub(hub, url), in_use[url]:
-            return _read_hub(hub, url, plan.home.path / "cache" / "git" / digest(url), new_batch)
+        try:
+            with reading_hub(hub, url), in_use[url]:
+                return _read_hub(hub, url, plan.home.path / "cache" / "git" / digest(url), new_batch)
+        except ChromantisError as error:
+            (empty := new_batch(hub.name)).summary.hub_failure = str(error)
+            return empty
 
     if files := plan.required_files():
         log.info("Reading %d table%s", len(files), "s" * (len(files) > 1))
     readers = [*(partial(read_hub, *found) for found in plan.hubs), *(partial(read_file, file) for file in files)]
-    return in_threads(lambda read: read(), readers, SOURCES_AT_ONCE)
+    batches = list(in_threads(lambda read: read(), readers, SOURCES_AT_ONCE))
+    require_hubs(plan, {batch.source: failure for batch in batches if (failure := batch.summary.hub_failure)})
+    return batches
 
 
 def _read_hub(hub: HubSource, url: str, copy: Path, new_batch: Callable[..., Batch]) -> Batch:
@@ -157,5 +163,7 @@ def _log_news(summaries: list[IngestSummary]) -> None:
     if not news:
         log.info("No new release.")
     for summary in summaries:
+        if summary.hub_failure:
+            log.warning("%s The other hubs were read.", summary.hub_failure)
         for notice in summary.notices:
             log.warning("Notice: %s", notice)

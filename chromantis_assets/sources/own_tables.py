@@ -10,6 +10,7 @@ from chromantis_assets.clock import EASTERN
 from chromantis_assets.home import Home
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import FIRST_PRIORITY, OWN_REMEDY, Sources, TableSource
+from chromantis_assets.sources.faults import cell_faults
 from chromantis_assets.sources.locations import Places
 from chromantis_assets.sources.release_tables import TableFile, last_reading
 from chromantis_assets.sources.releases import Release, read_releases
@@ -87,8 +88,8 @@ class OwnTable(TableFile):
             if (first := release.rows["target_end_date"].min()) < EARLIEST_WEEK:
                 raise UnreadableTable(f"has the week {first.date()}, and the earliest year is {EARLIEST_WEEK.year}")
             day = release.dated.astimezone(EASTERN).date() if release.dated else today
-            if fault := _without_running_week(release, day).fault(day, None, signal.unit == "proportion"):
-                raise UnreadableTable(f"is not sound for {signal.name}: {fault}")
+            for fault in cell_faults(_without_running_week(release, day), day, signal.unit == "proportion"):
+                raise UnreadableTable(f"is not sound for {signal.name}: {fault.reason}")
 
     def _kept(self, releases: list[Release], batch: Batch) -> list[Release]:
         if not self._targets:

@@ -22,6 +22,7 @@ from chromantis_assets.sources.git import GitFailure, check_reachable, without_c
 from chromantis_assets.sources.location_tables import with_locations
 from chromantis_assets.sources.own_tables import OwnTable
 from chromantis_assets.sources.release_tables import TableFile
+from chromantis_assets.warehouse.store import Store
 from chromantis_models.exceptions import ChromantisError
 
 
@@ -72,8 +73,16 @@ def plan_ingest(home: Home, mirror: Path | None) -> IngestPlan:
     if mirror:
         plan = _from_mirror(plan, mirror)
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda found: _check_answers(*found), plan.hubs))
+        failures = dict(pool.map(lambda found: (found[0].name, _failure_to_answer(*found)), plan.hubs))
+    require_hubs(plan, {hub: failure for hub, failure in failures.items() if failure})
     return plan
+
+
+def require_hubs(plan: IngestPlan, failures: dict[str, str]) -> None:
+    """Raise a hub's failure, unless the home has read that hub before and another can be read now."""
+    for hub, failure in failures.items():
+        if len(failures) == len(plan.hubs) or not Store(plan.home).has_read(hub):
+            raise ChromantisError(failure)
 
 
 def located(url: str, home: Home) -> str:
@@ -108,9 +117,13 @@ def _from_mirror(plan: IngestPlan, mirror: Path) -> IngestPlan:
     )
 
 
-def _check_answers(hub: HubSource, url: str) -> None:
-    with reading_hub(hub, url):
-        check_reachable(url)
+def _failure_to_answer(hub: HubSource, url: str) -> str | None:
+    try:
+        with reading_hub(hub, url):
+            check_reachable(url)
+    except ChromantisError as error:
+        return str(error)
+    return None
 
 
 @contextmanager

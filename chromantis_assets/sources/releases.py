@@ -1,14 +1,13 @@
-"""Splitting a published file into releases, and telling broken ones from sound ones."""
+"""Splitting a published file into releases."""
 
 import hashlib
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from chromantis_assets.clock import EASTERN
@@ -23,8 +22,6 @@ from chromantis_models.weeks import mmwr_saturday
 KEY = ["target_end_date", "location"]
 TOTALS = r"(grand )?totals?\b"  # in place of a week
 OTHER_PLACE = "elsewhere"
-SMALLEST_SHARE_OF_PREVIOUS_ROWS = 0.25
-SMALLEST_SHARE_OF_LOCATIONS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,40 +45,6 @@ class Release:
     def content_hash(self) -> str:
         cells = pd.util.hash_pandas_object(self.rows, index=False).to_numpy()
         return hashlib.sha256(cells.tobytes() + (self.unreadable_because or "").encode()).hexdigest()[:20]
-
-    def fault(self, released_on: date, previous_row_count: int | None, is_proportion: bool) -> str | None:
-        """Why the release must be set aside, if it must. Without `previous_row_count`, it may be of any size."""
-        rows = self.rows
-        if self.unreadable_because:
-            return f"the file {self.unreadable_because}"
-        for column in KEY:
-            if lacking := rows[column].isna().sum():
-                return f"{lacking} rows lack a {column}"
-        if strangers := [place for place in rows["location"].unique() if place.startswith("?")]:
-            return f"the location {strangers[0][1:]!r} is unknown or ambiguous (`other_places` leaves places out)"
-        if len(repeats := rows[rows.duplicated(KEY)]):
-            return f"{len(repeats)} rows repeat a week and location with another value, such as {_first(repeats)}"
-        if len(impossible := rows[rows["value"].lt(0) | rows["value"].gt(1 if is_proportion else 1e12)]):
-            hint = " (for percentages, declare `percent = true`)" * is_proportion
-            example = f"such as {_first(impossible)}{hint}"
-            return f"{len(impossible)} values are negative or too large for the signal's unit, {example}"
-        weeks, locations = np.unique(rows["target_end_date"][rows["value"].notna()], return_counts=True)
-        if len(weeks) and weeks[-1] > np.datetime64(released_on):
-            return f"it has values for {str(weeks[-1])[:10]}, a week that had not ended"
-        if previous_row_count is None:
-            return None
-        if len(rows) < SMALLEST_SHARE_OF_PREVIOUS_ROWS * previous_row_count:
-            return f"it has {len(rows)} rows, and the release before it had {previous_row_count}"
-        if not len(weeks):
-            return "it has no values"
-        if len(weeks) > 1 and locations[-1] < SMALLEST_SHARE_OF_LOCATIONS * locations[-2]:
-            return f"its newest week has {locations[-1]} locations, and the week before has {locations[-2]}"
-        return None
-
-
-def _first(rows: pd.DataFrame) -> str:
-    week, location, value = rows.iloc[0][[*KEY, "value"]]
-    return f"{value:g} for {location} on {week:%Y-%m-%d}"
 
 
 def unreadable_releases(layout: FileLayout, error: UnreadableTable) -> list[Release]:

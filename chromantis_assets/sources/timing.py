@@ -43,8 +43,7 @@ def _add_rewritten(batch: Batch, release: Release, later: Sequence[Release], is_
         superseded = pd.MultiIndex.from_frame(pd.concat(edition.rows[KEY] for edition in later))
         rows = rows[~pd.MultiIndex.from_frame(rows[KEY]).isin(superseded)]
     if is_outdated or rows.empty:
-        refusal = f"it rewrites the release of {release.edition}, which a later one had superseded"
-        batch.add_release(release, released_at, refusal)
+        batch.add_superseded(release, released_at)
     else:
         batch.add_release(release, released_at, rows=rows)
 

@@ -34,6 +34,7 @@ class Archive:
         if not store.files("inputs_read"):
             raise ChromantisError(f"There is no data in {home.path} yet. Run `chromantis ingest` first.")
         self.home = home
+        self.accepted = store.accepted
         self.db = store.connect()
         self.fingerprint = fingerprint(self.db)
         self.derived = store.folder / "derived" / self.fingerprint

@@ -16,6 +16,7 @@ import duckdb
 
 from chromantis_assets.files import atomic, digest
 from chromantis_assets.home import Home
+from chromantis_assets.overrides import acceptances
 from chromantis_assets.warehouse.manifest import Manifest
 from chromantis_models.exceptions import ChromantisError
 
@@ -26,6 +27,8 @@ TABLES = {
     "observations": "release varchar, location varchar, target_end_date date, value double",
     "releases": """release varchar, source varchar, signal varchar, priority integer, edition varchar,
         released_at timestamptz, content_hash varchar, row_count bigint, set_aside_because varchar""",
+    "set_aside_cells": """release varchar, location varchar, target_end_date date, value double,
+        reason varchar, is_rescaled boolean""",
     "forecast_rows": """file varchar, reference_date date, target varchar, horizon integer,
         location varchar, output_type varchar, output_type_id varchar, value double""",
     "forecast_files": """file varchar, hub varchar, model varchar, role varchar, path varchar,
@@ -57,9 +60,14 @@ class Store:
         _ = home.settings  # refuses a home in a newer format
         self.home = home
         self.folder = home.path / "warehouse"
+        self.accepted = acceptances(home)
 
     def files(self, table: str) -> list[Path]:
         return sorted((self.folder / table).glob("*.parquet"))
+
+    def has_read(self, source: str) -> bool:
+        """Whether a batch of the source is stored."""
+        return any(file.stem.rpartition("-")[0] == source for file in self.files("inputs_read"))
 
     def finished_files(self) -> list[Path]:
         batches = {file.name for file in self.files("inputs_read")}
@@ -102,9 +110,10 @@ class Store:
             nothing = ", ".join(f"null::{kind} as {name}" for name, kind in _columns(table))
             rows = read_parquet(files) if files else f"select {nothing} where false"
             db.execute(f"create view stored.{table} as {rows}")
-        db.execute(
-            f"create table stored.batches as select unnest([{', '.join(map(quoted, batches))}]::varchar[]) as name"
-        )
+        accepted = [entry.release for entry in self.accepted if entry.release]
+        for table, names in (("batches", batches), ("accepted", accepted)):
+            listed = ", ".join(map(quoted, names))
+            db.execute(f"create table stored.{table} as select unnest([{listed}]::varchar[]) as name")
         for views in ("catalog", "as_of"):
             db.execute(sql(views))
         return db
@@ -122,7 +131,8 @@ class Store:
 
 def fingerprint(db: duckdb.DuckDBPyConnection) -> str:
     """Names the state of the store that a connection sees."""
-    return digest(db.execute("from stored.batches order by name").fetchall(), sql("catalog"))
+    lists = (db.execute(f"from stored.{table} order by name").fetchall() for table in ("batches", "accepted"))
+    return digest(*lists, sql("catalog"))
 
 
 def _columns(table: str) -> list[list[str]]:

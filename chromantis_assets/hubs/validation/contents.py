@@ -50,7 +50,7 @@ def _check_rows(cells: Cells, is_given: Array, round_: Round) -> Iterator[Findin
     for task, own in owners:
         if own.any():
             yield from _check_task(cells[own], task, keys)
-        elif all(task.required(column) for column in task.task_ids):
+        elif task.required("target") or all(task.required(column) for column in task.task_ids):
             yield Finding("req_vals", f"The hub requires forecasts of {', '.join(task.allowed('target'))}.")
     yield from check_samples(cells, owners, columns)
     yield from _custom_checks(cells, round_)

@@ -1,6 +1,6 @@
 """What a hub would accept but nobody means to send. Our own files must pass; for others' these are notes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -9,9 +9,12 @@ from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.hubs.validation.cells import Cells
 from chromantis_assets.hubs.validation.contents import misdated
 from chromantis_assets.hubs.validation.findings import Finding
+from chromantis_models.panel import Array
 from chromantis_models.problem import Target
 
-LastValues = Mapping[Target, Mapping[str, float]]  # by location
+# By location: the lowest and the highest that the recent weeks lead one to expect at horizon 0.
+Expectations = Mapping[Target, Mapping[str, tuple[float, float]]]
+RECENT_WEEKS = 4
 SMALL_CHANGE = 10  # steps of a target's resolution, added to both sides of a ratio
 WRONG_UNIT_RATIO = 5
 FAR_RATIO = 10
@@ -29,22 +32,40 @@ def check_written_rules(cells: Cells, round_: Round, targets: tuple[Target, ...]
         yield from misdated(cells, round_)
 
 
-def check_distance(cells: Cells, last_values: LastValues) -> tuple[list[Finding], list[Finding]]:
-    """Targets that lie far from the last observation in most locations, as a wrong unit does; and single locations."""
+def expected_ranges(target: Target, locations: Sequence[str], values: Array) -> dict[str, tuple[float, float]]:
+    """By location, the span of its recent values and of where their last change leads by horizon 0.
+
+    `values` is (week, location) up to the round's origin, with NaN for what is unknown or not believed.
+    """
+    floor, ranges = SMALL_CHANGE * target.resolution, {}
+    for location, series in zip(locations, values[-RECENT_WEEKS - target.lag :].T, strict=True):
+        weeks = np.flatnonzero(~np.isnan(series))
+        levels = list(series[weeks])
+        if len(weeks) > 1:
+            weekly_growth = ((levels[-1] + floor) / (levels[-2] + floor)) ** (1 / (weeks[-1] - weeks[-2]))
+            levels.append(max((levels[-1] + floor) * weekly_growth ** (len(series) - weeks[-1]) - floor, 0))
+        if levels:
+            ranges[location] = float(min(levels)), float(max(levels))
+    return ranges
+
+
+def check_distance(cells: Cells, expectations: Expectations) -> tuple[list[Finding], list[Finding]]:
+    """Targets that lie far from the recent weeks in most locations, as a wrong unit does; and single locations."""
     is_median = cells.is_in("output_type", ["quantile"]) & cells.is_in("output_type_id", ["0.5"])
     wrong_units, far = [], []
-    for target, by_location in last_values.items():
+    for target, ranges in expectations.items():
         own = is_median & cells.is_in("horizon", ["0"]) & cells.is_in("target", [target.name])
-        medians = cells[own & cells.is_in("location", by_location) & (cells.values >= 0)]
+        medians = cells[own & cells.is_in("location", ranges) & (cells.values >= 0)]
         if not len(medians):
             continue
-        last = medians.mapped("location", (by_location.get(text, np.nan) for text in medians.texts["location"]))
+        ends = [ranges.get(text, (np.nan, np.nan)) for text in medians.texts["location"]]
+        low, high = (medians.mapped("location", own_ends) for own_ends in zip(*ends, strict=True))
         floor = SMALL_CHANGE * target.resolution
-        ratio = np.maximum(medians.values + floor, last + floor) / np.minimum(medians.values + floor, last + floor)
+        ratio = np.maximum((medians.values + floor) / (high + floor), (low + floor) / (medians.values + floor))
         if np.median(ratio) > WRONG_UNIT_RATIO:
-            message = f"In most locations, {target.name} is over {WRONG_UNIT_RATIO} times off the last observation."
+            message = f"In most locations, {target.name} is over {WRONG_UNIT_RATIO} times off the recent weeks."
             wrong_units += medians.finding("units", ratio > WRONG_UNIT_RATIO, f"{message} It is a {target.unit}.")
         else:
-            message = f"The median for horizon 0 is over {FAR_RATIO} times off the last observation."
+            message = f"The median for horizon 0 is over {FAR_RATIO} times off the recent weeks."
             far += medians.finding("near_last_observation", ratio > FAR_RATIO, message)
     return wrong_units, far

@@ -4,21 +4,27 @@ import re
 from datetime import date, datetime
 from pathlib import Path
 
+import numpy as np
+
 from chromantis_assets.clock import EASTERN, eastern, spoken
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.hubs.validation.cells import read_table
 from chromantis_assets.hubs.validation.contents import beyond_bounds, check_contents
 from chromantis_assets.hubs.validation.findings import Finding, Rejected, Verdict
 from chromantis_assets.hubs.validation.metadata import METADATA_FOLDER, METADATA_SUFFIXES, check_metadata
-from chromantis_assets.hubs.validation.plausibility import LastValues, check_distance, check_written_rules
+from chromantis_assets.hubs.validation.plausibility import (
+    RECENT_WEEKS,
+    Expectations,
+    check_distance,
+    check_written_rules,
+    expected_ranges,
+)
 from chromantis_assets.sources.dialects import PLAIN, window_day
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.problem import LOCAL_HUB
-from chromantis_models.weeks import WEEK
 
 FILE_NAME = r"(\d{4}-\d\d-\d\d)-([A-Za-z0-9_]+-[A-Za-z0-9_]+)\.(\w+)"
 OUTPUT_FOLDER = "model-output"
-LAST_VALUE_WITHIN = 3 * WEEK
 
 
 def validate(calendar: Calendar, hub: str, path: Path, now: datetime) -> Verdict:
@@ -53,7 +59,8 @@ def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime,
     if cells and round_.dialect == PLAIN:
         verdict.notes += beyond_bounds(cells, round_, in_force=False)
         verdict.notes += check_written_rules(cells, round_, calendar.problem.targets)
-        verdict.notes += [note for notes in check_distance(cells, last_values(calendar, round_)) for note in notes]
+        wrong_units, far = check_distance(cells, published_expectations(calendar, round_))
+        verdict.notes += [*wrong_units, *far]
 
 
 def _round(calendar: Calendar, hub: str, day: str, verdict: Verdict) -> Round:
@@ -125,16 +132,16 @@ def check_file_status(round_: Round, name: str, now: datetime) -> list[Finding]:
     return [Finding("valid_file_status", f"The hub has {name}, and takes changes only to forecasts in their window.")]
 
 
-def last_values(calendar: Calendar, round_: Round) -> LastValues:
-    """The newest recent value of each of the hub's series, as published by the deadline."""
-    statement = """select signal, location, arg_max(value, target_end_date) from as_of($deadline)
-        where target_end_date between $first_week and $origin and list_contains($signals, signal) group by all"""
-    targets = [target for target in calendar.problem.targets if target.hub == round_.hub]
-    found = calendar.archive.query(
-        statement,
-        deadline=round_.deadline,
-        first_week=round_.origin - LAST_VALUE_WITHIN,
-        origin=round_.origin,
-        signals=[target.name for target in targets],
-    ).fetchall()
-    return {target: {place: value for name, place, value in found if name == target.name} for target in targets}
+def published_expectations(calendar: Calendar, round_: Round) -> Expectations:
+    """What the hub's series, as published by the deadline, lead one to expect."""
+    statement = """select ($origin - target_end_date) // 7 as age, location, value from as_of($deadline)
+        where signal = $signal and age between 0 and $weeks - 1 and list_contains($locations, location)"""
+    locations, expectations = calendar.problem.locations, {}
+    for target in (target for target in calendar.problem.targets if target.hub == round_.hub):
+        values = np.full((RECENT_WEEKS + target.lag, len(locations)), np.nan)
+        asked = {"signal": target.name, "weeks": len(values), "locations": list(locations)}
+        found = calendar.archive.query(statement, deadline=round_.deadline, origin=round_.origin, **asked)
+        for age, location, value in found.fetchall():
+            values[-1 - age, locations.index(location)] = value
+        expectations[target] = expected_ranges(target, locations, values)
+    return expectations

@@ -38,6 +38,12 @@ def collected_alerts() -> Iterator[list[Alert]]:
         _collected.reset(token)
 
 
+def webhook_address(home: Home) -> str | None:
+    """Where alerts go. It is a secret."""
+    configured = home.legible_settings.production.webhook
+    return os.environ.get(WEBHOOK_VARIABLE) or (configured.get_secret_value() if configured else None)
+
+
 def alert(home: Home, kind: str, reference_date: date, message: str) -> bool:
     """Each message is delivered once. One that could not be is tried again when it is next raised.
 
@@ -54,8 +60,7 @@ def alert(home: Home, kind: str, reference_date: date, message: str) -> bool:
     if sent.exists():
         return True
     log.warning("Alert: %s", message)
-    configured = settings.production.webhook
-    if not (url := os.environ.get(WEBHOOK_VARIABLE) or (configured and configured.get_secret_value())):
+    if not (url := webhook_address(home)):
         return False
     # Chat services read <...> in `text` as a link or a mention.
     sender = "Chromantis (simulated)" if settings.simulated else "Chromantis"

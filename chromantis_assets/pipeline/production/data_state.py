@@ -1,24 +1,33 @@
 """What a round's data was like: how fresh, what was masked or corrected, and which releases it came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from chromantis_assets.clock import END_OF_TIME
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.hubs.targets import Outlook
-from chromantis_assets.pipeline.production.overrides import Override
-from chromantis_assets.pipeline.production.submissions import CorrectedWeek, DataRelease, Freshness, MaskedCell
+from chromantis_assets.overrides import Override
+from chromantis_assets.pipeline.production.submissions import (
+    EXCLUDED,
+    CorrectedWeek,
+    DataRelease,
+    Freshness,
+    MaskedCell,
+    SetAside,
+)
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.forecast import interpolate_quantiles
+from chromantis_models.panel import Panel
 from chromantis_models.problem import Target
 from chromantis_models.weeks import WEEK
 
-MASKS_LISTED_FOR = 12 * WEEK
 ROUNDS_TO_SEE_REVISIONS = 4
 
 
 def asked_targets(archive: Archive, round_: Round) -> list[Target]:
+    """The problem's targets that the hub takes in the round."""
     asked = {name for task in round_.tasks for name in task.allowed("target")}
     return [target for target in archive.home.problem.targets if target.hub == round_.hub and target.name in asked]
 
@@ -39,24 +48,26 @@ def freshness(archive: Archive, round_: Round) -> Iterator[Freshness]:
         )
 
 
-def masked_cells(
-    archive: Archive, round_: Round, outlook: Outlook, overrides: tuple[Override, ...]
-) -> Iterator[MaskedCell]:
-    """Recent published values that the panel lacks, other than in the problem's own masked periods."""
-    panel, first_week = outlook.observed, round_.origin - MASKS_LISTED_FOR
-    statement = """select location, target_end_date, value from as_of($deadline)
-        where signal = $signal and target_end_date > $first_week and target_end_date <= $origin order by all"""
-    for index, target in _own_targets(archive, round_, outlook):
-        found = archive.query(
-            statement, deadline=round_.deadline, signal=target.name, first_week=first_week, origin=round_.origin
-        )
-        for location, week, value in found.fetchall():
-            if location not in panel.problem.locations or any(p.first <= week <= p.last for p in target.masked):
-                continue
-            if np.isnan(panel.values[panel.weeks.index(week), index, panel.problem.locations.index(location)]):
-                own = (f"override: {entry.reason}" for entry in overrides if entry.covers(target.name, location, week))
-                reason = next(own, "implausible drop" if value else "false zero")
-                yield MaskedCell(target=target.name, location=location, week=week, value=value, reason=reason)
+def masked_cells(panel: Panel, targets: Iterable[Target]) -> Iterator[MaskedCell]:
+    """The targets' recent published values that the panel hides, each with its reason."""
+    names = {target.name for target in targets}
+    for mask in sorted(panel.masks, key=lambda mask: (mask.signal, mask.location, mask.week)):
+        if mask.signal in names:
+            yield MaskedCell(
+                target=mask.signal, location=mask.location, week=mask.week, value=mask.value, reason=mask.reason
+            )
+
+
+def set_aside(archive: Archive, round_: Round) -> Iterator[SetAside]:
+    """What was taken out of the newest releases of the hub's targets."""
+    statement = """select signal as target, * exclude (signal) replace (epoch(released_at) as released_at)
+        from set_aside_at($instant) where signal = $signal order by all"""
+    for target in asked_targets(archive, round_):
+        # An export without release dates also speaks for rounds that closed before it.
+        instant = END_OF_TIME if target.name in archive.assumed_signals([round_.deadline]) else round_.deadline
+        found = archive.db.execute(statement, {"instant": instant, "signal": target.name})
+        names = [name for name, *_ in found.description]
+        yield from (SetAside.model_validate(dict(zip(names, row, strict=True))) for row in found.fetchall())
 
 
 def corrected_weeks(archive: Archive, round_: Round, outlook: Outlook) -> Iterator[CorrectedWeek]:
@@ -84,7 +95,7 @@ def omitted(
         reasons = {}
         for place in np.flatnonzero(~outlook.forecast.is_given[index]):
             location = outlook.forecast.problem.locations[place]
-            own = (f"override: {entry.reason}" for entry in overrides if entry.covers(target.name, location))
+            own = (EXCLUDED + entry.reason for entry in overrides if entry.covers(target.name, location))
             has_history = outlook.observed.observed[:, index, place].any()
             reasons[location] = next(own, "the model does not forecast it" if has_history else "no history")
         if reasons:

@@ -11,7 +11,8 @@ from chromantis_assets.files import atomic
 from chromantis_assets.home import PROBLEM_FILE, SETTINGS_FILE, Home, NewerHome
 from chromantis_assets.hubs.deadlines import Deadlines
 from chromantis_assets.hubs.team import TEAM_FILE
-from chromantis_assets.pipeline.production.overrides import OVERRIDES_FILE, overrides_for
+from chromantis_assets.overrides import OVERRIDES_FILE
+from chromantis_assets.pipeline.production.overrides import overrides_for
 from chromantis_assets.sources.declared import declared_sources
 from chromantis_models.config import read_toml
 from chromantis_models.exceptions import ChromantisError

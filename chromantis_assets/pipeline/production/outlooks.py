@@ -7,9 +7,10 @@ import numpy as np
 
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.targets import Outlook, without_series
+from chromantis_assets.overrides import Override
 from chromantis_assets.pipeline.baselines import BASELINE_WEEKS
 from chromantis_assets.pipeline.panels import Panels
-from chromantis_assets.pipeline.production.overrides import Override, with_overrides
+from chromantis_assets.pipeline.production.overrides import with_overrides
 from chromantis_assets.pipeline.production.releases import Member, Release, Releases
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_models.baseline import baseline_forecast

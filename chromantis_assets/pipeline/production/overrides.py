@@ -1,69 +1,51 @@
-"""`overrides.toml` in the home: data points and locations that the user takes out of production, and why."""
+"""Applying the user's exclusions to one round."""
 
 from dataclasses import replace
 from datetime import date
-from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from chromantis_assets.home import Home
+from chromantis_assets.overrides import OVERRIDES_FILE, Acceptance, Override, Overrides
+from chromantis_assets.pipeline.production.submissions import EXCLUDED
 from chromantis_assets.sources.locations import Places
-from chromantis_models.config import Config
 from chromantis_models.exceptions import ChromantisError
+from chromantis_models.masks import without_cells
 from chromantis_models.panel import Panel, trailing
-from chromantis_models.weeks import SATURDAY, saturday_of
-
-OVERRIDES_FILE = "overrides.toml"
-
-
-def _saturday(day: date) -> date:
-    if day.weekday() != SATURDAY:
-        raise ValueError(f"weeks and rounds are named by a Saturday, such as {saturday_of(day)}")
-    return day
-
-
-Saturday = Annotated[date, AfterValidator(_saturday)]
-
-
-class Override(Config):
-    location: Annotated[str, BeforeValidator(str)]
-    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-    target: str | None = None  # by default, every signal
-    week: Saturday | None = None  # without one, the location is also left out of the files
-    rounds: tuple[Saturday, ...] = ()  # by default, every round
-
-    def covers(self, signal: str, location: str, week: date | None = None) -> bool:
-        return location == self.location and self.target in (None, signal) and self.week in (None, week)
-
-
-class Overrides(Config):
-    exclude: tuple[Override, ...] = ()
 
 
 def overrides_for(home: Home, reference_date: date) -> tuple[Override, ...]:
-    path = home.path / OVERRIDES_FILE
-    given = Overrides.from_file(path).exclude if path.exists() else ()
-    signals, places, entries = [signal.name for signal in home.problem.signals], Places(home.problem), []
-    for entry in given:
-        try:
-            entries.append(entry.model_copy(update={"location": places.code(entry.location)}))
-        except ValueError as error:
-            raise ChromantisError(f"{path} names the location {entry.location!r}, which {error}. Correct it.") from None
-    for entry in entries:
-        if entry.target not in (None, *signals):
-            raise ChromantisError(f"{path} names the target {entry.target!r}. Choose one of: {', '.join(signals)}.")
-        if entry.location not in home.problem.locations:
-            raise ChromantisError(f"{path} names the location {entry.location}, which is not forecast. Remove it.")
+    """The round's exclusions, with the problem's codes for their locations. Checks the whole file."""
+    given = Overrides.of(home)
+    for acceptance in given.accept:
+        _checked_location(home, acceptance)
+    entries = [entry.model_copy(update={"location": _checked_location(home, entry)}) for entry in given.exclude]
     return tuple(entry for entry in entries if not entry.rounds or reference_date in entry.rounds)
+
+
+def _checked_location(home: Home, entry: Override | Acceptance) -> str | None:
+    path, signals = home.path / OVERRIDES_FILE, [signal.name for signal in home.problem.signals]
+    if entry.target not in (None, *signals):
+        raise ChromantisError(f"{path} names the target {entry.target!r}. Choose one of: {', '.join(signals)}.")
+    if entry.location is None:
+        return None
+    try:
+        code = Places(home.problem).code(entry.location)
+    except ValueError as error:
+        raise ChromantisError(f"{path} names the location {entry.location!r}, which {error}. Correct it.") from None
+    if code not in home.problem.locations:
+        raise ChromantisError(f"{path} names the location {code}, which is not forecast. Remove it.")
+    return code
 
 
 def with_overrides(panel: Panel, overrides: tuple[Override, ...]) -> Panel:
     """The panel without the excluded values, nor any earlier report of them."""
-    problem, hidden = panel.problem, np.zeros(panel.values.shape, np.float32)
     for entry in overrides:
-        weeks = [entry.week in (None, week) for week in panel.weeks]
-        signals = [entry.target in (None, signal.name) for signal in problem.signals]
-        hidden[np.ix_(weeks, signals, [location == entry.location for location in problem.locations])] = 1
-    reports = np.where(trailing(hidden, panel.reports.shape[-1]) == 1, np.nan, panel.reports)
-    return replace(panel, values=np.where(hidden == 1, np.nan, panel.values), reports=reports)
+        hidden = panel.cells(entry.week, entry.target, entry.location)
+        # The user's reason takes the place of the screen's.
+        others = tuple(mask for mask in panel.masks if not entry.covers(mask.signal, mask.location, mask.week))
+        reason = EXCLUDED + entry.reason
+        masks = (*others, *(replace(mask, reason=reason) for mask in panel.masks if mask not in others))
+        reports = np.where(trailing(hidden.astype(np.float32), panel.reports.shape[-1]) == 1, np.nan, panel.reports)
+        panel = without_cells(replace(panel, reports=reports, masks=masks), hidden, reason)
+    return panel

@@ -24,9 +24,9 @@ def reproduce(home: Home, submission: Submission) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         workspace = Workspace(_home_as_it_was(home, submission, Path(scratch, "home")), "reproduction")
         rounds = [found for found in workspace.calendar.listed(record.reference_date) if found.hub in record.files]
-        file_format = Path(next(iter(record.files.values())).path).suffix[1:]
+        file_formats = {hub: Path(file.path).suffix[1:] for hub, file in record.files.items()}
         rounds.sort(key=lambda found: found.deadline)
-        order = Order(rounds, record.model, file_format, record.overrides, {}, record.made_at)
+        order = Order(rounds, record.model, file_formats, record.overrides, {}, record.made_at)
         release = Releases(home)[record.release] if record.release else None
         again = write_submission(workspace, order, release, Path(scratch, "files"))
         workspace.archive.db.close()

@@ -20,10 +20,11 @@ from pydantic import AwareDatetime, Field, ValidationError
 
 from chromantis_assets.home import Home
 from chromantis_assets.integrity import has_whole_format, sha256
-from chromantis_assets.pipeline.production.overrides import Override
+from chromantis_assets.overrides import Acceptance, Override
 from chromantis_models.config import Config
 from chromantis_models.exceptions import ChromantisError
 
+EXCLUDED = "override: "  # begins the reason of what the user took out
 RECORD_FILE, ROWS_FILE = "record.json", "rows.parquet"
 
 
@@ -43,7 +44,25 @@ class MaskedCell(Config):
     location: str
     week: date
     value: float
-    reason: str  # "false zero", "implausible drop", or "override: " and the user's reason
+    reason: str  # the screen's, such as "false zero"; or "override: " and the user's
+
+    @property
+    def is_users(self) -> bool:
+        """Whether the user excluded it, and not the screen."""
+        return self.reason.startswith(EXCLUDED)
+
+
+class SetAside(Config):
+    """What the screen took out of a source's newest release of a target."""
+
+    target: str
+    source: str
+    release: str
+    released_at: AwareDatetime
+    reason: str
+    cells: int | None  # None when it is the whole release
+    newest_week: date | None  # of those cells
+    can_be_accepted: bool
 
 
 class CorrectedWeek(Config):
@@ -81,10 +100,13 @@ class Record(Config):
     fallback_because: str | None = None  # set when the files hold the baseline's forecast
     files: dict[str, HubFile]  # by hub
     skipped_hubs: dict[str, str] = Field(default_factory=dict)  # hub -> why it has no file
+    failed_hubs: tuple[str, ...] = ()  # those of them that had data, and whose file could not be written
     omitted: dict[str, dict[str, str]] = Field(default_factory=dict)  # target -> location -> why it has no forecast
     freshness: tuple[Freshness, ...] = ()
     masked: tuple[MaskedCell, ...] = ()
+    set_aside: tuple[SetAside, ...] = ()
     overrides: tuple[Override, ...] = ()
+    accepted: tuple[Acceptance, ...] = ()
     corrections: tuple[CorrectedWeek, ...] = ()
     unknown_revisions: tuple[str, ...] = ()  # signals with too few releases to show how they are revised
     notes: tuple[str, ...] = ()
@@ -96,6 +118,10 @@ class Record(Config):
     @property
     def is_fallback(self) -> bool:
         return self.fallback_because is not None
+
+    def lost_a_release(self, target: str) -> bool:
+        """Whether the target's newest release was set aside whole. Its data then ends early, without being late."""
+        return any(one.target == target and one.cells is None for one in self.set_aside)
 
     @property
     def is_timely(self) -> bool:

@@ -9,13 +9,14 @@ from chromantis_assets.files import digest
 from chromantis_assets.home import Home
 from chromantis_assets.hubs.deadlines import USUAL_DAYS_BEFORE, Deadlines
 from chromantis_assets.hubs.team import TEAM_FILE
+from chromantis_assets.overrides import OVERRIDES_FILE
 from chromantis_assets.pipeline.production.alerts import alert
 from chromantis_assets.pipeline.production.data_state import data_releases
 from chromantis_assets.pipeline.production.fitting import Blueprint
 from chromantis_assets.pipeline.production.last_good import last_good_files
-from chromantis_assets.pipeline.production.overrides import OVERRIDES_FILE
 from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.pipeline.production.submissions import Submission
+from chromantis_assets.pipeline.production.troubles import standing_troubles
 from chromantis_assets.pipeline.production.weekly import Week, outbox, publish
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.sources.declared import BUILT_IN_HUBS
@@ -155,6 +156,8 @@ def guard_deadline(workspace: Workspace, now: datetime, failure: str | None = No
     have = Submission.by_hub(home, day)
     lacking = [found for found in workspace.calendar.listed(day) if found.hub not in have and now <= found.deadline]
     due = [found for found in lacking if found.deadline - now <= margin]
+    for kind, message in standing_troubles(workspace, day, now):
+        alert(home, kind, day, message)
     if failure:
         alert(home, "failure", day, failure)
     if due:

@@ -1,35 +1,30 @@
 """One round from start to end: choose the hubs and the release, forecast, fall back if need be, and publish."""
 
 import logging
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
 from chromantis_assets.clock import spoken
 from chromantis_assets.files import atomic, write_text
 from chromantis_assets.home import Home
-from chromantis_assets.hubs.compatibility import require_answerable
 from chromantis_assets.hubs.export import copy_hub_file
-from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.team import metadata_path, metadata_text
-from chromantis_assets.pipeline.production.alerts import alert
-from chromantis_assets.pipeline.production.data_state import freshness
+from chromantis_assets.pipeline.production.alerts import Alert, alert
 from chromantis_assets.pipeline.production.fitting import Blueprint, promoted_release
 from chromantis_assets.pipeline.production.overrides import overrides_for
 from chromantis_assets.pipeline.production.releases import Release, Releases
 from chromantis_assets.pipeline.production.reproduction import reproduce
+from chromantis_assets.pipeline.production.roster import file_formats, roster
 from chromantis_assets.pipeline.production.submissions import Record, Submission, round_folder
+from chromantis_assets.pipeline.production.troubles import standing_troubles, troubles_in
 from chromantis_assets.pipeline.production.writing import Order, model_of, write_submission
 from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import WEEK
+from chromantis_models.exceptions import ChromantisError, cause_of
 
 log = logging.getLogger(__name__)
 LAST_RUN_FILE = "last_run.txt"
-
-
-class StaleData(ChromantisError):
-    pass
 
 
 class _Unchanged(Exception):
@@ -53,69 +48,51 @@ class Week:
     ) -> None:
         self.workspace, self.home, self.reference_date = workspace, workspace.home, reference_date
         self.choices = choices = choices or Choices()
-        listed = workspace.calendar.require_listed(reference_date)
-        self.is_open = any(now <= found.deadline for found in listed)
-        rounds, skipped = self._rounds_with_data(listed)
-        file_format = choices.file_format or self.home.settings.production.file_format
-        if refusing := [found for found in rounds if file_format not in found.file_formats]:
-            raise ChromantisError(
-                f"The {refusing[0].hub} hub takes {' or '.join(refusing[0].file_formats)}, not {file_format}."
-            )
+        self.is_open = any(now <= found.deadline for found in workspace.calendar.require_listed(reference_date))
+        hubs = roster(workspace, reference_date, allow_stale=choices.allow_stale)
+        rounds = hubs.rounds
+        formats = file_formats(rounds, choices.file_format or self.home.settings.production.file_format)
         if choices.release and choices.recipe:
             raise ChromantisError("A release already has its recipe. Give --release or --recipe, not both.")
         overrides = overrides_for(self.home, reference_date)
-        self.order = Order(rounds, model_of(workspace), file_format, overrides, skipped, now)
+        self.order = Order(rounds, model_of(workspace), formats, overrides, hubs.skipped, now, tuple(hubs.unanswerable))
         if choices.release:
             Releases(self.home)[choices.release].require_old_enough(rounds[0])
         if choices.recipe:
             workspace.recipes.resolve(choices.recipe)
 
-    def _rounds_with_data(self, listed: list[Round]) -> tuple[list[Round], dict[str, str]]:
-        skipped = dict.fromkeys(self.workspace.problem.hubs, "its configuration does not list the round yet")
-        rounds = []
-        for found in sorted(listed, key=lambda found: found.deadline):
-            require_answerable(found, self.workspace.problem)
-            states = list(freshness(self.workspace.archive, found))
-            weeks = [one.newest_week for one in states if one.newest_week]
-            if any(one.weeks_behind == 0 for one in states) or (weeks and self.choices.allow_stale):
-                rounds.append(found)
-                del skipped[found.hub]
-            else:
-                skipped[found.hub] = f"its data is stale, ending {max(weeks)}" if weeks else "it has no data"
-        if not rounds:
-            ends = "; ".join(f"{hub}: {why}" for hub, why in skipped.items())
-            lag = min(target.lag for target in self.workspace.problem.targets)
-            raise StaleData(
-                f"There was no release for the round {self.reference_date} by {spoken(listed[0].deadline)}, so it is "
-                f"skipped: it needs the week of {listed[0].origin - lag * WEEK} ({ends}). Wait and run `chromantis "
-                "ingest`, or pass --allow-stale to forecast from the older weeks. If the data always comes this "
-                "late, give the target a `lag` in problem.toml."
-            )
-        return rounds, skipped
-
     def forecast(self) -> Submission:
-        """If the model fails, the baseline's files are stored instead."""
+        """Where the model fails, for one hub or for all, the baseline's files are stored instead."""
         if submission := self._replayed():
             return self._ran(submission)
+        self._alert(*standing_troubles(self.workspace, self.reference_date, self.order.now))
         try:
-            submission = self._store(self._release())
+            submission = self._store(self.order, self._release())
         except Exception as error:
             log.debug("The model failed", exc_info=True)
-            return self.fall_back(
-                str(error) if isinstance(error, ChromantisError) else f"{type(error).__name__}: {error}"
-            )
-        self._alert_about_data(submission.record)
+            return self.fall_back(cause_of(error))
+        record = submission.record
+        self._alert(*troubles_in(record, self.workspace))
+        if failed := [found for found in self.order.rounds if found.hub in record.failed_hubs]:
+            with suppress(ChromantisError):  # the hub takes no file of ours, as the alert has said
+                self._stand_in(replace(self.order, rounds=failed), f"{record.skipped_hubs[failed[0].hub]}.")
         return self._ran(submission)
 
     def fall_back(self, because: str) -> Submission:
-        submission = self._store(None, because)
-        standing = Submission.by_hub(self.home, self.reference_date)
-        kept = [hub for hub, own in standing.items() if not own.record.is_fallback]
-        replaced = [hub for hub in submission.record.files if hub not in kept]
-        outcomes = [f"The baseline's files stand in for {', '.join(replaced)}."] * bool(replaced)
-        outcomes += [f"An earlier run's files stay for {', '.join(kept)}."] * bool(kept)
-        self._alert("fallback", f"The model gave no forecast. {' '.join(outcomes)} The cause: {because}")
+        """Store the baseline's files for every hub."""
+        submission = self._stand_in(self.order, because)
+        self._alert(*troubles_in(submission.record, self.workspace))
         return self._ran(submission)
+
+    def _stand_in(self, order: Order, because: str) -> Submission:
+        submission = self._store(order, None, because)
+        standing = Submission.by_hub(self.home, self.reference_date)
+        kept = [hub for hub in submission.record.files if not standing[hub].record.is_fallback]
+        replaced = [hub for hub in submission.record.files if hub not in kept]
+        outcomes = [f"The baseline's files stand in for {', '.join(replaced)}."] if replaced else []
+        outcomes += [f"An earlier run's files stay for {', '.join(kept)}."] if kept else []
+        self._alert(Alert("fallback", f"The model gave no forecast. {' '.join(outcomes)} The cause: {because}"))
+        return submission
 
     def _replayed(self) -> Submission | None:
         """A closed round that was forecast in time is replayed as it was, whatever has changed since."""
@@ -138,14 +115,15 @@ class Week:
         recipe = choices.recipe and self.workspace.recipes.resolve(choices.recipe)
         return Blueprint(self.workspace, recipe, choices.seeds).automatic_release(first)
 
-    def _store(self, release: Release | None, fallback_because: str | None = None) -> Submission:
+    def _store(self, order: Order, release: Release | None, fallback_because: str | None = None) -> Submission:
         """A run that would change nothing adds no version."""
-        earlier = Submission.versions(self.home, self.reference_date)[-1:]
-        stamp = f"{self.order.now.astimezone(UTC):%Y%m%dT%H%M%S%fZ}-{release.name if release else 'fallback'}"
+        versions = Submission.versions(self.home, self.reference_date)
+        earlier = [version for version in versions if version.record.is_fallback == (release is None)][-1:]
+        stamp = f"{order.now.astimezone(UTC):%Y%m%dT%H%M%S%fZ}-{release.name if release else 'fallback'}"
         folder = round_folder(self.home, self.reference_date) / stamp
         try:
             with atomic(folder) as temporary:
-                record = write_submission(self.workspace, self.order, release, temporary, fallback_because)
+                record = write_submission(self.workspace, order, release, temporary, fallback_because)
                 if earlier and _outcome(earlier[0].record) == _outcome(record):
                     raise _Unchanged
         except _Unchanged:
@@ -156,23 +134,15 @@ class Week:
         write_text(submission.folder.parent / LAST_RUN_FILE, submission.folder.name)
         return submission
 
-    def _alert_about_data(self, record: Record) -> None:
-        listed = [found.hub for found in self.workspace.calendar.listed(self.reference_date)]
-        faults = [f"There is no file for {hub}: {why}." for hub, why in record.skipped_hubs.items() if hub in listed]
-        faults += [
-            f"{one.target} ends {one.newest_week}; the gap is masked." for one in record.freshness if one.weeks_behind
-        ]
-        if faults:
-            self._alert("stale", " ".join(faults))
-
-    def _alert(self, kind: str, message: str) -> None:
+    def _alert(self, *alerts: Alert) -> None:
         """A replay of a closed round wakes nobody."""
-        if self.is_open:
+        for kind, message in alerts if self.is_open else ():
             alert(self.home, kind, self.reference_date, message)
 
 
 def _outcome(record: Record) -> object:
-    return record.files, record.release, record.overrides, record.fallback_because, record.skipped_hubs
+    of_data = record.overrides, record.accepted, record.set_aside
+    return record.files, record.release, record.fallback_because, record.skipped_hubs, of_data
 
 
 def last_run(home: Home, reference_date: date) -> Submission:
@@ -186,23 +156,34 @@ def outbox(home: Home) -> Path:
 
 
 def publish(workspace: Workspace, submission: Submission, folder: Path) -> list[Path]:
-    """Copy the files, validating each again, and add the metadata. A fallback never replaces the model's file."""
+    """Copy the files, validating each again, and add the metadata. A fallback never replaces the model's file.
+
+    If something fails for one hub, the others are published before the error is raised.
+    """
     record, home = submission.record, workspace.home
     standing = Submission.by_hub(home, record.reference_date)
-    rounds = [found for found in workspace.calendar.listed(record.reference_date) if found.hub in record.files]
-    paths, fallbacks = [], []
-    for found in rounds:
-        source = standing[found.hub] if record.is_fallback else submission
-        paths.append(folder / source.record.files[found.hub].path)
-        copy_hub_file(source.file(found.hub), found, paths[-1])
-        fallbacks += [f"{found.hub}: {source.record.fallback_because}"] * source.record.is_fallback
+    forecasts, metadata, fallbacks, faults = [], [], [], []
+    for found in workspace.calendar.listed(record.reference_date):
+        hub = found.hub
+        if hub not in record.files and not (hub in record.failed_hubs and hub in standing):
+            continue
+        source = submission if hub in record.files and not record.is_fallback else standing[hub]
+        try:
+            copy_hub_file(source.file(hub), found, path := folder / source.record.files[hub].path)
+            forecasts.append(path)
+            if source.record.is_fallback:
+                fallbacks.append(f"{hub}: {source.record.fallback_because}")
+            if text := metadata_text(home, found, record.model):
+                write_text(path := folder / hub / metadata_path(record.model), text)
+                metadata.append(path)
+        except ChromantisError as error:
+            if hub in record.files:  # for a failed hub, the record says why an earlier file will not do either
+                faults.append(str(error))
     marker = folder / f"FALLBACK-{record.reference_date}.txt"
     if fallbacks:
         write_text(marker, "\n".join(["These hubs' files hold the flat baseline, not the model.", *fallbacks, ""]))
     else:
         marker.unlink(missing_ok=True)
-    for found in rounds:
-        if text := metadata_text(home, found, record.model):
-            paths.append(folder / found.hub / metadata_path(record.model))
-            write_text(paths[-1], text)
-    return paths
+    if faults:
+        raise ChromantisError(" ".join([*faults, f"The other files are in {folder}."] if forecasts else faults))
+    return [*forecasts, *metadata]

@@ -1,5 +1,6 @@
 """Writing one round's validated files and their record into a folder."""
 
+import logging
 import shutil
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,19 +16,21 @@ from chromantis_assets.hubs.export import write_hub_file
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.targets import Outlook, all_rows
 from chromantis_assets.hubs.validation.findings import Finding
-from chromantis_assets.hubs.validation.submission import check_window, is_open, last_values
+from chromantis_assets.hubs.validation.plausibility import expected_ranges
+from chromantis_assets.hubs.validation.submission import check_window, is_open
 from chromantis_assets.integrity import sha256
+from chromantis_assets.overrides import OVERRIDES_FILE, Override
 from chromantis_assets.pipeline.method import method_digest
 from chromantis_assets.pipeline.production import data_state
 from chromantis_assets.pipeline.production.fitting import age_note
 from chromantis_assets.pipeline.production.outlooks import Outlooks
-from chromantis_assets.pipeline.production.overrides import Override
 from chromantis_assets.pipeline.production.releases import Release
 from chromantis_assets.pipeline.production.submissions import RECORD_FILE, ROWS_FILE, HubFile, Record
 from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.exceptions import ChromantisError, cause_of
 from chromantis_models.weeks import season_of
 
+log = logging.getLogger(__name__)
 SETTINGS_FOLDER = "settings"
 
 
@@ -37,10 +40,11 @@ class Order:
 
     rounds: list[Round]  # by deadline
     model: str
-    file_format: str
+    file_formats: dict[str, str]  # by hub
     overrides: tuple[Override, ...]
     skipped_hubs: dict[str, str]
     now: datetime
+    failed_hubs: tuple[str, ...] = ()  # those of the skipped ones that ask for what cannot be given
 
 
 def model_of(workspace: Workspace) -> str:
@@ -51,30 +55,26 @@ def model_of(workspace: Workspace) -> str:
 def write_submission(
     workspace: Workspace, order: Order, release: Release | None, folder: Path, fallback_because: str | None = None
 ) -> Record:
-    """Without a release, the baseline's."""
+    """The release's files or, without one, the baseline's. A hub whose file fails does not stop the others."""
     outlooks = {found.deadline: Outlooks(workspace, found, order.overrides, release) for found in order.rounds}
-    files, tables, written, skipped = {}, [], [], dict(order.skipped_hubs)
+    files, tables, written, failures = {}, [], [], dict[str, str]()
     notes = _release_notes(release, order.rounds[0])
     for found in order.rounds:
-        outlook, findings = outlooks[found.deadline].outlook, list[Finding]()
-        if not (rows := all_rows(found, outlook)):
-            skipped[found.hub] = "none of its targets is forecast"
+        outlook = outlooks[found.deadline].outlook
+        try:
+            path, rows, own_notes = _write_file(found, outlook, order, folder)
+        except Exception as error:  # a hub's configuration can hold anything
+            log.debug("The file for %s failed", found.hub, exc_info=True)
+            failures[found.hub] = cause_of(error).removesuffix(".")
             continue
-        last = last_values(workspace.calendar, found)
-        path = write_hub_file(rows, found, order.model, folder, order.file_format, last, findings)
         files[found.hub] = HubFile(
             path=path.relative_to(folder).as_posix(), sha256=sha256(path), deadline=found.deadline
         )
-        tables.append(rows.filter(pc.not_equal(rows["output_type"], "sample")))
+        tables.append(rows)
         written.append((found, outlook))
-        findings += check_window(found, order.now) if is_open(found, order.now) else []
-        notes += [f"{found.hub}: {finding}" for finding in findings]
-        if len(tables[-1]) == len(rows) and any(task.sampling for task in found.tasks):
-            notes.append(f"{found.hub}: no samples, because no recipe of the release has a sampled head.")
+        notes += [f"{found.hub}: {note}" for note in own_notes]
     if not files:
-        raise ChromantisError(
-            f"Nothing that the hubs ask for in the round {order.rounds[0].reference_date} is forecast."
-        )
+        raise ChromantisError(" ".join(f"{cause}." for cause in dict.fromkeys(failures.values())))
     record = Record(
         reference_date=order.rounds[0].reference_date,
         made_at=order.now,
@@ -82,8 +82,10 @@ def write_submission(
         release=release.name if release else None,
         fallback_because=fallback_because,
         files=files,
-        skipped_hubs=skipped,
+        skipped_hubs=order.skipped_hubs | failures,
+        failed_hubs=(*order.failed_hubs, *failures),
         overrides=order.overrides,
+        accepted=workspace.archive.accepted,
         notes=tuple(notes),
         data_releases=data_state.data_releases(workspace.archive, order.rounds[-1]),
         batches=tuple(name for (name,) in workspace.archive.db.execute("from stored.batches order by 1").fetchall()),
@@ -95,6 +97,24 @@ def write_submission(
     (folder / RECORD_FILE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
     _keep_settings(workspace, folder / SETTINGS_FOLDER)
     return record
+
+
+def _write_file(round_: Round, outlook: Outlook, order: Order, folder: Path) -> tuple[Path, pa.Table, list[object]]:
+    """Returns the hub's file, its rows without the samples, and notes on it."""
+    if not (rows := all_rows(round_, outlook)):
+        raise ChromantisError(f"Nothing that {round_.hub} asks for in the round {round_.reference_date} is forecast.")
+    believed, findings = outlook.observed, list[Finding]()
+    expectations = {
+        target: expected_ranges(target, believed.problem.locations, believed.values[:, index])
+        for index, target in enumerate(believed.problem.targets)
+        if target.hub == round_.hub
+    }
+    path = write_hub_file(rows, round_, order.model, folder, order.file_formats[round_.hub], expectations, findings)
+    notes: list[object] = [*findings, *(check_window(round_, order.now) if is_open(round_, order.now) else [])]
+    without_samples = rows.filter(pc.not_equal(rows["output_type"], "sample"))
+    if len(without_samples) == len(rows) and any(task.sampling for task in round_.tasks):
+        notes.append("no samples, because no recipe of the release has a sampled head.")
+    return path, without_samples, notes
 
 
 def _release_notes(release: Release | None, round_: Round) -> list[str]:
@@ -113,11 +133,13 @@ def _release_notes(release: Release | None, round_: Round) -> list[str]:
 def _state_of_data(
     workspace: Workspace, written: list[tuple[Round, Outlook]], overrides: tuple[Override, ...]
 ) -> dict[str, Any]:
-    archive = workspace.archive
+    archive, rounds = workspace.archive, [found for found, _ in written]
+    masked = (data_state.masked_cells(own.observed, data_state.asked_targets(archive, found)) for found, own in written)
     return {
-        "freshness": [one for found, _ in written for one in data_state.freshness(archive, found)],
-        "unknown_revisions": data_state.unknown_revisions(workspace.calendar, [found for found, _ in written]),
-        "masked": [one for pair in written for one in data_state.masked_cells(archive, *pair, overrides)],
+        "freshness": [one for found in rounds for one in data_state.freshness(archive, found)],
+        "unknown_revisions": data_state.unknown_revisions(workspace.calendar, rounds),
+        "masked": [cell for cells in masked for cell in cells],
+        "set_aside": [one for found in rounds for one in data_state.set_aside(archive, found)],
         "corrections": [one for pair in written for one in data_state.corrected_weeks(archive, *pair)],
         "omitted": dict(one for pair in written for one in data_state.omitted(archive, *pair, overrides)),
     }
@@ -130,5 +152,7 @@ def _keep_settings(workspace: Workspace, folder: Path) -> None:
     (folder / home.settings_file.name).write_text(tomlkit.dumps(home.settings.model_dump(include={"simulated"})))
     problem = workspace.problem.model_dump(mode="json", exclude_defaults=True)
     (folder / "problem.toml").write_text(tomlkit.dumps(problem), encoding="utf-8")
-    if (deadlines := home.path / "deadlines.toml").exists():
+    if accepted := [entry.model_dump(exclude_defaults=True) for entry in workspace.archive.accepted]:
+        (folder / OVERRIDES_FILE).write_text(tomlkit.dumps({"accept": accepted}), encoding="utf-8")
+    if (deadlines := home.file("deadlines.toml")).exists():
         shutil.copy(deadlines, folder)
