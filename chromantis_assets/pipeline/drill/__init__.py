@@ -1,0 +1,1 @@
+"""Rehearsing a Wednesday and its faults in a copy of the home."""
