@@ -76,6 +76,14 @@ def test_a_newly_required_target_stops_its_hub_alone_and_fails_validation(stage,
     assert [one.rule for one in validate(workspace.calendar, "covid", earlier, stage.now).failures] == ["req_vals"]
 
 
+def test_the_command_writes_the_other_hubs_files_and_fails(stage, chromantis, tmp_path):
+    require_a_new_target(stage)
+    stage.deliver()
+    done = chromantis(stage.home, "forecast", "--round", DAY, "--out", tmp_path / "out")
+    assert (done.returncode, "no file for covid: the hub requires the target" in done.stderr) == (1, True)
+    assert sorted(folder.name for folder in (tmp_path / "out").iterdir()) == ["flusight", "rsv"]
+
+
 def test_the_watch_tells_of_a_hubs_change_before_the_data_has_come(stage, alerts):
     stage = replace(stage, now=wednesday(DAY, 1))
     require_a_new_target(stage)

@@ -40,6 +40,7 @@ def forecast(
 
     from chromantis_assets.home import Home
     from chromantis_assets.pipeline.production import weekly
+    from chromantis_assets.pipeline.production.troubles import no_file
     from chromantis_assets.pipeline.production.watch import last_round_in_reach
     from chromantis_assets.pipeline.workspace import Workspace
     from chromantis_assets.reports.submission_text import describe_record
@@ -69,6 +70,9 @@ def forecast(
         raise ChromantisError(
             f"The model failed, so hubs without an earlier file got the baseline's: {record.fallback_because}"
         )
+    if record.failed_hubs:
+        reasons = (no_file(hub, record.skipped_hubs[hub]) for hub in record.failed_hubs)
+        raise ChromantisError(f"{' '.join(reasons)} The other hubs' files are written.")
 
 
 def validate(

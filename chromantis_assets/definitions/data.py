@@ -1,5 +1,6 @@
 """Assets of the data: releases, the archive, the truth, and the scores of the hubs' own models."""
 
+from datetime import date
 from pathlib import Path
 
 import dagster as dg
@@ -8,6 +9,8 @@ import pandas as pd
 from chromantis_assets.definitions import partitions
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
+from chromantis_assets.definitions.tags import ROUND_TAG
+from chromantis_assets.pipeline.production.alerts import alert
 from chromantis_assets.pipeline.scoring import Scorer, truth_file
 from chromantis_assets.reports.score_text import PAIRWISE, table
 from chromantis_assets.sources.ingest import ingest
@@ -31,6 +34,9 @@ def source_releases(context: dg.AssetExecutionContext, config: IngestConfig, hom
     located = home.locate()
     mirror = Path(config.mirror) if config.mirror else None if config.public else located.settings.mirror
     summaries = ingest(plan_ingest(located, mirror))
+    unread = [summary.hub_failure for summary in summaries if summary.hub_failure]
+    for failure in unread if ROUND_TAG in context.run.tags else ():
+        alert(located, "hub", date.fromisoformat(context.run.tags[ROUND_TAG]), failure)
     workspace = home.workspace()
     workspace.archive.remove_outdated_files()
     partitions.register(context.instance, partitions.named_recipes_keys(workspace.home))
@@ -41,7 +47,7 @@ def source_releases(context: dg.AssetExecutionContext, config: IngestConfig, hom
             "new_releases": sum(summary.releases for summary in summaries),
             "new_forecast_files": sum(summary.forecast_files for summary in summaries),
             "newly_set_aside": [reason for summary in summaries for reason in summary.set_aside],
-            "not_read": [notice for summary in summaries for notice in summary.notices],
+            "not_read": unread + [notice for summary in summaries for notice in summary.notices],
         }
     )
 

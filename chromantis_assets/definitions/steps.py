@@ -17,7 +17,7 @@ from chromantis_assets.definitions.tags import ROUND_TAG
 from chromantis_assets.home import Home
 from chromantis_assets.pipeline.production import watch
 from chromantis_assets.pipeline.production.alerts import alert
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.exceptions import ChromantisError, cause_of
 
 log = logging.getLogger(__name__)
 Work = TypeVar("Work", bound=Callable[..., Any])
@@ -88,7 +88,7 @@ def after_the_files(context: dg.AssetExecutionContext, home: Home) -> Iterator[N
     except Exception as error:
         if not context.job_def.has_node("production_hub_files"):
             raise
-        message = f"The hubs' files are out, but {context.asset_key.to_user_string()} failed: {watch.cause_of(error)}"
+        message = f"The hubs' files are out, but {context.asset_key.to_user_string()} failed: {cause_of(error)}"
         context.log.error(message, exc_info=not isinstance(error, ChromantisError))
         context.log_event(dg.AssetObservation(context.asset_key, metadata={"failed": message}))
         if ROUND_TAG in context.run.tags:

@@ -20,6 +20,7 @@ from chromantis_assets.pipeline.production.releases import Releases
 from chromantis_assets.pipeline.production.replays import replay_needs_an_unasked_fit
 from chromantis_assets.pipeline.production.roster import StaleData
 from chromantis_assets.pipeline.production.track_record import score_earlier
+from chromantis_assets.pipeline.production.troubles import no_file
 from chromantis_assets.pipeline.production.watch import open_round
 from chromantis_assets.reports.submission_text import describe_record, describe_releases, plain_table
 from chromantis_models.exceptions import ChromantisError
@@ -117,8 +118,10 @@ def production_forecast(
         "summary": describe_record(record, week.workspace.problem),
     }
     yield dg.Output(None, metadata=metadata | {"path": dg.MetadataValue.path(submission.folder)})
+    failures = [record.fallback_because] if record.fallback_because else []
+    failures += [no_file(hub, record.skipped_hubs[hub]) for hub in record.failed_hubs]
     yield dg.AssetCheckResult(
-        check_name="model_gave_the_forecast", passed=not record.is_fallback, description=record.fallback_because
+        check_name="model_gave_the_forecast", passed=not failures, description=" ".join(failures) or None
     )
     late = {one.target: str(one.newest_week) for one in record.freshness if one.weeks_behind != 0}
     yield dg.AssetCheckResult(

@@ -21,7 +21,7 @@ from chromantis_assets.pipeline.production.weekly import Week, outbox, publish
 from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.sources.declared import BUILT_IN_HUBS
 from chromantis_assets.warehouse.store import Store
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.exceptions import ChromantisError, cause_of
 from chromantis_models.problem import LOCAL_HUB
 from chromantis_models.weeks import WEEK, saturday_of
 
@@ -48,11 +48,6 @@ def alerting_on_failure(home: Home, now: datetime) -> Iterator[None]:
     except Exception as error:
         alert(home, "failure", _round_to_name(home, now), f"The watch cannot go on: {cause_of(error)}")
         raise
-
-
-def cause_of(error: Exception) -> str:
-    """An error in words for an alert. Ours are sentences already."""
-    return str(error) if isinstance(error, ChromantisError) else f"{type(error).__name__}: {error}"
 
 
 def _recipe_faults(home: Home) -> list[str]:
