@@ -260,6 +260,8 @@ def test_a_table_is_fitted_again_after_eight_new_weeks_and_a_pinned_release_is_c
     assert f"Fitted again for the round {first + 8 * WEEK}: 8 new weeks had come since {first}." in eighth.notes
     pinned = production_worlds.forecast(home, first + 8 * WEEK, release=start.release).record
     assert [any("has not learned from" in note for note in one.notes) for one in (seventh, pinned)] == [False, True]
+    with pytest.warns(UserWarning, match="has not learned from the 8 weeks"):
+        Project(home.path).forecast(start.release, first + 8 * WEEK)
 
 
 def test_a_declared_covariate_reaches_the_default_recipe(tmp_path):

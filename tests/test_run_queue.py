@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 import dagster as dg
 import psutil
 import pytest
+from dagster._core.definitions.reconstruct import ReconstructableRepository
+from dagster._core.execution.api import execute_run
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 from dagster._core.run_coordinator import SubmitRunContext
 from dagster._core.test_utils import create_run_for_test
@@ -85,6 +87,20 @@ def test_research_fills_its_places_and_this_weeks_runs_still_start(
         assert len(dequeue(instance)) == research - backfills
         ingest, first, _ = (submit(instance, job, partition=day) for job in ("refresh_data", "wednesday", "production"))
         assert dequeue(instance) == [ingest, first]
+
+
+def test_this_week_queues_the_open_rounds_wednesday(home, instance, monkeypatch):
+    monkeypatch.setenv("CHROMANTIS_HOME", str(home.path))
+    job = ReconstructableRepository.for_module("chromantis_assets.definitions", "defs").get_reconstructable_job(
+        "this_week"
+    )
+    run = instance.create_run_for_job(
+        job.get_definition(), remote_job_origin=ORIGIN, job_code_origin=job.get_python_origin()
+    )
+    assert execute_run(job, run, instance).success
+    (queued,) = map(instance.get_run_by_id, dequeue(instance))
+    assert (queued.job_name, queued.job_code_origin.job_name) == ("wednesday", "wednesday")
+    assert queued.tags["dagster/partition"] == str(open_round(home, datetime.now(UTC)))
 
 
 def test_runs_that_an_earlier_version_queued_still_take_turns(instance):
