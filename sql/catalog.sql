@@ -1,10 +1,12 @@
 -- The views that `warehouse.duckdb` offers over the stored Parquet files.
 
 -- One row for each release of each signal. `priority` 0 is a hub's own target data.
--- One that the user has accepted in overrides.toml is no longer set aside.
+-- One that a later ingest found to be misread is set aside. One that the user has accepted in overrides.toml is not.
 create view releases as
-select * replace (if(release in (from stored.accepted), null, set_aside_because) as set_aside_because)
-from stored.releases;
+select releases.* replace (
+    if(release in (from stored.accepted), null, coalesce(set_aside_because, reason)) as set_aside_because)
+from stored.releases
+left join (select release, min(reason) as reason from stored.withdrawals group by all) using (release);
 
 -- Every value that was not set aside. A null value was published as missing.
 create view observations as

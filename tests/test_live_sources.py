@@ -338,6 +338,30 @@ def test_a_week_of_claims_is_its_saturday_whose_fill_method_is_blank_and_a_missi
     assert release_times(live.home, "flu inpatient claims") == ["2025-01-15 12:00"]
 
 
+def test_claims_that_a_home_had_smoothed_twice_stand_at_no_time_and_are_kept(live):
+    def report(time, days):
+        cells = [("al", f"2025-01-{day:02d}", day) for day in days]
+        live.delphi.report("claims_inpatient", "claims_inpatient_adm_pct_claims_flu", time, *cells)
+
+    claims, saturday = "flu inpatient claims", "2025-01-18"
+    live.only("delphi-claims", daily="mean")
+    for time, days in {"2025-01-13": range(5, 13), "2025-01-20": range(13, 20)}.items():
+        report(time, days)
+        live.load(f"{time} 15:00")
+    assert known(live.home, claims) == {("01", NEXT_WEEK): 0.08, ("01", saturday): 0.15}
+
+    live.only("delphi-claims")
+    live.load("2025-01-21 09:00")
+    report("2025-01-27", range(20, 27))
+    live.load("2025-01-27 15:00")
+    assert known(live.home, claims, "2025-01-21 09:00") == {("01", NEXT_WEEK): 0.11, ("01", saturday): 0.18}
+    ever = feeds.query(live.home, "select value from revisions where signal = ? order by 1", claims)
+    assert ever == [(0.11,), (0.18,), (0.25,)]
+    assert ["already covered a week" in reason for reason in feeds.set_aside(live.home)] == [True, True]
+    assert feeds.query(live.home, "select count(*) from stored.observations where value in (0.08, 0.15)") == [(3,)]
+    assert feeds.query(live.home, sql("broken_newest_releases")) == []
+
+
 @pytest.mark.parametrize("name", ["socrata-wastewater", "delphi-wastewater"])
 def test_wastewater_is_the_median_of_a_states_sites_and_a_missing_pathogen_is_noted(live, name):
     levels = {

@@ -15,7 +15,7 @@ from chromantis_assets.sources.cells import parse_day, parse_moment, parse_satur
 from chromantis_assets.sources.declared import DelphiSource
 from chromantis_assets.sources.locations import NATION, states
 from chromantis_assets.sources.releases import OTHER_PLACE, as_timestamps, split_releases
-from chromantis_assets.sources.rereading import add_locations_left_out
+from chromantis_assets.sources.rereading import add_locations_left_out, withdraw_averages
 from chromantis_assets.sources.service import Client, Unavailable
 from chromantis_assets.sources.tables import Table, UnreadableTable
 from chromantis_assets.sources.timing import add_dated
@@ -55,6 +55,8 @@ def ingest_delphi(source: DelphiSource, client: Client, batch: Batch, paged: boo
         raise Unavailable(f"the reply {error}") from None
     if not read_through:
         add_locations_left_out(batch, releases)
+    if source.daily == "saturday":
+        withdraw_averages(batch, source.signals, releases, latest)
     add_dated(batch, releases)
     batch.mark_read(f"{asked}@{latest}")
 

@@ -29,6 +29,7 @@ TABLES = {
         released_at timestamptz, content_hash varchar, row_count bigint, set_aside_because varchar""",
     "set_aside_cells": """release varchar, location varchar, target_end_date date, value double,
         reason varchar, is_rescaled boolean""",
+    "withdrawals": "release varchar, reason varchar",
     "forecast_rows": """file varchar, reference_date date, target varchar, horizon integer,
         location varchar, output_type varchar, output_type_id varchar, value double""",
     "forecast_files": """file varchar, hub varchar, model varchar, role varchar, path varchar,
