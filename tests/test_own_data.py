@@ -14,11 +14,12 @@ from chromantis_assets.home import Home
 from chromantis_assets.pipeline.production.roster import StaleData
 from chromantis_assets.pipeline.production.watch import default_round
 from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.reports.briefings import production_briefing
 from chromantis_assets.sources import table_files, workbooks
 from chromantis_models.exceptions import ChromantisError
 from chromantis_models.weeks import WEEK
 from tests import commands, counties, feeds, production_worlds, worlds
-from tests.counties import LAST_WEEK, SEASON, TARGET, declare, export, rows
+from tests.counties import EXPORTED, LAST_WEEK, SEASON, TARGET, declare, export, rows
 from tests.feeds import at, known
 
 WEEKS, COUNT = "Week ending", "Flu admissions"
@@ -190,6 +191,14 @@ def test_without_release_dates_a_round_sees_no_week_before_its_lag_allows_and_le
     assert panel.weeks[np.flatnonzero(panel.has_targets)[-1]] == day - (1 + lag) * WEEK
     assert np.isnan(panel.reports).all()
     assert "revisions are unknown" in Project(home.path).backtest(SEASON, "tiny").method
+
+
+def test_the_brief_says_when_a_later_export_stood_in_for_a_replayed_rounds_data(own):
+    home, day = export(own, rows()), date(2024, 1, 6)
+    for round_, is_filled in ((day, True), (LAST_WEEK + WEEK, False)):
+        production_worlds.forecast(home, round_, feeds.at(EXPORTED), recipe="baseline")
+        method = production_briefing(Workspace.open(home), round_).method
+        assert (method["hindsight"], "no cell is filled" in method["summary"]) == (is_filled, not is_filled)
 
 
 def test_later_exports_become_a_real_release_history(own):

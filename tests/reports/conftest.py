@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import tomlkit
+from dagster import DagsterInstance
 from playwright.sync_api import sync_playwright
 
 from chromantis_assets.cli.modelling import study
@@ -74,9 +75,11 @@ def weekly_run(backtested, tmp_path_factory):
         "production_forecast": {"config": {"recipe": "tiny", "seeds": 1}},
         "production_hub_files": {"config": {"folder": str(home.path / "out")}},
     }
-    defs.resolve_job_def("production").execute_in_process(
-        {"ops": ops}, partition_key=str(day), resources={"home": HomeResource(path=str(home.path))}
-    )
+    with DagsterInstance.ephemeral() as instance:
+        instance.add_dynamic_partitions("round", [str(day)])
+        defs.resolve_job_def("production").execute_in_process(
+            {"ops": ops}, instance, str(day), resources={"home": HomeResource(path=str(home.path))}
+        )
     return Reported(home, home.path / "out", home.path / "report")
 
 
