@@ -14,7 +14,7 @@ from chromantis_assets.simulation.demo import (
 )
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import write_mirror
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.weeks import WEEK
 
 TENFOLD = ("US", *(f"{number:05d}" for number in range(1, 530)))
 FIRST_WEEK, FIRST_RELEASE = date(2022, 2, 5), date(2024, 11, 16)

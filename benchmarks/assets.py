@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from chromantis_assets.definitions.runner import open_instance
-from chromantis_assets.home import Home
+from chromantis_assets.storage.home import Home
 
 
 def main() -> None:

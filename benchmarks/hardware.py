@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from chromantis_models.tensors import best_device
+from chromantis_models.engine.tensors import best_device
 
 
 def describe_hardware(device: torch.device) -> str:

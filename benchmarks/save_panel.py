@@ -4,10 +4,10 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
 
 
 def main() -> None:

@@ -15,16 +15,16 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.hubs.rounds import Calendar
-from chromantis_assets.pipeline.panels import Panels
 from chromantis_assets.simulation.demo import simulated_home, simulated_problem
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import release_time, write_mirror
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
+from chromantis_assets.stages.panels import Panels
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import quoted, sql
-from chromantis_models.panel import Panel, trailing
-from chromantis_models.weeks import WEEK, season_weeks
+from chromantis_models.core.panel import Panel, trailing
+from chromantis_models.core.weeks import WEEK, season_weeks
 
 PROBLEM = simulated_problem()
 MODELS = 39  # × 6 targets × 53 locations × 9 rounds × 4 horizons × 23 levels = 10.3 million rows
@@ -92,11 +92,11 @@ def score_with_pandas(folder: Path) -> float:
 
 
 def fit_and_forecast(locations: int) -> float:
-    from chromantis_models.forecaster import Forecaster
-    from chromantis_models.recipe import Recipe
-    from chromantis_models.training.fitting import fit_jobs
-    from chromantis_models.training.folds import Fold
-    from chromantis_models.training.stages import prepare
+    from chromantis_models.core.recipe import Recipe
+    from chromantis_models.examples.folds import Fold
+    from chromantis_models.families.forecaster import Forecaster
+    from chromantis_models.families.network.fitting import fit_jobs
+    from chromantis_models.revisions.jobs import prepare
 
     start = time.perf_counter()
     world = SimulatedWorld(simulated_problem(("US", *map(str, range(1, locations)))), date(2022, 8, 6), LAST_WEEK, 0)

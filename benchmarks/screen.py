@@ -18,18 +18,18 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from chromantis_assets.home import Home
+from chromantis_assets.formats.cells import noon
 from chromantis_assets.sources.batch import Batch
-from chromantis_assets.sources.cells import noon
 from chromantis_assets.sources.git import Repository
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.sources.releases import KEY, Release
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.store import Store
-from chromantis_models.masks import PARTIAL_REPORTING, apply_masks
-from chromantis_models.panel import Panel
-from chromantis_models.problem import Problem, Target
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.masks import PARTIAL_REPORTING, apply_masks
+from chromantis_models.core.panel import Panel
+from chromantis_models.core.problem import Problem, Target
+from chromantis_models.core.weeks import WEEK
 
 WEEKS = 104
 OTHER_HUBS = {

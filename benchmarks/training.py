@@ -14,16 +14,16 @@ from typing import Any
 import torch
 
 from benchmarks.hardware import describe_hardware
-from chromantis_models.forecaster import Forecaster
-from chromantis_models.panel import Panel
-from chromantis_models.recipe_files import built_in_recipe
-from chromantis_models.streams import Streams
-from chromantis_models.tensors import best_device, one_thread_per_operation, worker_count
-from chromantis_models.training.fitting import fit_jobs, plan_stacks
-from chromantis_models.training.folds import Fold
-from chromantis_models.training.stack import Stack
-from chromantis_models.training.stages import Job, prepare
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.panel import Panel
+from chromantis_models.core.weeks import WEEK
+from chromantis_models.engine.streams import Streams
+from chromantis_models.engine.tensors import best_device, one_thread_per_operation, worker_count
+from chromantis_models.examples.folds import Fold
+from chromantis_models.families.forecaster import Forecaster
+from chromantis_models.families.network.fitting import fit_jobs, plan_stacks
+from chromantis_models.families.network.stack import Stack
+from chromantis_models.families.recipe_files import built_in_recipe
+from chromantis_models.revisions.jobs import Job, prepare
 
 RECIPES = ("B_width256", "A_blocks3")
 BASELINE = {"training_members": 128, "training_draws": "joint"}

@@ -18,33 +18,33 @@ import pandas as pd
 import pyarrow as pa
 from matplotlib.figure import Figure
 
-from chromantis_assets.clock import END_OF_TIME
-from chromantis_assets.home import Home
+from chromantis_assets.backtests.results import hub_rows, record_backtest
+from chromantis_assets.formats.places import Places
 from chromantis_assets.hubs.export import rows_for
-from chromantis_assets.pipeline import training
-from chromantis_assets.pipeline.ensembles import Seeds, pool
-from chromantis_assets.pipeline.folder_scores import score_frame
-from chromantis_assets.pipeline.forecasting import forecast_rounds
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.plans import FoldPlan
-from chromantis_assets.pipeline.production.fitting import Blueprint, age_note, newest_round_with_data
-from chromantis_assets.pipeline.production.outlooks import Outlooks
-from chromantis_assets.pipeline.production.releases import Release, Releases
-from chromantis_assets.pipeline.production.watch import default_round
-from chromantis_assets.pipeline.production.weekly import Choices, Week
-from chromantis_assets.pipeline.progress import show_progress
-from chromantis_assets.pipeline.results import hub_rows, record_backtest
-from chromantis_assets.pipeline.scoring import Scores
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production.fitting import Blueprint, age_note, newest_round_with_data
+from chromantis_assets.production.outlooks import Outlooks
+from chromantis_assets.production.releases import Release, Releases
+from chromantis_assets.production.watch import default_round
+from chromantis_assets.production.weekly import Choices, Week
 from chromantis_assets.reports.plots import fan_plot
 from chromantis_assets.reports.score_text import describe_method
 from chromantis_assets.reports.tracks import quantiles_of
+from chromantis_assets.scoring.folder_scores import score_frame
+from chromantis_assets.scoring.scorer import Scores
 from chromantis_assets.sources.frames import FrameColumns, ingest_frame
-from chromantis_assets.sources.locations import Places
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.forecast import Forecast
-from chromantis_models.problem import Unit
-from chromantis_models.weeks import round_named
+from chromantis_assets.stages import training
+from chromantis_assets.stages.ensembles import Seeds, pool
+from chromantis_assets.stages.forecasting import forecast_rounds
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.stages.plans import FoldPlan
+from chromantis_assets.stages.progress import show_progress
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.clock import END_OF_TIME
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.problem import Unit
+from chromantis_models.core.weeks import round_named
 
 __all__ = ["Backtest", "ChromantisError", "Project", "Release", "Scores", "show_progress"]
 

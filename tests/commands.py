@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chromantis_assets import cli
-from chromantis_models.recipe import Recipe
+from chromantis_models.core.recipe import Recipe
 from tests.worlds import TINY
 
 SECONDS = 200

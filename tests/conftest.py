@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.production.fitting import Blueprint
-from chromantis_assets.pipeline.production.releases import Releases
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production.fitting import Blueprint
+from chromantis_assets.production.releases import Releases
 from chromantis_assets.simulation.demo import simulated_home
 from chromantis_assets.simulation.mirror import write_mirror
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
 from tests import worlds
 from tests.production_worlds import set_up_production
 

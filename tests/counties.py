@@ -5,8 +5,8 @@ from functools import cache
 
 import tomlkit
 
-from chromantis_assets.home import Home
 from chromantis_assets.simulation.counties import simulated_counties
+from chromantis_assets.storage.home import Home
 from tests import feeds, worlds
 
 TARGET = "flu admissions"

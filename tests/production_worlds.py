@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pandas as pd
 
-from chromantis_assets.clock import eastern
-from chromantis_assets.pipeline.production.weekly import Choices, Week
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production.weekly import Choices, Week
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.clock import eastern
 from tests import worlds
 
 FLU, FLU_ED = "wk inc flu hosp", "wk inc flu prop ed visits"

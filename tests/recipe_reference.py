@@ -5,7 +5,7 @@ import json
 import typing
 from pathlib import Path
 
-from chromantis_models import recipe
+from chromantis_models.core import recipe
 
 PAGE = Path(__file__).parents[1] / "docs" / "recipes.md"
 MARK = "<!-- Generated from here on by `python -m tests.recipe_reference`. -->\n"

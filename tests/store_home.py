@@ -17,12 +17,12 @@ from chromantis_assets.cli.production import forecast
 from chromantis_assets.cli.releases import promote
 from chromantis_assets.cli.runs import run_backtest
 from chromantis_assets.definitions import models, results
-from chromantis_assets.home import Home
 from chromantis_assets.simulation.demo import simulated_home, simulated_problem
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import write_mirror
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
+from chromantis_assets.storage.home import Home
 from tests import feeds, production_worlds, worlds
 
 FOLDER = Path(__file__).with_name("stored_homes")

@@ -7,7 +7,7 @@ import pytest
 
 from chromantis_assets.api import ChromantisError, Project
 from chromantis_assets.cli.runs import run_backtest
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.weeks import WEEK
 from tests import counties, production_worlds, worlds
 
 COUNT = "Flu admissions"

@@ -6,16 +6,16 @@ import dagster as dg
 import pytest
 import yaml
 
+from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.definitions import defs, models, partitions, results
 from chromantis_assets.definitions.runner import FITTING, Runner, open_instance
-from chromantis_assets.pipeline.ensembles import Seeds
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.results import Backtest
 from chromantis_assets.simulation.mirror import write_mirror
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import WEEK
+from chromantis_assets.stages.ensembles import Seeds
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.weeks import WEEK
 from tests import worlds
 
 KEY = FoldKey(recipe="tiny", period=worlds.SEASON)

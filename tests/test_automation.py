@@ -11,21 +11,21 @@ from pathlib import Path
 
 import dagster as dg
 
-from chromantis_assets.clock import EASTERN, eastern
 from chromantis_assets.definitions import automation, defs, partitions
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.runner import dagster_home, open_instance
 from chromantis_assets.hubs.validation.submission import validate
-from chromantis_assets.pipeline.production import watch
-from chromantis_assets.pipeline.production.submissions import Submission
-from chromantis_assets.pipeline.production.weekly import outbox
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production import watch
+from chromantis_assets.production.submissions import Submission
+from chromantis_assets.production.weekly import outbox
 from chromantis_assets.simulation.demo import simulated_home, simulated_problem
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import hub_histories, release_time, write_bundle
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
-from chromantis_models.weeks import WEEK, saturday_of
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.clock import EASTERN, eastern
+from chromantis_models.core.weeks import WEEK, saturday_of
 from tests.production_worlds import set_up_production, webhook
 
 PATIENCE_SECONDS = 240

@@ -19,9 +19,9 @@ from chromantis_assets.definitions import defs, sensors
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.run_queue import stacked_ranges
 from chromantis_assets.definitions.runner import open_instance
-from chromantis_assets.pipeline.recipes import RecipeBook
-from chromantis_assets.pipeline.studies import save_study
-from chromantis_assets.pipeline.study_files import resolve_study
+from chromantis_assets.stages.recipes import RecipeBook
+from chromantis_assets.studies.definition import resolve_study
+from chromantis_assets.studies.results import save_study
 from tests import worlds
 
 FOLDS, SEEDS = list("abcdef"), list("0123")

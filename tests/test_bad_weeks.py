@@ -11,24 +11,24 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chromantis_assets.home import Home
 from chromantis_assets.hubs.validation.submission import validate
-from chromantis_assets.pipeline.production import watch
-from chromantis_assets.pipeline.production.alerts import alert
-from chromantis_assets.pipeline.production.releases import Releases
-from chromantis_assets.pipeline.production.reproduction import reproduce
-from chromantis_assets.pipeline.production.roster import StaleData
-from chromantis_assets.pipeline.production.submissions import Submission
-from chromantis_assets.pipeline.production.weekly import outbox, publish
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production import watch
+from chromantis_assets.production.alerts import alert
+from chromantis_assets.production.releases import Releases
+from chromantis_assets.production.reproduction import reproduce
+from chromantis_assets.production.roster import StaleData
+from chromantis_assets.production.submissions import Submission
+from chromantis_assets.production.weekly import outbox, publish
 from chromantis_assets.simulation.demo import simulated_home
 from chromantis_assets.simulation.mirror import hub_histories, release_time, write_bundle
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.forecaster import Forecaster
-from chromantis_models.masks import apply_masks
-from chromantis_models.weeks import WEEK
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.masks import apply_masks
+from chromantis_models.core.weeks import WEEK
+from chromantis_models.families.forecaster import Forecaster
 from tests import worlds
 from tests.production_worlds import FLU, FLU_ED, forecast, read, webhook, wednesday
 
@@ -183,9 +183,9 @@ def test_when_the_model_fails_the_baseline_stands_in_marked_and_with_an_alert(ho
 
 WORKER_THAT_DIES = """
 import os, sys, datetime, pyarrow.csv
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.production.weekly import Choices, Week
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_assets.production.weekly import Choices, Week
+from chromantis_assets.stages.workspace import Workspace
 
 def half_written(rows, path, options, write=pyarrow.csv.write_csv):
     write(rows[: len(rows) // 2], path, options)

@@ -1,7 +1,7 @@
 import pytest
 
-from chromantis_assets.home import Home
-from chromantis_models.weeks import WEEK
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.weeks import WEEK
 from tests import worlds
 
 FLU = "wk inc flu hosp"

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chromantis_assets.home import Home
 from chromantis_assets.hubs.rounds import Calendar
-from chromantis_assets.pipeline.panels import Panels
 from chromantis_assets.sources.declared import declared_sources
+from chromantis_assets.stages.panels import Panels
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 from tests import feeds, worlds
 from tests.feeds import FLU, at, csv, declare, known, notices, release_times, set_aside, stored_files
 

@@ -5,16 +5,16 @@ from itertools import islice
 
 import pytest
 
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline import panels
-from chromantis_assets.pipeline.drill.faults import FAULTS
-from chromantis_assets.pipeline.drill.rehearsal import drill
-from chromantis_assets.pipeline.drill.stage import set_stage
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production.drill.faults import FAULTS
+from chromantis_assets.production.drill.rehearsal import drill
+from chromantis_assets.production.drill.stage import set_stage
 from chromantis_assets.simulation.demo import set_up_demo
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
-from chromantis_models.weeks import WEEK
+from chromantis_assets.stages import panels
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.weeks import WEEK
 from tests import worlds
 from tests.production_worlds import set_up_production, webhook, wednesday
 

@@ -15,11 +15,11 @@ import torch
 
 from chromantis_assets.cli.runs import run_backtest
 from chromantis_assets.definitions.runner import open_instance
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.verification import verify
+from chromantis_assets.production.verification import verify
 from chromantis_assets.simulation.demo import simulated_home
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.store import Store
-from chromantis_models.training.stack import Stack
+from chromantis_models.families.network.stack import Stack
 from tests import feeds, production_worlds, worlds
 from tests.commands import Command, run
 

@@ -3,17 +3,17 @@
 import numpy as np
 import pytest
 
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.fit import Fit
-from chromantis_models.forecaster import Forecaster
-from chromantis_models.networks import heads
-from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
-from chromantis_models.recipe import Recipe
-from chromantis_models.recipe_files import BUILT_IN_RECIPES, read_recipe
-from chromantis_models.reporting.corrector import Corrector
-from chromantis_models.training.fitting import fit_jobs
-from chromantis_models.training.folds import Fold
-from chromantis_models.training.stages import prepare
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
+from chromantis_models.core.recipe import Recipe
+from chromantis_models.examples.folds import Fold
+from chromantis_models.families.fit import Fit
+from chromantis_models.families.forecaster import Forecaster
+from chromantis_models.families.network import heads
+from chromantis_models.families.network.fitting import fit_jobs
+from chromantis_models.families.recipe_files import BUILT_IN_RECIPES, read_recipe
+from chromantis_models.revisions.corrector import Corrector
+from chromantis_models.revisions.jobs import prepare
 from tests import worlds
 
 PLAIN = {"history_source": "finalized", "forecast_view": "raw", "corrector_model": "chain_ladder"}

@@ -7,12 +7,12 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from chromantis_models import mixtures
-from chromantis_models.baseline import baseline_forecast
-from chromantis_models.calibration import fit_spread, with_spread
-from chromantis_models.forecast import Forecast, midpoints
-from chromantis_models.mixtures import average_quantiles, mix, paths_on_marginals
-from chromantis_models.weeks import days_from_christmas, mmwr_saturday, season_of, season_weeks
+from chromantis_models.combining import mixtures
+from chromantis_models.combining.calibration import fit_spread, with_spread
+from chromantis_models.combining.mixtures import average_quantiles, mix, paths_on_marginals
+from chromantis_models.core.forecast import Forecast, midpoints
+from chromantis_models.core.weeks import days_from_christmas, mmwr_saturday, season_of, season_weeks
+from chromantis_models.families.baseline import baseline_forecast
 from tests import worlds
 
 PROBLEM = worlds.small_world().problem

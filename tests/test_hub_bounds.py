@@ -15,7 +15,7 @@ from chromantis_assets.hubs.team import metadata_text
 from chromantis_assets.hubs.validation import contents
 from chromantis_assets.hubs.validation.submission import validate
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_models.baseline import baseline_forecast
+from chromantis_models.families.baseline import baseline_forecast
 from tests import worlds
 from tests.production_worlds import FLU, FLU_ED, TEAM, wednesday
 

@@ -10,22 +10,22 @@ import pytest
 
 from chromantis_assets.hubs.validation.plausibility import expected_ranges
 from chromantis_assets.hubs.validation.submission import validate
-from chromantis_assets.pipeline.drill.stage import set_stage
-from chromantis_assets.pipeline.production import watch
-from chromantis_assets.pipeline.production.alerts import collected_alerts
-from chromantis_assets.pipeline.production.outlooks import Outlooks
-from chromantis_assets.pipeline.production.reproduction import reproduce
-from chromantis_assets.pipeline.production.roster import StaleData
-from chromantis_assets.pipeline.production.submissions import Submission
-from chromantis_assets.pipeline.production.weekly import publish
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production import watch
+from chromantis_assets.production.alerts import collected_alerts
+from chromantis_assets.production.drill.stage import set_stage
+from chromantis_assets.production.outlooks import Outlooks
+from chromantis_assets.production.reproduction import reproduce
+from chromantis_assets.production.roster import StaleData
+from chromantis_assets.production.submissions import Submission
+from chromantis_assets.production.weekly import publish
 from chromantis_assets.reports.attention import notices
 from chromantis_assets.reports.briefings import production_briefing
 from chromantis_assets.reports.submission_text import describe_record
 from chromantis_assets.sources.batch import Batch
+from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.warehouse.store import Store
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.weeks import WEEK
 from tests import worlds
 from tests.production_worlds import FLU, TEAM, forecast, wednesday
 

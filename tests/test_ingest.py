@@ -10,10 +10,10 @@ import duckdb
 import pandas as pd
 import pytest
 
-from chromantis_assets.home import Home
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import Store
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 from tests.feeds import (
     COVID,
     FLU,
@@ -201,7 +201,7 @@ def test_a_hub_that_has_stopped_answering_keeps_no_other_from_being_read(home, m
 
 KILLED_INGEST = """
 import os, pathlib, signal, sys
-from chromantis_assets.home import Home
+from chromantis_assets.storage.home import Home
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
 

@@ -4,12 +4,12 @@ import stat
 
 import pytest
 
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.production import watch
-from chromantis_assets.pipeline.production.alerts import alert, collected_alerts
-from chromantis_assets.pipeline.production.submissions import Submission
-from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.production import watch
+from chromantis_assets.production.alerts import alert, collected_alerts
+from chromantis_assets.production.submissions import Submission
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
 from tests import worlds
 from tests.production_worlds import set_up_production, webhook, wednesday
 

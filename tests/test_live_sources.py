@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import pytest
 
-from chromantis_assets.home import Home
 from chromantis_assets.sources.declared import declared_sources
 from chromantis_assets.sources.service import Client
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import sql
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 from tests import feeds, services
 from tests.feeds import COVID, FLU, FLU_ED, at, known, notices, release_times, stored_files
 from tests.services import Answer, as_json

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from chromantis_assets.home import Home
 from chromantis_assets.sources.declared import declared_sources
+from chromantis_assets.storage.home import Home
 from tests import commands, counties, feeds, worlds
 
 ROOT = Path(__file__).parents[1]

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from chromantis_models.masks import apply_masks
-from chromantis_models.panel import Panel
-from chromantis_models.problem import Problem, Target
+from chromantis_models.core.masks import apply_masks
+from chromantis_models.core.panel import Panel
+from chromantis_models.core.problem import Problem, Target
 from tests import worlds
 
 FLU, RSV_ED, FLU_ED = 0, 5, 3  # positions among the targets

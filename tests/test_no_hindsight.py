@@ -7,23 +7,24 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pytest
 
+from chromantis_assets.backtests import results
 from chromantis_assets.hubs.rounds import Calendar
-from chromantis_assets.pipeline import results, training
-from chromantis_assets.pipeline.ensembles import Seeds, ensemble
-from chromantis_assets.pipeline.forecasting import forecast_rounds
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.panels import Panels
-from chromantis_assets.pipeline.plans import FoldPlan
-from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.simulation.demo import simulated_home
 from chromantis_assets.simulation.mirror import write_mirror
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
+from chromantis_assets.stages import training
+from chromantis_assets.stages.ensembles import Seeds, ensemble
+from chromantis_assets.stages.forecasting import forecast_rounds
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.stages.panels import Panels
+from chromantis_assets.stages.plans import FoldPlan
+from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_models.training.fitting import fit_jobs
-from chromantis_models.training.folds import Fold
-from chromantis_models.training.stages import prepare
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.weeks import WEEK
+from chromantis_models.examples.folds import Fold
+from chromantis_models.families.network.fitting import fit_jobs
+from chromantis_models.revisions.jobs import prepare
 from tests import worlds
 
 ROUND = worlds.ROUNDS[1]

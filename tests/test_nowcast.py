@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from chromantis_models.nowcast import nowcast
-from chromantis_models.recent_nowcast import pooled_nowcast, recent_nowcast
-from chromantis_models.reporting.corrector import Corrector
+from chromantis_models.combining.recent_nowcast import pooled_nowcast, recent_nowcast
+from chromantis_models.revisions.corrector import Corrector
+from chromantis_models.revisions.nowcast import nowcast
 from tests import worlds
 
 FLU_ED = 3

@@ -8,14 +8,14 @@ import pytest
 import tomlkit
 
 from chromantis_assets.cli.runs import run_backtest
-from chromantis_assets.clock import eastern
-from chromantis_assets.home import Home
 from chromantis_assets.hubs.validation.submission import validate
-from chromantis_assets.pipeline.folder_scores import score_folder
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.scoring.folder_scores import score_folder
 from chromantis_assets.simulation.mirror import write_bundle
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import WEEK
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.clock import eastern
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.weeks import WEEK
 from tests import counties, feeds, production_worlds, worlds
 
 TARGET, LEVELS = "ILI ED Visits", [0.05, 0.25, 0.5, 0.75, 0.95]

@@ -10,14 +10,15 @@ import pandas as pd
 import pytest
 
 from chromantis_assets.api import Project
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.production.roster import StaleData
-from chromantis_assets.pipeline.production.watch import default_round
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.formats import workbooks
+from chromantis_assets.production.roster import StaleData
+from chromantis_assets.production.watch import default_round
 from chromantis_assets.reports.briefings import production_briefing
-from chromantis_assets.sources import table_files, workbooks
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import WEEK
+from chromantis_assets.sources import table_files
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.weeks import WEEK
 from tests import commands, counties, feeds, production_worlds, worlds
 from tests.counties import EXPORTED, LAST_WEEK, SEASON, TARGET, declare, export, rows
 from tests.feeds import at, known

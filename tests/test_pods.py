@@ -10,8 +10,8 @@ from kubernetes.client import V1Job, V1Pod
 from chromantis_assets.definitions import models, partitions, placement
 from chromantis_assets.definitions.pod_health import diagnose
 from chromantis_assets.definitions.runner import Runner
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_models.core.exceptions import ChromantisError
 from tests import worlds
 
 CREATED = datetime(2026, 11, 18, tzinfo=UTC)

@@ -10,31 +10,31 @@ import numpy as np
 import pytest
 import yaml
 
-from chromantis_assets.home import Home
 from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.hubs.targets import all_rows
 from chromantis_assets.hubs.validation.submission import validate
-from chromantis_assets.pipeline import plans
-from chromantis_assets.pipeline.ensembles import Seeds, ensemble
-from chromantis_assets.pipeline.forecasting import forecast_rounds
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.production import outlooks
-from chromantis_assets.pipeline.production.comparison import compare
-from chromantis_assets.pipeline.production.fitting import Blueprint
-from chromantis_assets.pipeline.production.releases import Releases
-from chromantis_assets.pipeline.production.reproduction import NotReproduced, reproduce
-from chromantis_assets.pipeline.production.submissions import Submission
-from chromantis_assets.pipeline.production.submitting import submit
-from chromantis_assets.pipeline.production.target_scores import task_scores
-from chromantis_assets.pipeline.production.track_record import score_earlier
-from chromantis_assets.pipeline.production.weekly import publish
-from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_models.categories import CATEGORIES
-from chromantis_models.config import read_toml
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.forecast import Forecast
-from chromantis_models.peaks import peak_forecast
-from chromantis_models.weeks import WEEK
+from chromantis_assets.production import outlooks
+from chromantis_assets.production.comparison import compare
+from chromantis_assets.production.fitting import Blueprint
+from chromantis_assets.production.releases import Releases
+from chromantis_assets.production.reproduction import NotReproduced, reproduce
+from chromantis_assets.production.submissions import Submission
+from chromantis_assets.production.submitting import submit
+from chromantis_assets.production.track_record import score_earlier
+from chromantis_assets.production.weekly import publish
+from chromantis_assets.scoring.target_scores import task_scores
+from chromantis_assets.stages import plans
+from chromantis_assets.stages.ensembles import Seeds, ensemble
+from chromantis_assets.stages.forecasting import forecast_rounds
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_models.combining.categories import CATEGORIES
+from chromantis_models.combining.peaks import peak_forecast
+from chromantis_models.core.config import read_toml
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.weeks import WEEK
 from tests import worlds
 from tests.production_worlds import FLU, FLU_ED, TEAM, forecast, read, set_up_production, wednesday
 

@@ -11,10 +11,10 @@ import pytest
 
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.hubs.rows import quantile_rows
-from chromantis_assets.pipeline.folder_scores import score_folder
-from chromantis_assets.pipeline.panels import Panels
+from chromantis_assets.scoring.folder_scores import score_folder
+from chromantis_assets.stages.panels import Panels
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_models.baseline import baseline_forecast
+from chromantis_models.families.baseline import baseline_forecast
 
 pytestmark = pytest.mark.xdist_group("real data")
 FLU = "wk inc flu hosp"

@@ -2,10 +2,10 @@
 
 import pytest
 
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.recipes import RecipeBook
-from chromantis_assets.pipeline.study_files import resolve_study
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.stages.recipes import RecipeBook
+from chromantis_assets.storage.home import Home
+from chromantis_assets.studies.definition import resolve_study
+from chromantis_models.core.exceptions import ChromantisError
 
 
 def home_with(folder, **recipes):

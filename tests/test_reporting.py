@@ -6,22 +6,21 @@ from datetime import date
 import numpy as np
 import pytest
 
-from chromantis_models import evaluation_inputs
-from chromantis_models.panel import trailing
-from chromantis_models.reporting import crossfit
-from chromantis_models.reporting.bank import build_bank, donor_errors
-from chromantis_models.reporting.corrector import Corrector, Reports
-from chromantis_models.reporting.development import expected_revisions
-from chromantis_models.reporting.histories import draw_histories, final_windows, fresh_histories
-from chromantis_models.reporting.learned import generator_rmse
-from chromantis_models.reporting.revisions import error_floor, season_peaks
-from chromantis_models.streams import Streams
-from chromantis_models.training.examples import ExampleTables
-from chromantis_models.training.folds import Fold
-from chromantis_models.training.stages import prepare
-from chromantis_models.training.transforms import fit_scales
-from chromantis_models.views import VIEWS
-from chromantis_models.weeks import WEEK, season_of
+from chromantis_models.core.panel import trailing
+from chromantis_models.core.weeks import WEEK, season_of
+from chromantis_models.engine.streams import Streams
+from chromantis_models.examples.folds import Fold
+from chromantis_models.examples.revision_sizes import error_floor, season_peaks
+from chromantis_models.examples.tables import ExampleTables
+from chromantis_models.examples.transforms import fit_scales
+from chromantis_models.revisions import crossfit, evaluation_inputs
+from chromantis_models.revisions.bank import build_bank, donor_errors
+from chromantis_models.revisions.corrector import Corrector, Reports
+from chromantis_models.revisions.development import expected_revisions
+from chromantis_models.revisions.histories import draw_histories, final_windows, fresh_histories
+from chromantis_models.revisions.jobs import prepare
+from chromantis_models.revisions.learned import generator_rmse
+from chromantis_models.revisions.views import VIEWS
 from tests import worlds
 
 PANEL = worlds.panel_for(worlds.tiny_recipe(covariates=["thermometers"]))

@@ -17,10 +17,10 @@ from dagster._core.run_coordinator import SubmitRunContext
 from dagster._core.test_utils import create_run_for_test
 from dagster._daemon.run_coordinator.queued_run_coordinator_daemon import QueuedRunCoordinatorDaemon
 
-from chromantis_assets import processes
 from chromantis_assets.definitions.abandoned_runs import CODE_SERVER_TAG, close_abandoned_runs
 from chromantis_assets.definitions.lanes import assign_lanes
-from chromantis_assets.pipeline.production.watch import open_round
+from chromantis_assets.production.watch import open_round
+from chromantis_assets.storage import processes
 from tests import worlds
 
 Status = dg.DagsterRunStatus
@@ -141,7 +141,7 @@ def test_a_server_in_the_background_ends_on_a_signal_with_all_that_it_started(nu
     server = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {DEAF!r}], start_new_session=True)"
     script = f"""if True:
         import os, signal, sys
-        from chromantis_assets import processes
+        from chromantis_assets.storage import processes
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a shell does for `command &`
         signal.signal(signal.SIGHUP, signal.SIG_DFL)
         processes.GRACE_SECONDS = 0.2

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chromantis_assets.pipeline.folder_scores import score_folder
-from chromantis_assets.pipeline.scoring import Scorer, truth_file
+from chromantis_assets.scoring.folder_scores import score_folder
+from chromantis_assets.scoring.scorer import Scorer, truth_file
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 from tests import worlds
 
 FLU = "wk inc flu hosp"

@@ -4,10 +4,10 @@ import tomllib
 
 import pytest
 
-from chromantis_assets.home import Home
-from chromantis_assets.overrides import Acceptance, Override, Overrides, how_to_accept
 from chromantis_assets.reports.status_text import describe_data
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.overrides import Acceptance, Override, Overrides, how_to_accept
+from chromantis_models.core.exceptions import ChromantisError
 from tests.feeds import ADMISSIONS, FLU, admissions, at, csv, known, load, publish, query, saturdays, set_aside
 
 WEEK, NEXT_WEEK = "2025-01-04", "2025-01-11"

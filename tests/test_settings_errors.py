@@ -2,8 +2,8 @@
 
 import pytest
 
-from chromantis_assets.home import Home
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.validation.limits import SizeLimit
 from chromantis_assets.hubs.validation.metadata import check_metadata
 from chromantis_assets.hubs.validation.submission import validate
-from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_models.problem import LOCAL_HUB
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_models.core.problem import LOCAL_HUB
 from tests import production_worlds, worlds
 
 DAY = worlds.ROUNDS[0]

@@ -8,19 +8,19 @@ import pytest
 from dagster import AssetKey
 
 from chromantis_assets.api import Project
+from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.definitions.runner import open_instance
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline import method
-from chromantis_assets.pipeline.production.releases import Releases
-from chromantis_assets.pipeline.production.submissions import Submission
-from chromantis_assets.pipeline.results import Backtest
-from chromantis_assets.pipeline.studies import StudyResult
-from chromantis_assets.pipeline.verification import verify
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production.releases import Releases
+from chromantis_assets.production.submissions import Submission
+from chromantis_assets.production.verification import verify
 from chromantis_assets.reports.report import write_report
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.fit import Fit
-from chromantis_models.reporting.corrector import Corrector
+from chromantis_assets.stages import method
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_assets.studies.results import StudyResult
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.families.fit import Fit
+from chromantis_models.revisions.corrector import Corrector
 from tests import commands, production_worlds, store_home, worlds
 
 KEYS = ["target", "horizon", "location", "output_type", "output_type_id"]

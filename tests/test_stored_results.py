@@ -7,22 +7,22 @@ import pytest
 import tomlkit
 
 from chromantis_assets.api import Project
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.ensembles import Seeds, ensemble
-from chromantis_assets.pipeline.folder_scores import score_frame
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.plans import FoldPlan
-from chromantis_assets.pipeline.production.submissions import Submission
-from chromantis_assets.pipeline.production.track_record import COMPARED, score_earlier
-from chromantis_assets.pipeline.results import Backtest, task_scores_file
-from chromantis_assets.pipeline.studies import current_studies, rank_study, save_study
-from chromantis_assets.pipeline.study_files import ResolvedStudy
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.backtests.results import Backtest, task_scores_file
+from chromantis_assets.production.submissions import Submission
+from chromantis_assets.production.track_record import COMPARED, score_earlier
 from chromantis_assets.reports.backtest_page import add_backtest_page
 from chromantis_assets.reports.study_text import describe_study
+from chromantis_assets.scoring.folder_scores import score_frame
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
-from chromantis_models.config import read_toml
+from chromantis_assets.stages.ensembles import Seeds, ensemble
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.stages.plans import FoldPlan
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_assets.studies.definition import ResolvedStudy
+from chromantis_assets.studies.results import current_studies, rank_study, save_study
+from chromantis_models.core.config import read_toml
 from tests import feeds, production_worlds, worlds
 
 KEY = FoldKey(recipe="one", period=worlds.SEASON)
@@ -92,7 +92,7 @@ def test_a_release_that_a_round_could_see_renames_the_forecasts_and_not_the_fit(
 def test_an_upgrade_that_keeps_the_fits_forecasts_again_with_them(home, monkeypatch):
     before = plan_of(home)
     fit, forecasts = before.fits[0].fit_folder(0), before.forecasts_file(0)
-    monkeypatch.setattr("chromantis_assets.pipeline.plans.forecast_code_digest", lambda: "newer code")
+    monkeypatch.setattr("chromantis_assets.stages.plans.forecast_code_digest", lambda: "newer code")
     assert plan_of(home).fits[0].fit_folder(0) == fit
     assert plan_of(home).forecasts_file(0) != forecasts
 

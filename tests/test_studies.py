@@ -4,15 +4,15 @@ import pytest
 import tomlkit
 
 from chromantis_assets.definitions.runner import Runner
-from chromantis_assets.pipeline import training
-from chromantis_assets.pipeline.ranking import Totals, block_draws, paired_difference
-from chromantis_assets.pipeline.recipes import RecipeBook
-from chromantis_assets.pipeline.studies import StudyResult
-from chromantis_assets.pipeline.study_files import BUILT_IN_STUDIES, resolve_study
 from chromantis_assets.reports.study_text import describe_study
-from chromantis_models.config import read_toml
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.recipe import Recipe
+from chromantis_assets.stages import training
+from chromantis_assets.stages.recipes import RecipeBook
+from chromantis_assets.studies.definition import BUILT_IN_STUDIES, resolve_study
+from chromantis_assets.studies.ranking import Totals, block_draws, paired_difference
+from chromantis_assets.studies.results import StudyResult
+from chromantis_models.core.config import read_toml
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.recipe import Recipe
 from tests import worlds
 
 QUICK = worlds.TINY | {"corrector_model": "chain_ladder"}

@@ -3,12 +3,12 @@ from pathlib import PurePath
 import pandas as pd
 import pytest
 
+from chromantis_assets.formats.places import states
+from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.simulation.demo import simulated_problem
 from chromantis_assets.sources.declared import FileLayout
 from chromantis_assets.sources.forecasts import read_forecast
-from chromantis_assets.sources.locations import states
 from chromantis_assets.sources.releases import read_releases
-from chromantis_assets.sources.tables import UnreadableTable
 
 PROBLEM = simulated_problem()
 CLEAN = "date,location,value\n2025-01-04,01,1234.5\n2025-01-11,US,7\n"

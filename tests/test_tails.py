@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from chromantis_models.forecast import Forecast, normal_scores
-from chromantis_models.forecaster import Forecaster
-from chromantis_models.panel import Panel
-from chromantis_models.stale import bridge_stale_series
-from chromantis_models.tails import with_believable_tails
-from chromantis_models.weeks import WEEK
+from chromantis_models.combining.stale import bridge_stale_series
+from chromantis_models.combining.tails import with_believable_tails
+from chromantis_models.core.forecast import Forecast, normal_scores
+from chromantis_models.core.panel import Panel
+from chromantis_models.core.weeks import WEEK
+from chromantis_models.families.forecaster import Forecaster
 from tests import worlds
 from tests.test_forecasters import PLAIN, fitted
 

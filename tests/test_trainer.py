@@ -5,16 +5,16 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from chromantis_models.streams import Streams
-from chromantis_models.tensors import one_thread_per_operation
-from chromantis_models.training import capacity, fitting
-from chromantis_models.training import trainer as trainer_module
-from chromantis_models.training.batch import Batch
-from chromantis_models.training.fitting import fit_jobs
-from chromantis_models.training.folds import Fold
-from chromantis_models.training.losses import fair_crps, twice_pinball
-from chromantis_models.training.stack import Stack
-from chromantis_models.training.stages import prepare
+from chromantis_models.engine import trainer as trainer_module
+from chromantis_models.engine.streams import Streams
+from chromantis_models.engine.tensors import one_thread_per_operation
+from chromantis_models.examples.batch import Batch
+from chromantis_models.examples.folds import Fold
+from chromantis_models.families.network import capacity, fitting
+from chromantis_models.families.network.fitting import fit_jobs
+from chromantis_models.families.network.losses import fair_crps, twice_pinball
+from chromantis_models.families.network.stack import Stack
+from chromantis_models.revisions.jobs import prepare
 from tests import worlds
 
 CPU = torch.device("cpu")

@@ -6,9 +6,9 @@ import zipfile
 
 import pytest
 
-from chromantis_assets.home import Home
 from chromantis_assets.reports.history_gaps import describe_history, history_gaps
 from chromantis_assets.sources.declared import declared_sources
+from chromantis_assets.storage.home import Home
 from tests import feeds, services
 from tests.feeds import FLU, csv, known, notices, release_times
 

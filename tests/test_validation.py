@@ -12,7 +12,6 @@ import pyarrow.parquet as parquet
 import pytest
 import yaml
 
-from chromantis_assets.clock import eastern
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.export import write_hub_file
 from chromantis_assets.hubs.rounds import Calendar
@@ -21,9 +20,10 @@ from chromantis_assets.hubs.team import metadata_text
 from chromantis_assets.hubs.validation.contents import check_contents
 from chromantis_assets.hubs.validation.findings import InvalidFile
 from chromantis_assets.hubs.validation.submission import check_window, is_open, published_expectations, validate
+from chromantis_assets.storage.clock import eastern
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_models.baseline import baseline_forecast
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.weeks import WEEK
+from chromantis_models.families.baseline import baseline_forecast
 from tests import worlds
 from tests.production_worlds import FLU, FLU_ED, TEAM, wednesday
 

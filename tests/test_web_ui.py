@@ -7,10 +7,10 @@ import pytest
 
 from chromantis_assets.definitions import defs, models, partitions, report, weekly
 from chromantis_assets.definitions.steps import for_the_web_ui
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.production.releases import Releases
-from chromantis_assets.pipeline.production.submissions import Submission
-from chromantis_assets.pipeline.production.watch import open_round
+from chromantis_assets.production.releases import Releases
+from chromantis_assets.production.submissions import Submission
+from chromantis_assets.production.watch import open_round
+from chromantis_assets.storage.home import Home
 from tests import worlds
 from tests.production_worlds import set_up_production
 
@@ -94,7 +94,7 @@ def test_a_fallback_stays_red_on_its_round_and_an_earlier_round_asks_before_it_f
     assert "set `allow_fit: true`" in refusal(launch(instance, FORECAST, FIRST))
     assert len(Releases(home).all()) == 1
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("chromantis_assets.pipeline.training.train", lambda _: 1 / 0)
+        patch.setattr("chromantis_assets.stages.training.train", lambda _: 1 / 0)
         assert not passed(FIRST, allow_fit=True)
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from chromantis_assets.hubs.forks import Fork
 from chromantis_assets.hubs.identity import ADMIN_FILE, require_clone_of_hub
-from chromantis_assets.pipeline.production.submitting import submit
-from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.production.submitting import submit
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_models.core.exceptions import ChromantisError
 from tests import production_worlds, worlds
 
 DAY = worlds.ROUNDS[0]

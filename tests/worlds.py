@@ -8,10 +8,10 @@ import tomlkit
 
 from chromantis_assets.simulation.demo import simulated_problem
 from chromantis_assets.simulation.epidemics import SimulatedWorld
-from chromantis_models.panel import Panel, trailing
-from chromantis_models.problem import Signal
-from chromantis_models.recipe import Recipe
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.panel import Panel, trailing
+from chromantis_models.core.problem import Signal
+from chromantis_models.core.recipe import Recipe
+from chromantis_models.core.weeks import WEEK
 
 SEASON = "2025-26"
 LOCATIONS = ("US", "01", "06", "36", "48", "53", "56")

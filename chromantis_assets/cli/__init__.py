@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from chromantis_assets.cli import data, drill, modelling, production, report, status, tools
-from chromantis_assets.pipeline.progress import show_progress
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.stages.progress import show_progress
+from chromantis_models.core.exceptions import ChromantisError
 
 app = typer.Typer(
     help="Weekly flu, COVID-19 and RSV forecasts for the CDC hubs. Data lives in CHROMANTIS_HOME (~/.chromantis).",

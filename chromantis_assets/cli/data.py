@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from chromantis_assets.cli import options
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 
 def ingest(
@@ -21,9 +21,9 @@ def ingest(
     ] = False,
 ) -> None:
     """Load new releases."""
-    from chromantis_assets.home import Home
     from chromantis_assets.sources import ingest as sources
     from chromantis_assets.sources.planning import plan_ingest
+    from chromantis_assets.storage.home import Home
 
     if mirror and public:
         raise ChromantisError("--mirror and --public name different sources. Give one of them.")
@@ -46,11 +46,11 @@ def as_of(
     round_: Annotated[str, typer.Option("--round", metavar="DATE", help="The round's reference date.")],
 ) -> None:
     """Print a target as published by a round's deadline."""
-    from chromantis_assets.clock import spoken
-    from chromantis_assets.home import Home
     from chromantis_assets.hubs.rounds import Calendar
+    from chromantis_assets.storage.clock import spoken
+    from chromantis_assets.storage.home import Home
     from chromantis_assets.warehouse.archive import Archive
-    from chromantis_models.weeks import WEEK
+    from chromantis_models.core.weeks import WEEK
 
     home, day = Home.from_environment(), options.reference_date(round_)
     targets = {known.name: known for known in home.problem.targets}
@@ -84,9 +84,9 @@ def score(
     """Score any model's hub files."""
     import json
 
-    from chromantis_assets.home import Home
-    from chromantis_assets.pipeline.folder_scores import score_folder
     from chromantis_assets.reports.score_text import describe_scores
+    from chromantis_assets.scoring.folder_scores import score_folder
+    from chromantis_assets.storage.home import Home
     from chromantis_assets.warehouse.archive import Archive
 
     scores = score_folder(Archive(Home.from_environment()), folder, season)

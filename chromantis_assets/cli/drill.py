@@ -2,15 +2,15 @@
 
 from datetime import UTC, datetime
 
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 
 def drill() -> None:
     """Rehearse the coming Wednesday in a copy of the home: a clean run, then each fault. Sends no alert."""
-    from chromantis_assets.home import Home
-    from chromantis_assets.pipeline.drill import rehearsal
-    from chromantis_assets.pipeline.production.alerts import webhook_address
+    from chromantis_assets.production.alerts import webhook_address
+    from chromantis_assets.production.drill import rehearsal
     from chromantis_assets.reports.drill_text import describe_outcome, describe_stage
+    from chromantis_assets.storage.home import Home
 
     home, outcomes = Home.from_environment(), []
     with rehearsal.drill(home, datetime.now(UTC)) as rehearsed:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from chromantis_assets.cli.options import FirstSeed, Out, RecipeName, Season, SeedCount
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 INPUTS = "as_published, reported, prescribed or finalized"
 Inputs = Annotated[str | None, typer.Option(help=f"{INPUTS}. [default: the problem's]")]
@@ -24,7 +24,7 @@ def backtest(
 ) -> None:
     """Fit forward, replay a season's rounds, score them and write hub files."""
     from chromantis_assets.cli.runs import run_backtest
-    from chromantis_assets.home import Home
+    from chromantis_assets.storage.home import Home
 
     run_backtest(Home.from_environment(), recipe, season, seeds, first_seed, out, inputs=inputs, folds=folds)
 
@@ -44,7 +44,7 @@ def replay(
 ) -> None:
     """Score a backtest's saved fits on other inputs or in another view, with no refit."""
     from chromantis_assets.cli.runs import run_backtest
-    from chromantis_assets.home import Home
+    from chromantis_assets.storage.home import Home
 
     if not (inputs or view):
         raise ChromantisError("There is nothing to change in this replay. Give --inputs, --view or both.")
@@ -61,12 +61,12 @@ def study(
 ) -> None:
     """Run a grid of recipes × folds × seeds and rank it. A rerun reuses the finished fits."""
     from chromantis_assets.definitions.runner import Runner, open_instance
-    from chromantis_assets.home import Home
-    from chromantis_assets.pipeline.recipes import RecipeBook
-    from chromantis_assets.pipeline.studies import StudyResult
-    from chromantis_assets.pipeline.study_files import check_study, resolve_study
-    from chromantis_assets.pipeline.workspace import Workspace
     from chromantis_assets.reports.study_text import describe_study
+    from chromantis_assets.stages.recipes import RecipeBook
+    from chromantis_assets.stages.workspace import Workspace
+    from chromantis_assets.storage.home import Home
+    from chromantis_assets.studies.definition import check_study, resolve_study
+    from chromantis_assets.studies.results import StudyResult
 
     home = Home.from_environment()
     book = RecipeBook(home)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 MOST_SEEDS = 1000
 
@@ -21,7 +21,7 @@ FirstSeed = Annotated[int, typer.Option(min=0, max=MOST_SEEDS, help="The number 
 
 
 def reference_date(text: str) -> date:
-    from chromantis_models.weeks import round_named
+    from chromantis_models.core.weeks import round_named
 
     return round_named(text)
 

@@ -9,10 +9,10 @@ import typer
 from chromantis_assets.cli import options
 from chromantis_assets.cli.options import Out, SeedCount
 from chromantis_assets.cli.releases import OwnRecipe, materialize, release_commands
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 if TYPE_CHECKING:
-    from chromantis_assets.home import Home
+    from chromantis_assets.storage.home import Home
 
 RoundOrNext = Annotated[
     str | None, typer.Option("--round", metavar="DATE", help="The reference date. [default: the next to close]")
@@ -20,8 +20,8 @@ RoundOrNext = Annotated[
 
 
 def _round(home: "Home", text: str | None) -> date:
-    from chromantis_assets.pipeline.production.watch import default_round
-    from chromantis_assets.pipeline.workspace import Workspace
+    from chromantis_assets.production.watch import default_round
+    from chromantis_assets.stages.workspace import Workspace
 
     return options.reference_date(text) if text else default_round(Workspace.open(home), datetime.now(UTC))
 
@@ -38,12 +38,12 @@ def forecast(
     """Write one round's files for each hub that lists it, with the current release or one fitted for it."""
     from dataclasses import asdict
 
-    from chromantis_assets.home import Home
-    from chromantis_assets.pipeline.production import weekly
-    from chromantis_assets.pipeline.production.troubles import no_file
-    from chromantis_assets.pipeline.production.watch import last_round_in_reach
-    from chromantis_assets.pipeline.workspace import Workspace
+    from chromantis_assets.production import weekly
+    from chromantis_assets.production.troubles import no_file
+    from chromantis_assets.production.watch import last_round_in_reach
     from chromantis_assets.reports.submission_text import describe_record
+    from chromantis_assets.stages.workspace import Workspace
+    from chromantis_assets.storage.home import Home
 
     home = Home.from_environment()
     day, folder, workspace = _round(home, round_), options.writable_folder(out), Workspace.open(home)
@@ -80,9 +80,9 @@ def validate(
     hub: Annotated[str, typer.Option(help="flusight, covid or rsv; or a hub of your problem.")],
 ) -> None:
     """Check a file as the hub would, by its configuration at that round."""
-    from chromantis_assets.home import Home
     from chromantis_assets.hubs.rounds import Calendar
     from chromantis_assets.hubs.validation import submission
+    from chromantis_assets.storage.home import Home
     from chromantis_assets.warehouse.archive import Archive
 
     calendar = Calendar(Archive(Home.from_environment()))
@@ -102,9 +102,9 @@ def submit(
     ] = None,
 ) -> None:
     """Commit a round's files on a branch of your clone of each hub. Pushing is left to you."""
-    from chromantis_assets.home import Home
-    from chromantis_assets.pipeline.production import submitting
-    from chromantis_assets.pipeline.workspace import Workspace
+    from chromantis_assets.production import submitting
+    from chromantis_assets.stages.workspace import Workspace
+    from chromantis_assets.storage.home import Home
 
     home = Home.from_environment()
     if any("=" not in text for text in fork or []):
@@ -117,9 +117,9 @@ def submit(
 
 def reproduce(round_: Annotated[str, typer.Option("--round", metavar="DATE", help="The reference date.")]) -> None:
     """Make a round's files again from its record, and check that they are the same byte for byte."""
-    from chromantis_assets.home import Home
-    from chromantis_assets.pipeline.production import reproduction
-    from chromantis_assets.pipeline.production.submissions import Submission
+    from chromantis_assets.production import reproduction
+    from chromantis_assets.production.submissions import Submission
+    from chromantis_assets.storage.home import Home
 
     home = Home.from_environment()
     submission = Submission.of(home, options.reference_date(round_))
@@ -131,10 +131,10 @@ def score_targets(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Searched for one model's hub files.")],
 ) -> None:
     """Score the rate-change and peak forecasts of any model's hub files against the ensemble's."""
-    from chromantis_assets.home import Home
     from chromantis_assets.hubs.rounds import Calendar
-    from chromantis_assets.pipeline.production.target_scores import compare_with_ensemble, rows_in_folder
     from chromantis_assets.reports.submission_text import plain_table
+    from chromantis_assets.scoring.target_scores import compare_with_ensemble, rows_in_folder
+    from chromantis_assets.storage.home import Home
     from chromantis_assets.warehouse.archive import Archive
 
     calendar = Calendar(Archive(Home.from_environment()))

@@ -10,7 +10,7 @@ from chromantis_assets.cli import options
 from chromantis_assets.cli.options import SeedCount
 
 if TYPE_CHECKING:
-    from chromantis_assets.home import Home
+    from chromantis_assets.storage.home import Home
 
 release_commands = typer.Typer(
     name="release", help="Manage the pinned fits that production uses.", no_args_is_help=True
@@ -40,7 +40,7 @@ def materialize(home: "Home", assets: Sequence[Any], day: date | None, **configs
 
 def _act(**config: object) -> dict[str, Any]:
     from chromantis_assets.definitions.weekly import release
-    from chromantis_assets.home import Home
+    from chromantis_assets.storage.home import Home
 
     return materialize(Home.from_environment(), [release], None, release=config)
 
@@ -54,9 +54,9 @@ def create(
     promote: Annotated[bool, typer.Option("--promote", help="Make it current. The first always is.")] = False,
 ) -> None:
     """Fit on what was published by a round's deadline, and pin the result."""
-    from chromantis_assets.home import Home
-    from chromantis_assets.pipeline.production.fitting import Blueprint
-    from chromantis_assets.pipeline.workspace import Workspace
+    from chromantis_assets.production.fitting import Blueprint
+    from chromantis_assets.stages.workspace import Workspace
+    from chromantis_assets.storage.home import Home
 
     day, workspace = round_ and str(options.reference_date(round_)), Workspace.open(Home.from_environment())
     name = recipe and workspace.recipes.resolve(recipe)
@@ -69,9 +69,9 @@ def create(
 @release_commands.command("list")
 def list_() -> None:
     """Show every release, and which is current."""
-    from chromantis_assets.home import Home
-    from chromantis_assets.pipeline.production.releases import Releases
+    from chromantis_assets.production.releases import Releases
     from chromantis_assets.reports.submission_text import describe_releases
+    from chromantis_assets.storage.home import Home
 
     print(describe_releases(Releases(Home.from_environment())))
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chromantis_assets.cli.options import Out, SeedCount, reference_date, writable_folder
-from chromantis_assets.clock import EASTERN
+from chromantis_assets.storage.clock import EASTERN
 
 if TYPE_CHECKING:
-    from chromantis_assets.home import Home
+    from chromantis_assets.storage.home import Home
 
 OpeningRound = Annotated[
     str | None, typer.Option("--round", metavar="DATE", help="The round that the brief opens on. [default: the newest]")
@@ -20,16 +20,16 @@ OpeningRound = Annotated[
 
 def report(out: Out, round_: OpeningRound = None) -> None:
     """Write the weekly brief, the backtest and study report and the revision explorer as static HTML."""
-    from chromantis_assets.home import Home
+    from chromantis_assets.storage.home import Home
 
     _report(Home.from_environment(), writable_folder(out), reference_date(round_) if round_ else None)
 
 
 def _report(home: "Home", folder: Path, opening: date | None) -> None:
-    from chromantis_assets.pipeline.workspace import Workspace
     from chromantis_assets.reports.backtest_page import season_backtests
     from chromantis_assets.reports.brief_page import BriefSource
     from chromantis_assets.reports.site import check_replaceable
+    from chromantis_assets.stages.workspace import Workspace
 
     workspace = Workspace.open(home)
     check_replaceable(folder)
@@ -51,8 +51,8 @@ def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 2) -> None:
 
     from chromantis_assets.cli.runs import run_backtest
     from chromantis_assets.definitions.runner import Runner, open_instance
-    from chromantis_assets.pipeline.scoring import truth_file
     from chromantis_assets.reports.plots import fan_plot, png
+    from chromantis_assets.scoring.scorer import truth_file
     from chromantis_assets.simulation.demo import BRIEFED_ROUND, SEASON, set_up_demo, write_demo_files
     from chromantis_assets.warehouse.archive import Archive
 
@@ -73,7 +73,7 @@ def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 2) -> None:
 def example(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")]) -> None:
     """Write a home with a simulated spreadsheet of 100 counties, as a model for your own data."""
     from chromantis_assets.simulation.counties import write_example
-    from chromantis_models.weeks import WEEK, saturday_of
+    from chromantis_models.core.weeks import WEEK, saturday_of
 
     write_example(writable_folder(folder), saturday_of(datetime.now(EASTERN).date()) - WEEK)
     home = shlex.quote(str(folder))
@@ -83,8 +83,8 @@ def example(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new fo
 
 def _study(home: "Home", file: Path, seeds: int | None) -> None:
     from chromantis_assets.definitions.runner import Runner, open_instance
-    from chromantis_assets.pipeline.recipes import RecipeBook
-    from chromantis_assets.pipeline.study_files import resolve_study
+    from chromantis_assets.stages.recipes import RecipeBook
+    from chromantis_assets.studies.definition import resolve_study
 
     book = RecipeBook(home)
     study = resolve_study(book, str(file), [], seeds=seeds)

@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
+from chromantis_assets.backtests.results import Backtest, omitted_series
 from chromantis_assets.cli.options import writable_folder
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.ensembles import Seeds
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.recipes import RecipeBook
-from chromantis_assets.pipeline.results import Backtest, omitted_series
-from chromantis_assets.pipeline.scoring import Scorer
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.formats.places import location_names
 from chromantis_assets.reports.score_text import describe_method, describe_scores
-from chromantis_assets.sources.locations import location_names
-from chromantis_models.weeks import season_weeks
+from chromantis_assets.scoring.scorer import Scorer
+from chromantis_assets.stages.ensembles import Seeds
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.stages.recipes import RecipeBook
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.weeks import season_weeks
 
 
 def run_backtest(

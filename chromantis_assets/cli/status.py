@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 
 def status(verify: Annotated[bool, typer.Option("--verify", help="Also check every stored hash.")] = False) -> None:
     """Show the data's freshness and gaps, quarantined releases, the fits and the current release."""
-    from chromantis_assets.home import Home
-    from chromantis_assets.pipeline import verification
+    from chromantis_assets.production import verification
     from chromantis_assets.reports import status_text
     from chromantis_assets.reports.history_gaps import describe_history
+    from chromantis_assets.storage.home import Home
 
     home, faults = Home.from_environment(), []
     print(f"Home: {home.path}{' (simulated)' if home.settings.simulated else ''}")

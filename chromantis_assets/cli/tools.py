@@ -13,9 +13,9 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000) -> None:
     from chromantis_assets.definitions.abandoned_runs import close_abandoned_runs
     from chromantis_assets.definitions.lanes import assign_lanes
     from chromantis_assets.definitions.runner import dagster_home, open_instance
-    from chromantis_assets.home import Home
-    from chromantis_assets.pipeline.production.last_good import last_good_files
-    from chromantis_assets.processes import supervise
+    from chromantis_assets.production.last_good import last_good_files
+    from chromantis_assets.storage.home import Home
+    from chromantis_assets.storage.processes import supervise
 
     home = Home.from_environment()
     with last_good_files(home) as broken:

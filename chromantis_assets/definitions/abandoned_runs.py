@@ -7,7 +7,7 @@ import dagster as dg
 import psutil
 
 from chromantis_assets.definitions.tags import PROCESS_TAG
-from chromantis_assets.processes import has_ended, running_since
+from chromantis_assets.storage.processes import has_ended, running_since
 
 CODE_SERVER_TAG = ".dagster/grpc_info"  # Dagster sets it when it starts a run on this machine, and not in a pod
 UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]

@@ -6,20 +6,20 @@ from datetime import UTC, date, datetime
 
 import dagster as dg
 
-from chromantis_assets.clock import EASTERN
 from chromantis_assets.definitions import partitions, weekly
 from chromantis_assets.definitions.data import source_releases
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import ERROR_CLASS
 from chromantis_assets.definitions.tags import ROUND_TAG
-from chromantis_assets.home import Home, Production
-from chromantis_assets.pipeline.production import watch
-from chromantis_assets.pipeline.production.alerts import alert
-from chromantis_assets.pipeline.production.last_good import last_good_files
-from chromantis_assets.pipeline.production.roster import StaleData
-from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import saturday_of
+from chromantis_assets.production import watch
+from chromantis_assets.production.alerts import alert
+from chromantis_assets.production.last_good import last_good_files
+from chromantis_assets.production.roster import StaleData
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.clock import EASTERN
+from chromantis_assets.storage.home import Home, Production
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.weeks import saturday_of
 
 RUN_TAGS = {"dagster/priority": "10", "dagster/max_runtime": "3600"}
 UNFINISHED = [getattr(dg.DagsterRunStatus, name) for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]

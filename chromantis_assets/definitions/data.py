@@ -10,9 +10,9 @@ from chromantis_assets.definitions import partitions
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
 from chromantis_assets.definitions.tags import ROUND_TAG
-from chromantis_assets.pipeline.production.alerts import alert
-from chromantis_assets.pipeline.scoring import Scorer, truth_file
+from chromantis_assets.production.alerts import alert
 from chromantis_assets.reports.score_text import PAIRWISE, table
+from chromantis_assets.scoring.scorer import Scorer, truth_file
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.warehouse.store import read_parquet, sql

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 import dagster as dg
 
 from chromantis_assets.definitions.tags import LANE_TAG
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.production import watch
-from chromantis_assets.pipeline.production.last_good import last_good_files
-from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import round_named
+from chromantis_assets.production import watch
+from chromantis_assets.production.last_good import last_good_files
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.weeks import round_named
 
 FORECAST, INGEST, RESEARCH = "forecast", "ingest", "research"
 _FORECAST_ASSETS = {dg.AssetKey("production_forecast"), dg.AssetKey("production_hub_files")}

@@ -12,8 +12,8 @@ from chromantis_assets.definitions import partitions, placement
 from chromantis_assets.definitions.data import archive
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.plans import FoldPlan
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.stages.plans import FoldPlan
 
 by_fold_and_seed = partitions.InOneStep(
     partitions_def=partitions.fold_by_seed, backfill_policy=dg.BackfillPolicy.single_run(), group_name="models"
@@ -33,7 +33,7 @@ def _selected(context: dg.AssetExecutionContext, home: HomeResource) -> Iterator
 @step
 def histories(context: dg.AssetExecutionContext, home: HomeResource) -> None:
     """The fold's bank of real reporting errors, and any artificial histories that later stages learn from."""
-    from chromantis_assets.pipeline import training
+    from chromantis_assets.stages import training
 
     for key, plan, seeds in _selected(context, home):
         donors = [training.donors(fit, training.error_bank(fit)) for fit in plan.fits]
@@ -51,8 +51,8 @@ def histories(context: dg.AssetExecutionContext, home: HomeResource) -> None:
 @step
 def correction_models(context: dg.AssetExecutionContext, home: HomeResource) -> None:
     """Cross-fitted models that move the newest reports toward their final values."""
-    from chromantis_assets.pipeline import training
     from chromantis_assets.reports.score_text import describe_correction
+    from chromantis_assets.stages import training
 
     for key, plan, seeds in _selected(context, home):
         first, *_ = [training.correctors(fit, seeds) for fit in plan.fits]
@@ -74,8 +74,8 @@ def forecasters(
     context: dg.AssetExecutionContext, home: HomeResource
 ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
     """The trained networks. A stored fit with the same recipe and data is reused."""
-    from chromantis_assets.pipeline import training
     from chromantis_assets.reports.plots import loss_plot, markdown_image
+    from chromantis_assets.stages import training
 
     placement.check_requested_gpu()
     selected = list(_selected(context, home))
@@ -107,7 +107,7 @@ def forecasters(
 @step
 def backtest_forecasts(context: dg.AssetExecutionContext, home: HomeResource) -> None:
     """Each seed's forecast for each of the fold's rounds, from what was published by that round's deadline."""
-    from chromantis_assets.pipeline.forecasting import forecast_rounds
+    from chromantis_assets.stages.forecasting import forecast_rounds
 
     for key, plan, seeds in _selected(context, home):
         diverged = forecast_rounds(plan, seeds)

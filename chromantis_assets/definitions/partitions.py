@@ -9,15 +9,15 @@ import dagster as dg
 from sqlalchemy.exc import IntegrityError
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from chromantis_assets.home import Home
 from chromantis_assets.hubs.rounds import Calendar
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.production.watch import this_weeks_round
-from chromantis_assets.pipeline.recipes import RecipeBook
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production.watch import this_weeks_round
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.stages.recipes import RecipeBook
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive, archive_seasons
 from chromantis_assets.warehouse.store import Store
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 SEEDS_AT_FIRST = 10
 # The output of an asset that yields checks and keeps its own files: no IO manager takes a range of partitions.

@@ -4,7 +4,7 @@ import os
 
 import dagster as dg
 
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 # A step in this pool gets the training pod's resources, and counts toward the limit on training pods.
 TRAINING_POOL = "training"
@@ -22,7 +22,7 @@ def executor() -> dg.ExecutorDefinition | None:
 
 def check_requested_gpu() -> None:
     """Otherwise training would fall back to the CPU unnoticed, while it holds the GPU."""
-    from chromantis_models.tensors import best_device
+    from chromantis_models.engine.tensors import best_device
 
     if os.environ.get(REQUIRE_GPU) == "1" and best_device().type != "cuda":
         raise ChromantisError(

@@ -16,7 +16,7 @@ from kubernetes.client import ApiException  # type: ignore[import-untyped]
 
 from chromantis_assets.definitions.placement import REQUIRE_GPU, TRAINING_POOL
 from chromantis_assets.definitions.pod_health import Trouble, diagnose
-from chromantis_models.config import Config
+from chromantis_models.core.config import Config
 
 SECONDS_BETWEEN_CHECKS = 5
 WORKER_ACCOUNT = "chromantis-worker"  # has no rights in the cluster

@@ -8,7 +8,7 @@ import dagster as dg
 from chromantis_assets.definitions import data, partitions, results, weekly
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import after_the_files, step
-from chromantis_models.weeks import round_named
+from chromantis_models.core.weeks import round_named
 
 
 class ReportConfig(dg.Config):

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
 
 
 class HomeResource(dg.ConfigurableResource["HomeResource"]):

@@ -7,18 +7,18 @@ from typing import Any
 import dagster as dg
 import pandas as pd
 
+from chromantis_assets.backtests import results
 from chromantis_assets.definitions import partitions
 from chromantis_assets.definitions.data import hub_scores
 from chromantis_assets.definitions.models import PLOTTED_FOLDS, backtest_forecasts
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
-from chromantis_assets.pipeline import results
-from chromantis_assets.pipeline.ensembles import Seeds, current_ensemble, pool
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.scoring import Scorer, truth_file
-from chromantis_assets.pipeline.studies import rank_study
 from chromantis_assets.reports.score_text import RELATIVE, describe_method, table
 from chromantis_assets.reports.study_text import describe_study
+from chromantis_assets.scoring.scorer import Scorer, truth_file
+from chromantis_assets.stages.ensembles import Seeds, current_ensemble, pool
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.studies.results import rank_study
 
 by_fold = partitions.InOneStep(
     partitions_def=partitions.folds, backfill_policy=dg.BackfillPolicy.single_run(), group_name="results"

@@ -12,7 +12,7 @@ from chromantis_assets.definitions.abandoned_runs import is_on_this_machine, wor
 from chromantis_assets.definitions.lanes import FORECAST, INGEST, RESEARCH, lane_of
 from chromantis_assets.definitions.partitions import fold_by_seed
 from chromantis_assets.definitions.tags import LANE_TAG
-from chromantis_assets.processes import family_of, stop
+from chromantis_assets.storage.processes import family_of, stop
 
 NO_LIMIT = -1
 _dagsters_ranges = DefaultPartitionsSubset.get_partition_key_ranges

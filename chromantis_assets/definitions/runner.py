@@ -14,15 +14,15 @@ from chromantis_assets.definitions.abandoned_runs import close_abandoned_runs
 from chromantis_assets.definitions.lanes import RESEARCH
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.tags import LANE_TAG, PROCESS_TAG
-from chromantis_assets.files import write_text
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.ensembles import Seeds
-from chromantis_assets.pipeline.keys import FoldKey
-from chromantis_assets.pipeline.recipes import RecipeBook
-from chromantis_assets.pipeline.studies import save_study
-from chromantis_assets.pipeline.study_files import ResolvedStudy
-from chromantis_assets.processes import this_process
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.stages.ensembles import Seeds
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.stages.recipes import RecipeBook
+from chromantis_assets.storage.files import write_text
+from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.processes import this_process
+from chromantis_assets.studies.definition import ResolvedStudy
+from chromantis_assets.studies.results import save_study
+from chromantis_models.core.exceptions import ChromantisError
 
 FITTING = (models.histories, models.correction_models, models.forecasters)
 

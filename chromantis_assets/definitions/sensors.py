@@ -7,7 +7,7 @@ import dagster as dg
 from chromantis_assets.definitions import partitions
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.study_backfills import registered_studies
-from chromantis_assets.pipeline.production.watch import watching
+from chromantis_assets.production.watch import watching
 
 
 @dg.sensor(minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.RUNNING)

@@ -14,10 +14,10 @@ import dagster as dg
 from chromantis_assets.definitions.abandoned_runs import is_of_a_command
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.tags import ROUND_TAG
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.production import watch
-from chromantis_assets.pipeline.production.alerts import alert
-from chromantis_models.exceptions import ChromantisError, cause_of
+from chromantis_assets.production import watch
+from chromantis_assets.production.alerts import alert
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError, cause_of
 
 log = logging.getLogger(__name__)
 Work = TypeVar("Work", bound=Callable[..., Any])

@@ -9,9 +9,9 @@ from dagster._core.utils import make_new_backfill_id
 from chromantis_assets.definitions import models, partitions
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.recipes import RecipeBook
-from chromantis_assets.pipeline.studies import load_study
+from chromantis_assets.stages.recipes import RecipeBook
+from chromantis_assets.storage.home import Home
+from chromantis_assets.studies.results import load_study
 
 ASSETS = (models.histories, models.correction_models, models.forecasters, models.backtest_forecasts)
 

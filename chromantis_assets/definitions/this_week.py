@@ -9,8 +9,8 @@ from chromantis_assets.definitions import partitions
 from chromantis_assets.definitions.automation import wednesday_job
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
-from chromantis_assets.pipeline.production.watch import this_weeks_round
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.production.watch import this_weeks_round
+from chromantis_models.core.exceptions import ChromantisError
 
 
 @dg.op

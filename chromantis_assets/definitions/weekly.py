@@ -11,20 +11,20 @@ from chromantis_assets.definitions import partitions
 from chromantis_assets.definitions.data import source_releases
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import after_the_files, step
-from chromantis_assets.pipeline.ensembles import Seeds
-from chromantis_assets.pipeline.production import weekly
-from chromantis_assets.pipeline.production.alerts import alert
-from chromantis_assets.pipeline.production.comparison import compare
-from chromantis_assets.pipeline.production.fitting import Blueprint, newest_round_with_data
-from chromantis_assets.pipeline.production.releases import Releases
-from chromantis_assets.pipeline.production.replays import replay_needs_an_unasked_fit
-from chromantis_assets.pipeline.production.roster import StaleData
-from chromantis_assets.pipeline.production.track_record import score_earlier
-from chromantis_assets.pipeline.production.troubles import no_file
-from chromantis_assets.pipeline.production.watch import open_round
+from chromantis_assets.production import weekly
+from chromantis_assets.production.alerts import alert
+from chromantis_assets.production.comparison import compare
+from chromantis_assets.production.fitting import Blueprint, newest_round_with_data
+from chromantis_assets.production.releases import Releases
+from chromantis_assets.production.replays import replay_needs_an_unasked_fit
+from chromantis_assets.production.roster import StaleData
+from chromantis_assets.production.track_record import score_earlier
+from chromantis_assets.production.troubles import no_file
+from chromantis_assets.production.watch import open_round
 from chromantis_assets.reports.submission_text import describe_record, describe_releases, plain_table
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import round_named
+from chromantis_assets.stages.ensembles import Seeds
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.weeks import round_named
 
 GROUP = "production"
 

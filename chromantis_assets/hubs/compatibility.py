@@ -6,8 +6,8 @@ from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.sources.declared import is_users_hub
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import Problem
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import Problem
 
 TASK_IDS = ("reference_date", "target", "horizon", "location", "target_end_date")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from chromantis_assets.sources.dialects import PLAIN, Dialect, listed, window_day
+from chromantis_assets.formats.dialects import PLAIN, Dialect, listed, window_day
 
 
 @dataclass(frozen=True)

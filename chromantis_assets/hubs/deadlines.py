@@ -6,11 +6,11 @@ from statistics import mode
 
 from pydantic import Field
 
-from chromantis_assets.clock import eastern
-from chromantis_assets.home import Home
-from chromantis_models.config import Config, read_toml
-from chromantis_models.problem import LOCAL_HUB
-from chromantis_models.weeks import WEEK, saturday_of
+from chromantis_assets.storage.clock import eastern
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.config import Config, read_toml
+from chromantis_models.core.problem import LOCAL_HUB
+from chromantis_models.core.weeks import WEEK, saturday_of
 
 USUAL_DAYS_BEFORE = 3
 CLOSING_HOUR = 23

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as parquet
 
-from chromantis_assets.files import atomic
+from chromantis_assets.formats.dialects import PLAIN
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import Axes, axes_of, hub_rows, levels_of, published_precision
 from chromantis_assets.hubs.rules import rules_of
@@ -21,10 +21,10 @@ from chromantis_assets.hubs.validation.contents import check_contents
 from chromantis_assets.hubs.validation.findings import Finding, Rejected, Verdict
 from chromantis_assets.hubs.validation.plausibility import Expectations, check_distance, check_written_rules
 from chromantis_assets.hubs.validation.submission import FILE_NAME, OUTPUT_FOLDER, check_format
-from chromantis_assets.sources.dialects import PLAIN
-from chromantis_models.forecast import Forecast
-from chromantis_models.panel import Array
-from chromantis_models.weeks import WEEK
+from chromantis_assets.storage.files import atomic
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.panel import Array
+from chromantis_models.core.weeks import WEEK
 
 LONGEST_ABBREVIATION = 16  # FluSight's limit; the other hubs allow more
 

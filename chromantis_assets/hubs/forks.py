@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 GIT_SECONDS = 300
 MAIN_BRANCHES = ("refs/heads/main", "refs/heads/master", "HEAD")

@@ -6,11 +6,11 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
+from chromantis_assets.formats.dialects import PLAIN, Dialect
 from chromantis_assets.hubs.config import HubConfig
 from chromantis_assets.sources.declared import is_users_hub
-from chromantis_assets.sources.dialects import PLAIN, Dialect
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.weeks import WEEK
 
 
 class HubHistory:

@@ -7,7 +7,7 @@ from chromantis_assets.hubs.config import HubConfig, ModelTask
 from chromantis_assets.hubs.forks import Fork
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 TASKS_FILE, ADMIN_FILE = "hub-config/tasks.json", "hub-config/admin.json"
 

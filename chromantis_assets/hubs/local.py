@@ -3,8 +3,8 @@
 from datetime import date
 
 from chromantis_assets.hubs.config import ModelTask
-from chromantis_models.problem import LOCAL_HUB, Problem
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.problem import LOCAL_HUB, Problem
+from chromantis_models.core.weeks import WEEK
 
 ROUND = {"round_id": "reference_date", "submissions_due": {"relative_to": "reference_date", "start": -6, "end": 0}}
 

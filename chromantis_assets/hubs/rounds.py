@@ -6,17 +6,17 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
-from chromantis_assets.clock import END_OF_TIME
+from chromantis_assets.formats.dialects import PLAIN, Dialect
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.deadlines import Deadlines
 from chromantis_assets.hubs.history import HubHistory
 from chromantis_assets.hubs.local import local_task
 from chromantis_assets.sources.declared import is_users_hub
-from chromantis_assets.sources.dialects import PLAIN, Dialect
+from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import LOCAL_HUB, MIN_TRAINING_WEEKS, Target
-from chromantis_models.weeks import WEEK, season_of, season_weeks
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import LOCAL_HUB, MIN_TRAINING_WEEKS, Target
+from chromantis_models.core.weeks import WEEK, season_of, season_weeks
 
 
 @dataclass(frozen=True)

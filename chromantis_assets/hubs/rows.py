@@ -6,9 +6,9 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from chromantis_models.forecast import Forecast
-from chromantis_models.panel import Array
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.panel import Array
+from chromantis_models.core.weeks import WEEK
 
 DECIMALS = 6
 CHANCE_STEPS = 100_000

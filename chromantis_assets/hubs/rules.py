@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from chromantis_models.categories import Thresholds
-from chromantis_models.config import Config, read_toml
-from chromantis_models.panel import Array
+from chromantis_models.combining.categories import Thresholds
+from chromantis_models.core.config import Config, read_toml
+from chromantis_models.core.panel import Array
 
 
 class RateChange(Thresholds):

@@ -13,12 +13,12 @@ from chromantis_assets.hubs.export import asked_rows, ceilings, rows_for
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import axes_of, published_precision, summing_to_one
 from chromantis_assets.hubs.rules import rules_of
-from chromantis_models.categories import CATEGORIES, category_chances
-from chromantis_models.forecast import Forecast, midpoints
-from chromantis_models.mixtures import paths_on_marginals
-from chromantis_models.panel import Array, Panel
-from chromantis_models.peaks import peak_forecast
-from chromantis_models.weeks import season_of
+from chromantis_models.combining.categories import CATEGORIES, category_chances
+from chromantis_models.combining.mixtures import paths_on_marginals
+from chromantis_models.combining.peaks import peak_forecast
+from chromantis_models.core.forecast import Forecast, midpoints
+from chromantis_models.core.panel import Array, Panel
+from chromantis_models.core.weeks import season_of
 
 CATEGORY_DRAWS = 1000
 

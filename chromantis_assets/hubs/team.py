@@ -5,11 +5,11 @@ from typing import Any
 
 import yaml
 
-from chromantis_assets.home import Home
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.validation.findings import Verdict
 from chromantis_assets.hubs.validation.metadata import METADATA_FOLDER, check_fields
-from chromantis_models.config import read_toml
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.config import read_toml
 
 TEAM_FILE = "team.toml"
 DEFAULTS = {

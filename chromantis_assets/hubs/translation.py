@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chromantis_assets.sources.dialects import Dialect, listed
-from chromantis_models.weeks import WEEK
+from chromantis_assets.formats.dialects import Dialect, listed
+from chromantis_models.core.weeks import WEEK
 
 
 def task_in_our_terms(spec: dict[str, Any], dialect: Dialect) -> dict[str, Any]:

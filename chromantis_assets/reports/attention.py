@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from chromantis_assets.pipeline.production.submissions import Freshness, MaskedCell
+from chromantis_assets.formats.places import location_name
+from chromantis_assets.production.submissions import Freshness, MaskedCell
 from chromantis_assets.reports.briefings import Briefing, Notice
 from chromantis_assets.reports.names import short_day
-from chromantis_assets.sources.locations import location_name
-from chromantis_models.forecast import Forecast
-from chromantis_models.problem import Problem, Signal
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.problem import Problem, Signal
+from chromantis_models.core.weeks import WEEK
 
 LARGEST_CHANGES = 4
 CHANGE_FLOOR_STEPS = 50  # added to both medians, so that 2 admissions becoming 6 does not head the list

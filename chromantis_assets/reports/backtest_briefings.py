@@ -5,20 +5,20 @@ from datetime import date
 
 import numpy as np
 
-from chromantis_assets.pipeline.plans import FoldPlan
-from chromantis_assets.pipeline.production.data_state import freshness, masked_cells
-from chromantis_assets.pipeline.production.submissions import MaskedCell
-from chromantis_assets.pipeline.results import Backtest
-from chromantis_assets.pipeline.training import correctors
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.backtests.results import Backtest
+from chromantis_assets.production.data_state import freshness, masked_cells
+from chromantis_assets.production.submissions import MaskedCell
 from chromantis_assets.reports.briefings import CORRECTED_AGES, Briefing, Notice, no_corrections
 from chromantis_assets.reports.method_summary import summarize_method
 from chromantis_assets.reports.tracks import aligned, backtest_track
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.panel import Array
-from chromantis_models.reporting.corrector import Reports
-from chromantis_models.reporting.histories import final_windows
-from chromantis_models.weeks import WEEK
+from chromantis_assets.stages.plans import FoldPlan
+from chromantis_assets.stages.training import correctors
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.panel import Array
+from chromantis_models.core.weeks import WEEK
+from chromantis_models.revisions.corrector import Reports
+from chromantis_models.revisions.histories import final_windows
 
 MASKS_NOTICED_FOR = 4 * WEEK
 UNCHECKED = Notice(

@@ -6,16 +6,16 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from chromantis_assets.pipeline.results import Backtest
-from chromantis_assets.pipeline.scoring import Scorer, truth_file
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.reports.method_summary import summarize_method
 from chromantis_assets.reports.names import describe_signal
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.tracks import backtest_track, bands, can_be_shown, ensemble_bands, track_rows
+from chromantis_assets.scoring.scorer import Scorer, truth_file
+from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.warehouse.store import sql
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.forecast import Forecast
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.forecast import Forecast
 
 BACKTESTS_PER_SEASON = 6  # each adds about a megabyte, and comparing more is the job of a study
 SHARED_TYPES = {"reference_date": "datetime64[us]", "in_50": "float64", "in_95": "float64"}

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from chromantis_assets.pipeline.production.submissions import Submission
-from chromantis_assets.pipeline.results import Backtest
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.backtests.results import Backtest
+from chromantis_assets.production.submissions import Submission
 from chromantis_assets.reports.attention import largest_changes, notices
 from chromantis_assets.reports.briefings import Briefing, production_briefing
 from chromantis_assets.reports.names import describe_signal, map_tiles
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.tracks import backtest_track, bands, can_be_shown, ensemble_bands
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import WEEK, season_of, season_weeks
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.weeks import WEEK, season_of, season_weeks
 
 RECENT_ROUNDS = 8
 

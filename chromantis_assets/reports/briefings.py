@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.clock import spoken
+from chromantis_assets.formats.places import location_name
 from chromantis_assets.hubs.rules import rules_of
-from chromantis_assets.pipeline.production.submissions import EXCLUDED, Freshness, MaskedCell, Record, Submission
-from chromantis_assets.pipeline.production.troubles import describe_set_aside, is_recent
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production.submissions import EXCLUDED, Freshness, MaskedCell, Record, Submission
+from chromantis_assets.production.troubles import describe_set_aside, is_recent
 from chromantis_assets.reports.names import short_day
 from chromantis_assets.reports.submission_text import UNKNOWN_REVISIONS
 from chromantis_assets.reports.tracks import BAND_LEVELS, quantiles_of
-from chromantis_assets.sources.locations import location_name
-from chromantis_models.forecast import Forecast
-from chromantis_models.panel import Array
-from chromantis_models.problem import Problem, Target
-from chromantis_models.weeks import WEEK
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.clock import spoken
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.panel import Array
+from chromantis_models.core.problem import Problem, Target
+from chromantis_models.core.weeks import WEEK
 
 CORRECTED_AGES = 8
 

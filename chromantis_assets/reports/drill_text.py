@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from chromantis_assets.pipeline.drill.rehearsal import Drill, Outcome
+from chromantis_assets.production.drill.rehearsal import Drill, Outcome
 
 
 def describe_stage(drill: Drill) -> Iterator[str]:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from chromantis_assets.clock import END_OF_TIME
-from chromantis_assets.pipeline.workspace import Workspace
-from chromantis_models.panel import Array, Panel
-from chromantis_models.recipe import Recipe
-from chromantis_models.reporting.bank import build_bank
-from chromantis_models.reporting.histories import artificial_histories, draw_histories
-from chromantis_models.reporting.revisions import reporting_errors
-from chromantis_models.streams import Streams
-from chromantis_models.weeks import WEEK
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.clock import END_OF_TIME
+from chromantis_models.core.panel import Array, Panel
+from chromantis_models.core.recipe import Recipe
+from chromantis_models.core.weeks import WEEK
+from chromantis_models.engine.streams import Streams
+from chromantis_models.examples.revision_sizes import reporting_errors
+from chromantis_models.revisions.bank import build_bank
+from chromantis_models.revisions.histories import artificial_histories, draw_histories
 
 AGES = 4
 DRAWS = 3

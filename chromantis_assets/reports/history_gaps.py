@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from chromantis_assets.home import Home
+from chromantis_assets.formats.places import location_names
 from chromantis_assets.sources.declared import Sources, declared_sources, public_signals
-from chromantis_assets.sources.locations import location_names
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_models.config import Config
-from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
+from chromantis_models.core.config import Config
+from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
 
 
 class Stretch(Config):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from chromantis_assets.pipeline.studies import StudyResult
 from chromantis_assets.reports.score_text import describe_method, describe_unknown_revisions
+from chromantis_assets.studies.results import StudyResult
 
 INPUTS = {
     "as_published": "inputs as published by each deadline",

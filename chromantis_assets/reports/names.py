@@ -3,8 +3,8 @@
 from datetime import date
 from typing import Any
 
-from chromantis_assets.sources.locations import Places, location_name, states
-from chromantis_models.problem import Problem, Signal, Target
+from chromantis_assets.formats.places import Places, location_name, states
+from chromantis_models.core.problem import Problem, Signal, Target
 
 PATHOGENS = {"flu": "Flu", "covid": "COVID-19", "rsv": "RSV"}
 MEASURES = {"admissions": "hospital admissions", "ed": "share of ED visits"}

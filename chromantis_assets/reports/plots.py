@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from chromantis_assets.formats.places import location_name
 from chromantis_assets.reports.vintages import WEEKS_PER_YEAR, Vintages
-from chromantis_assets.sources.locations import location_name
-from chromantis_models.forecast import Forecast
-from chromantis_models.problem import Problem, Signal
-from chromantis_models.weeks import WEEK
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.problem import Problem, Signal
+from chromantis_models.core.weeks import WEEK
 
 BLUE, RED, BLACK = "#0072b2", "#d55e00", "#222222"
 REVISED_WEEKS = 3

@@ -10,10 +10,6 @@ import pandas as pd
 from filelock import FileLock
 from matplotlib.figure import Figure
 
-from chromantis_assets.clock import spoken
-from chromantis_assets.pipeline.scoring import truth_file
-from chromantis_assets.pipeline.studies import current_studies
-from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.backtest_page import add_backtest_page, season_backtests
 from chromantis_assets.reports.brief_page import BriefSource, add_brief_page
 from chromantis_assets.reports.briefings import Briefing
@@ -23,7 +19,11 @@ from chromantis_assets.reports.plots import fan_plot, revision_plot
 from chromantis_assets.reports.revision_page import add_revision_page
 from chromantis_assets.reports.site import Site, check_replaceable
 from chromantis_assets.reports.vintages import Vintages
-from chromantis_models.weeks import season_of
+from chromantis_assets.scoring.scorer import truth_file
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.clock import spoken
+from chromantis_assets.studies.results import current_studies
+from chromantis_models.core.weeks import season_of
 
 log = logging.getLogger(__name__)
 

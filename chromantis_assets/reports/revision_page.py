@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.error_check import compare_errors, default_generator, newest_panel
 from chromantis_assets.reports.names import describe_signal
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.vintages import SETTLED_AFTER_ROUNDS, Vintages
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import Target
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import Target
 
 
 def add_revision_page(site: Site, workspace: Workspace, vintages: dict[str, Vintages], files: dict[str, str]) -> None:

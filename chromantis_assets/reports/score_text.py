@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from chromantis_assets.pipeline.recipes import label_of
-from chromantis_assets.pipeline.scoring import Scores
+from chromantis_assets.scoring.scorer import Scores
+from chromantis_assets.stages.recipes import label_of
 
 RELATIVE = {
     "season": "season", "target": "target", "tasks": "tasks", "missing": "missing",

@@ -10,8 +10,8 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.files import digest, write_text
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.storage.files import digest, write_text
+from chromantis_models.core.exceptions import ChromantisError
 
 PAGES = {
     "index": "Weekly brief",

@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 
 from tabulate import tabulate
 
-from chromantis_assets.clock import EASTERN, END_OF_TIME, spoken
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.method import method_digest
-from chromantis_assets.pipeline.production.releases import Releases
-from chromantis_assets.pipeline.production.submissions import Submission, submitted_rounds
-from chromantis_assets.pipeline.verification import Checked
+from chromantis_assets.production.releases import Releases
+from chromantis_assets.production.submissions import Submission, submitted_rounds
+from chromantis_assets.production.verification import Checked
+from chromantis_assets.stages.method import method_digest
+from chromantis_assets.storage.clock import EASTERN, END_OF_TIME, spoken
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import sql
-from chromantis_models.weeks import WEEK, saturday_of
+from chromantis_models.core.weeks import WEEK, saturday_of
 
 SET_ASIDE_SHOWN = 10
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from chromantis_assets.pipeline.studies import StudyResult
 from chromantis_assets.reports.score_text import describe_unknown_revisions, table
+from chromantis_assets.studies.results import StudyResult
 
 
 def describe_study(result: StudyResult, style: str = "simple") -> str:

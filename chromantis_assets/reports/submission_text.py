@@ -6,19 +6,19 @@ from collections.abc import Iterator
 import pandas as pd
 from tabulate import tabulate
 
-from chromantis_assets.clock import spoken
-from chromantis_assets.overrides import how_to_accept
-from chromantis_assets.pipeline.production.releases import Releases
-from chromantis_assets.pipeline.production.submissions import Record
-from chromantis_assets.pipeline.production.troubles import (
+from chromantis_assets.formats.places import location_name, location_names
+from chromantis_assets.production.releases import Releases
+from chromantis_assets.production.submissions import Record
+from chromantis_assets.production.troubles import (
     acceptances_of,
     describe_set_aside,
     is_recent,
     newest_masks,
     no_file,
 )
-from chromantis_assets.sources.locations import location_name, location_names
-from chromantis_models.problem import Problem
+from chromantis_assets.storage.clock import spoken
+from chromantis_assets.storage.overrides import how_to_accept
+from chromantis_models.core.problem import Problem
 
 UNKNOWN_REVISIONS = (
     "Revisions are unknown, for want of earlier releases. If the newest weeks are incomplete, the forecast is too low."

@@ -9,15 +9,15 @@ import pandas as pd
 import pyarrow as pa
 from safetensors import SafetensorError
 
+from chromantis_assets.backtests.results import Backtest, answered_rounds
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import published_precision, quantile_rows
-from chromantis_assets.pipeline.results import Backtest, answered_rounds
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.warehouse.store import sql
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.forecast import Forecast
-from chromantis_models.panel import Array
-from chromantis_models.problem import Problem
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.panel import Array
+from chromantis_models.core.problem import Problem
 
 BAND_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 

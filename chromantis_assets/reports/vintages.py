@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from chromantis_assets.clock import EASTERN
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.clock import EASTERN
 from chromantis_assets.warehouse.store import sql
-from chromantis_models.panel import Array
-from chromantis_models.problem import Signal, Target
-from chromantis_models.weeks import WEEK, season_of
+from chromantis_models.core.panel import Array
+from chromantis_models.core.problem import Signal, Target
+from chromantis_models.core.weeks import WEEK, season_of
 
 AGES = 8
 SETTLED_AFTER_ROUNDS = 8

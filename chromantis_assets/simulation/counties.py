@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.files import atomic, write_text
-from chromantis_assets.home import Home
 from chromantis_assets.simulation.epidemics import SimulatedWorld
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import Problem, Target
+from chromantis_assets.storage.files import atomic, write_text
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import Problem, Target
 
 FIRST_WEEK = date(2022, 8, 6)
 TYPICAL_POPULATION = 500_000

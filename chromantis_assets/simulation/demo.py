@@ -5,13 +5,13 @@ from pathlib import Path
 
 import tomlkit
 
-from chromantis_assets.files import atomic, write_text
-from chromantis_assets.home import Home
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import write_mirror
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
-from chromantis_models.weeks import WEEK
+from chromantis_assets.storage.files import atomic, write_text
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
+from chromantis_models.core.weeks import WEEK
 
 SEASON = "2025-26"
 LOCATIONS = ("US", "01", "06", "08", "12", "17", "25", "27", "36", "41", "48", "53", "56")

@@ -4,9 +4,9 @@ from datetime import date
 
 import numpy as np
 
-from chromantis_models.panel import Array
-from chromantis_models.problem import Problem
-from chromantis_models.weeks import WEEK, days_from_christmas
+from chromantis_models.core.panel import Array
+from chromantis_models.core.problem import Problem
+from chromantis_models.core.weeks import WEEK, days_from_christmas
 
 PEAK_ADMISSIONS_PER_100K = 8
 ED_SHARE_PER_ADMISSION_RATE = 0.005

@@ -9,9 +9,9 @@ import pandas as pd
 
 from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.simulation.epidemics import SimulatedWorld
-from chromantis_models.categories import CATEGORIES
-from chromantis_models.problem import Problem
-from chromantis_models.weeks import WEEK, season_of, season_weeks
+from chromantis_models.combining.categories import CATEGORIES
+from chromantis_models.core.problem import Problem
+from chromantis_models.core.weeks import WEEK, season_of, season_weeks
 
 PEAK_WEEKS = slice(15, 42)  # of the season: late November to late May
 

@@ -13,15 +13,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from chromantis_assets.clock import eastern
 from chromantis_assets.hubs.rows import quantile_rows
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.hub_configuration import hub_configuration
 from chromantis_assets.sources.declared import HubSource, declared_sources
-from chromantis_models.baseline import baseline_forecast
-from chromantis_models.forecast import Forecast
-from chromantis_models.panel import Panel
-from chromantis_models.weeks import WEEK
+from chromantis_assets.storage.clock import eastern
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.panel import Panel
+from chromantis_models.core.weeks import WEEK
+from chromantis_models.families.baseline import baseline_forecast
 
 Commit = tuple[datetime, dict[str, bytes]]
 RELEASE_HOUR = 12

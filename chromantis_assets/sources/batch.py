@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from chromantis_assets.clock import EASTERN, spoken
-from chromantis_assets.files import digest
 from chromantis_assets.sources.faults import CellFault, cell_faults, file_fault, percent_fault
 from chromantis_assets.sources.releases import Release
 from chromantis_assets.sources.rescaling import StandingValues
+from chromantis_assets.storage.clock import EASTERN, spoken
+from chromantis_assets.storage.files import digest
 from chromantis_assets.warehouse.store import Store
 
 Clock = Callable[[], datetime]

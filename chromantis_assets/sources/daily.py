@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.sources.declared import Daily
-from chromantis_assets.sources.tables import UnreadableTable
-from chromantis_models.weeks import SATURDAY
+from chromantis_models.core.weeks import SATURDAY
 
 DAYS = 7
 

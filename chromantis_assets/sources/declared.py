@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from chromantis_assets.home import Home
-from chromantis_models.config import Config, read_toml
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import LOCAL_HUB, Problem, Target
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.config import Config, read_toml
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import LOCAL_HUB, Problem, Target
 
 BUILT_IN = Path(__file__).with_name("sources.toml")
 # Lower ranks first. Each kind has a range of its own, so that one more source changes no other kind's ranks.

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.files import digest
+from chromantis_assets.formats.cells import parse_day, parse_moment, parse_saturday
+from chromantis_assets.formats.places import NATION, states
+from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.sources.batch import Batch
-from chromantis_assets.sources.cells import parse_day, parse_moment, parse_saturday
 from chromantis_assets.sources.declared import DelphiSource
-from chromantis_assets.sources.locations import NATION, states
 from chromantis_assets.sources.releases import OTHER_PLACE, as_timestamps, split_releases
 from chromantis_assets.sources.rereading import add_locations_left_out, withdraw_averages
 from chromantis_assets.sources.service import Client, Unavailable
-from chromantis_assets.sources.tables import Table, UnreadableTable
 from chromantis_assets.sources.timing import add_dated
+from chromantis_assets.storage.files import digest
 
 COLUMNS = ("signal", "report_time", "geo_type", "geo_value", "fill_method", "reference_time", "value")
 UNFILLED = "source"  # the other fill methods put zeros or averages where nothing was reported

@@ -10,16 +10,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from chromantis_assets.files import digest
+from chromantis_assets.formats.places import states
+from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import ExportSource, TableSource
 from chromantis_assets.sources.git import FileVersion, Repository, without_credentials
-from chromantis_assets.sources.locations import states
 from chromantis_assets.sources.planning import IngestPlan, located
 from chromantis_assets.sources.releases import read_releases
 from chromantis_assets.sources.table_files import MAX_BYTES, TOO_LARGE
-from chromantis_assets.sources.tables import UnreadableTable
 from chromantis_assets.sources.timing import add_dated
+from chromantis_assets.storage.files import digest
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.sources.releases import KEY, Release
-from chromantis_models.panel import Array
+from chromantis_models.core.panel import Array
 
 LARGEST_SHARE_OF_BAD_ROWS = 0.25
 SMALLEST_SHARE_OF_PREVIOUS_ROWS = 0.1

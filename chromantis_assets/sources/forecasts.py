@@ -5,11 +5,11 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.sources.cells import parse_saturday
-from chromantis_assets.sources.dialects import PLAIN, Dialect
-from chromantis_assets.sources.locations import Places
-from chromantis_assets.sources.tables import Table, UnreadableTable
-from chromantis_models.problem import Problem
+from chromantis_assets.formats.cells import parse_saturday
+from chromantis_assets.formats.dialects import PLAIN, Dialect
+from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.tables import Table, UnreadableTable
+from chromantis_models.core.problem import Problem
 
 COLUMNS = ("target", "horizon", "location", "output_type", "output_type_id", "value")
 SUFFIXES = (".csv", ".parquet")

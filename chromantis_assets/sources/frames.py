@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 import tomlkit
 
-from chromantis_assets.files import atomic
-from chromantis_assets.home import Home
 from chromantis_assets.sources.declared import OWN_REMEDY
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.storage.files import atomic
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
 
 TABLE = "frame.parquet"
 MARK = "# Written by Project.from_frame, which replaces it.\n"

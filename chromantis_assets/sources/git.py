@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from chromantis_assets.files import atomic
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.storage.files import atomic
+from chromantis_models.core.exceptions import ChromantisError
 
 TIP = "refs/heads/published"
 CONTACT_SECONDS = 45

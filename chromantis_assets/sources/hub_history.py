@@ -5,17 +5,17 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
-from chromantis_assets.files import digest
+from chromantis_assets.formats.dialects import PLAIN, Dialect
+from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import BUILT_IN_HUBS, FileLayout, HubSource
-from chromantis_assets.sources.dialects import PLAIN, Dialect
 from chromantis_assets.sources.faults import cell_faults, file_fault, percent_fault
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
 from chromantis_assets.sources.git import FileVersion, Repository
-from chromantis_assets.sources.locations import Places
 from chromantis_assets.sources.releases import Release, read_releases, unreadable_releases
-from chromantis_assets.sources.tables import Table, UnreadableTable
-from chromantis_models.exceptions import ChromantisError
+from chromantis_assets.storage.files import digest
+from chromantis_models.core.exceptions import ChromantisError
 
 DOCUMENTS = ("hub-config/tasks.json", "hub-config/admin.json", "hub-config/model-metadata-schema.json")
 POPULATIONS = "auxiliary-data/locations.csv"

@@ -9,8 +9,6 @@ from threading import Lock
 
 from filelock import FileLock, Timeout
 
-from chromantis_assets.files import digest, remove, temporary_name
-from chromantis_assets.home import Home
 from chromantis_assets.sources.batch import Batch, Clock, IngestSummary, wall_clock
 from chromantis_assets.sources.declared import HubSource
 from chromantis_assets.sources.exports import read_exports
@@ -20,9 +18,11 @@ from chromantis_assets.sources.live import ServiceReading
 from chromantis_assets.sources.own_tables import OwnTable
 from chromantis_assets.sources.planning import IngestPlan, reading_hub, require_hubs
 from chromantis_assets.sources.release_tables import TableFile
+from chromantis_assets.storage.files import digest, remove, temporary_name
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.store import Store
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.threads import in_threads
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.threads import in_threads
 
 log = logging.getLogger(__name__)
 SOURCES_AT_ONCE = 3  # each holds its whole history in memory

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from chromantis_assets.home import Home
+from chromantis_assets.formats.places import NUMERIC_CODE
+from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.sources.declared import OWN_REMEDY, LocationTable
-from chromantis_assets.sources.locations import NUMERIC_CODE
 from chromantis_assets.sources.table_files import read_within_limit, reading, table_in
-from chromantis_assets.sources.tables import UnreadableTable
+from chromantis_assets.storage.home import Home
 
 
 def with_locations(home: Home, declared: LocationTable | None) -> Home:

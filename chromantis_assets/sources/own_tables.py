@@ -6,18 +6,18 @@ from functools import cached_property
 
 import pandas as pd
 
-from chromantis_assets.clock import EASTERN
-from chromantis_assets.home import Home
+from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import FIRST_PRIORITY, OWN_REMEDY, Sources, TableSource
 from chromantis_assets.sources.faults import cell_faults
-from chromantis_assets.sources.locations import Places
 from chromantis_assets.sources.release_tables import TableFile, last_reading
 from chromantis_assets.sources.releases import Release, read_releases
-from chromantis_assets.sources.tables import UnreadableTable
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import LOCAL_HUB
-from chromantis_models.weeks import WEEK
+from chromantis_assets.storage.clock import EASTERN
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import LOCAL_HUB
+from chromantis_models.core.weeks import WEEK
 
 EARLIEST_WEEK = pd.Timestamp("1980-01-01")
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from chromantis_assets.home import Home
 from chromantis_assets.sources.declared import (
     Delphi,
     ExportSource,
@@ -22,8 +21,9 @@ from chromantis_assets.sources.git import GitFailure, check_reachable, without_c
 from chromantis_assets.sources.location_tables import with_locations
 from chromantis_assets.sources.own_tables import OwnTable
 from chromantis_assets.sources.release_tables import TableFile
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.store import Store
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 
 @dataclass(frozen=True)

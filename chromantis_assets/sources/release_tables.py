@@ -5,15 +5,15 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from chromantis_assets.files import digest
+from chromantis_assets.formats.cells import noon, parse_day
+from chromantis_assets.formats.places import states
+from chromantis_assets.formats.tables import Table
 from chromantis_assets.sources.batch import Batch
-from chromantis_assets.sources.cells import noon, parse_day
 from chromantis_assets.sources.declared import TableSource
-from chromantis_assets.sources.locations import states
 from chromantis_assets.sources.releases import Release, read_releases
 from chromantis_assets.sources.table_files import read_within_limit, reading
-from chromantis_assets.sources.tables import Table
 from chromantis_assets.sources.timing import add_dated, add_export
+from chromantis_assets.storage.files import digest
 
 # What `check` parsed, until the ingest that follows it in the same process takes it.
 _checked: dict[str, list[Release]] = {}

@@ -10,14 +10,14 @@ from typing import Any
 
 import pandas as pd
 
-from chromantis_assets.clock import EASTERN
-from chromantis_assets.sources.cells import noon, parse_day, parse_moment, parse_saturday
+from chromantis_assets.formats.cells import noon, parse_day, parse_moment, parse_saturday
+from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.sources.daily import whole_weeks
 from chromantis_assets.sources.declared import Daily, FileLayout, Layout
-from chromantis_assets.sources.locations import Places
 from chromantis_assets.sources.table_files import table_in
-from chromantis_assets.sources.tables import Table, UnreadableTable
-from chromantis_models.weeks import mmwr_saturday
+from chromantis_assets.storage.clock import EASTERN
+from chromantis_models.core.weeks import mmwr_saturday
 
 KEY = ["target_end_date", "location"]
 TOTALS = r"(grand )?totals?\b"  # in place of a week

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from chromantis_assets.clock import spoken
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.releases import Release
+from chromantis_assets.storage.clock import spoken
 
 SATURDAYS = "saturdays@"  # starts an input's name in each batch whose weeks are their Saturdays' values
 

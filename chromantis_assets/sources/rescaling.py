@@ -9,7 +9,7 @@ import pandas as pd
 
 from chromantis_assets.sources.faults import CellFault
 from chromantis_assets.warehouse.store import sql
-from chromantis_models.panel import Array
+from chromantis_models.core.panel import Array
 
 UNSETTLED_WEEKS = 4  # the newest, which revisions can multiply
 FEWEST_WEEKS = 8

@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from chromantis_assets.files import digest
+from chromantis_assets.formats.places import states
+from chromantis_assets.formats.tables import Table, UnreadableTable, column_positions
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import SocrataSource
-from chromantis_assets.sources.locations import states
 from chromantis_assets.sources.releases import Release, columns_of, releases_in
 from chromantis_assets.sources.service import Client, ServiceDown, Unavailable
-from chromantis_assets.sources.tables import Table, UnreadableTable, column_positions
 from chromantis_assets.sources.timing import add_dated
+from chromantis_assets.storage.files import digest
 
 READINGS = 2  # of a dataset that is updated while its pages are read
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 
+from chromantis_assets.formats.tables import Columns, Table, UnreadableTable
+from chromantis_assets.formats.workbooks import sheet_as_csv
 from chromantis_assets.sources.declared import TableFormat
-from chromantis_assets.sources.tables import Columns, Table, UnreadableTable
-from chromantis_assets.sources.workbooks import sheet_as_csv
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 MAX_BYTES = 1 << 30
 GZIP_MARK = b"\x1f\x8b"

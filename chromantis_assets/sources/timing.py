@@ -10,8 +10,8 @@ from itertools import groupby
 
 import pandas as pd
 
+from chromantis_assets.formats.cells import noon
 from chromantis_assets.sources.batch import Batch
-from chromantis_assets.sources.cells import noon
 from chromantis_assets.sources.releases import KEY, Release
 
 

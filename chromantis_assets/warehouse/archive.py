@@ -9,12 +9,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from chromantis_assets.files import atomic, digest
-from chromantis_assets.home import Home
-from chromantis_assets.integrity import is_stored
+from chromantis_assets.storage.files import atomic, digest
+from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.integrity import is_stored
 from chromantis_assets.warehouse.store import Store, fingerprint, quoted, read_parquet, sql
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.weeks import season_of, season_starting, season_weeks
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.weeks import season_of, season_starting, season_weeks
 
 OUTDATED_FILES_KEPT_SECONDS = 7 * 24 * 3600  # for runs that began before the last ingest
 FIRST_SEASON_YEAR = 2020

@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from chromantis_assets.files import read_json, write_text
-from chromantis_assets.integrity import has_whole_format, sha256
+from chromantis_assets.storage.files import read_json, write_text
+from chromantis_assets.storage.integrity import has_whole_format, sha256
 
 log = logging.getLogger(__name__)
 

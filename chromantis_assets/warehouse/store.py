@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
-from chromantis_assets.files import atomic, digest
-from chromantis_assets.home import Home
-from chromantis_assets.overrides import acceptances
+from chromantis_assets.storage.files import atomic, digest
+from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.overrides import acceptances
 from chromantis_assets.warehouse.manifest import Manifest
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -13,10 +13,10 @@ from chromantis_assets.cli.modelling import study
 from chromantis_assets.cli.runs import run_backtest
 from chromantis_assets.definitions import defs
 from chromantis_assets.definitions.resources import HomeResource
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.workspace import Workspace
 from chromantis_assets.reports.report import write_report
-from chromantis_models.weeks import WEEK
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_models.core.weeks import WEEK
 from tests import worlds
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")

@@ -8,12 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.definitions.runner import open_instance
-from chromantis_assets.home import Home
-from chromantis_assets.pipeline.production.submissions import Record, Submission
-from chromantis_assets.pipeline.results import Backtest
-from chromantis_assets.pipeline.studies import StudyResult
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.production.submissions import Record, Submission
 from chromantis_assets.reports.attention import largest_changes, notices
 from chromantis_assets.reports.briefings import production_briefing
 from chromantis_assets.reports.error_check import ONLY_ARTIFICIAL, compare_errors
@@ -22,9 +19,12 @@ from chromantis_assets.reports.names import describe_locations
 from chromantis_assets.reports.report import write_report
 from chromantis_assets.reports.tracks import backtest_track
 from chromantis_assets.reports.vintages import Vintages
-from chromantis_models.problem import BUILT_IN_PROBLEM, Problem
-from chromantis_models.recipe import Recipe
-from chromantis_models.weeks import WEEK
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.home import Home
+from chromantis_assets.studies.results import StudyResult
+from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
+from chromantis_models.core.recipe import Recipe
+from chromantis_models.core.weeks import WEEK
 from tests import worlds
 
 FLU = "wk inc flu hosp"

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 import tomlkit
 
-from chromantis_assets.pipeline.results import Backtest
-from chromantis_assets.pipeline.scoring import Scorer
-from chromantis_assets.pipeline.studies import StudyResult
-from chromantis_assets.pipeline.workspace import Workspace
+from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.reports.report import write_report
-from chromantis_models.weeks import WEEK
+from chromantis_assets.scoring.scorer import Scorer
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.studies.results import StudyResult
+from chromantis_models.core.weeks import WEEK
 from tests import worlds
 
 pytestmark = pytest.mark.xdist_group("report")

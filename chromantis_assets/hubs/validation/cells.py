@@ -13,7 +13,7 @@ import pyarrow.csv as arrow_csv
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.validation.findings import Finding, Rejected
 from chromantis_assets.hubs.validation.limits import SizeLimit
-from chromantis_models.panel import Array
+from chromantis_models.core.panel import Array
 
 BLANK = ""
 

@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
+from chromantis_assets.formats.dialects import END_COLUMNS
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rules import rules_of
@@ -14,8 +15,7 @@ from chromantis_assets.hubs.validation.cells import BLANK, Cells, as_array, dist
 from chromantis_assets.hubs.validation.columns import check_columns, check_types, task_id_columns
 from chromantis_assets.hubs.validation.findings import Finding, Rejected, stop_at
 from chromantis_assets.hubs.validation.samples import check_samples
-from chromantis_assets.sources.dialects import END_COLUMNS
-from chromantis_models.panel import Array
+from chromantis_models.core.panel import Array
 
 SUM_TOLERANCE = 1.5e-8
 

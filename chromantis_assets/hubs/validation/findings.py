@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from chromantis_models.exceptions import ChromantisError
+from chromantis_models.core.exceptions import ChromantisError
 
 ROWS_NAMED = 5
 

@@ -9,8 +9,8 @@ from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.hubs.validation.cells import Cells
 from chromantis_assets.hubs.validation.contents import misdated
 from chromantis_assets.hubs.validation.findings import Finding
-from chromantis_models.panel import Array
-from chromantis_models.problem import Target
+from chromantis_models.core.panel import Array
+from chromantis_models.core.problem import Target
 
 # By location: the lowest and the highest that the recent weeks lead one to expect at horizon 0.
 Expectations = Mapping[Target, Mapping[str, tuple[float, float]]]

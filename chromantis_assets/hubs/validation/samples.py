@@ -7,7 +7,7 @@ import numpy as np
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.validation.cells import Cells, distinct_in_group
 from chromantis_assets.hubs.validation.findings import Finding, stop_at
-from chromantis_models.panel import Array
+from chromantis_models.core.panel import Array
 
 
 def check_samples(cells: Cells, owners: list[tuple[ModelTask, Array]], columns: list[str]) -> Iterator[Finding]:

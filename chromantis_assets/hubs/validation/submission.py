@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from chromantis_assets.clock import EASTERN, eastern, spoken
+from chromantis_assets.formats.dialects import PLAIN, window_day
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.hubs.validation.cells import read_table
 from chromantis_assets.hubs.validation.contents import beyond_bounds, check_contents
@@ -19,9 +19,9 @@ from chromantis_assets.hubs.validation.plausibility import (
     check_written_rules,
     expected_ranges,
 )
-from chromantis_assets.sources.dialects import PLAIN, window_day
-from chromantis_models.exceptions import ChromantisError
-from chromantis_models.problem import LOCAL_HUB
+from chromantis_assets.storage.clock import EASTERN, eastern, spoken
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import LOCAL_HUB
 
 FILE_NAME = r"(\d{4}-\d\d-\d\d)-([A-Za-z0-9_]+-[A-Za-z0-9_]+)\.(\w+)"
 OUTPUT_FOLDER = "model-output"

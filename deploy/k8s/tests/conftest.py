@@ -6,10 +6,10 @@ import subprocess
 import dagster as dg
 import pytest
 
-from chromantis_assets.home import Home
 from chromantis_assets.simulation.demo import simulated_home
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
+from chromantis_assets.storage.home import Home
 from deploy.k8s.tests import stand_ins
 from deploy.k8s.tests.driver import apply, kubectl, listed, wait_for
 from tests.conftest import chromantis, mirror, offline, world  # noqa: F401

@@ -1,0 +1,1 @@
+"""A season's replay, with its hub files and scores."""

@@ -1,0 +1,137 @@
+"""A fold's end products: hub files and scores."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from chromantis_assets.hubs.export import model_id, rows_for, write_hub_file
+from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.scoring.scorer import Scorer
+from chromantis_assets.stages.forecast_store import StoredForecasts
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.stages.plans import evaluation_of
+from chromantis_assets.stages.recipes import label_of
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.files import atomic, digest, read_json, write_text
+from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.integrity import is_stored
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.threads import in_threads
+
+TASK_KEYS = ["season", "model", "target", "reference_date", "horizon", "location"]
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """The newest scored run of one fold key."""
+
+    key: FoldKey
+    model: str
+    method: dict[str, Any]  # folds, inputs, and each member's seeds, view, fits, filled cells and notes
+    forecasts: StoredForecasts
+    tasks_file: Path
+
+    @property
+    def tasks(self) -> pd.DataFrame:
+        return pd.read_parquet(self.tasks_file)
+
+    def rescored(self, workspace: Workspace) -> "Backtest":
+        """The same forecasts, scored by the settings and the truth of now."""
+        return replace(self, tasks_file=task_scores_file(workspace, self.key, self.forecasts))
+
+    @classmethod
+    def load(cls, home: Home, key: FoldKey) -> "Backtest":
+        fields = read_json(_record(home, key), "Delete it, or run that backtest again")
+        forecasts = StoredForecasts(home.path / fields["forecasts"])
+        return cls(key, fields["model"], fields["method"], forecasts, home.path / fields["tasks"])
+
+    @classmethod
+    def all(cls, home: Home) -> list["Backtest"]:
+        return [cls.load(home, FoldKey.parse(file.stem)) for file in sorted((home.path / "backtests").glob("*.json"))]
+
+
+def _record(home: Home, key: FoldKey) -> Path:
+    return home.path / "backtests" / f"{key}.json"
+
+
+def model_name(workspace: Workspace, key: FoldKey) -> str:
+    return model_id(workspace.home.settings.team, label_of(key.recipe))
+
+
+def answered_rounds(rounds: list[Round], stored: StoredForecasts) -> list[tuple[Round, int]]:
+    """Each round that has a stored forecast, with its number. The rounds may have changed since it was stored."""
+    numbers: dict[tuple[date, datetime], int] = {}
+    for day in {found.reference_date for found in rounds}:
+        deadlines = sorted({(day, found.deadline) for found in rounds if found.reference_date == day})
+        of_day = [number for number, text in enumerate(stored.about["reference_dates"]) if text == str(day)]
+        numbers.update(zip(deadlines, of_day, strict=False))
+    return [(found, numbers[when]) for found in rounds if (when := (found.reference_date, found.deadline)) in numbers]
+
+
+def hub_rows(
+    workspace: Workspace, key: FoldKey, stored: StoredForecasts, draw: int = 0
+) -> Iterator[tuple[Round, pa.Table]]:
+    """Each of the key's rounds with the rows of its hub file, if it has any."""
+    answered = answered_rounds(workspace.rounds(key), stored)
+    tables = in_threads(lambda pair: rows_for(pair[0], stored.forecast(pair[1], draw)), answered)
+    return ((found, rows) for (found, _), rows in zip(answered, tables, strict=True) if rows)
+
+
+def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts, folder: Path) -> list[Path]:
+    model = model_name(workspace, key)
+    return list(
+        in_threads(lambda pair: write_hub_file(pair[1], pair[0], model, folder), hub_rows(workspace, key, stored))
+    )
+
+
+def omitted_series(stored: StoredForecasts) -> dict[str, list[str]]:
+    """For each target that is forecast at all, the locations left out of the first round for want of history."""
+    problem, given = stored.problem, stored.forecast(0).is_given
+    return {
+        target.name: [location for location, has in zip(problem.locations, own, strict=True) if not has]
+        for target, own in zip(problem.targets, given, strict=True)
+        if own.any() and not own.all()
+    }
+
+
+def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Path:
+    """Scores of exactly what the hub files hold. Draws of prescribed inputs are scored apart and averaged."""
+    model = model_name(workspace, key)
+    basis = workspace.content_digests.of(
+        ("scoring", key.period), lambda: digest(Scorer(workspace.archive).basis(key.season), *workspace.rounds(key))
+    )
+    path = workspace.home.path / "scores" / f"{digest(stored.path.name, model, basis)}.parquet"
+    if not is_stored(path):
+        scorer, draws = Scorer(workspace.archive), []
+        for draw in range(stored.about["draws"]):
+            parts = [rows for _, rows in hub_rows(workspace, key, stored, draw)]
+            if not parts:
+                raise ChromantisError(f"No hub asked for any target of {key}. Choose another season or recipe.")
+            rows = pa.concat_tables(parts)
+            draws.append(scorer.task_scores(rows.append_column("model", pa.repeat(model, len(rows))), [key.season]))
+        with atomic(path) as temporary:
+            pd.concat(draws).groupby(TASK_KEYS, as_index=False).mean().to_parquet(temporary)
+    return path
+
+
+def record_backtest(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Backtest:
+    home, evaluation = workspace.home, evaluation_of(workspace, key)
+    fields = {
+        "model": model_name(workspace, key),
+        "method": {
+            "folds": evaluation.folds,
+            "inputs": key.replay or evaluation.inputs,
+            "members": stored.about["members"],
+            "unknown_revisions": workspace.archive.assumed_signals(found.deadline for found in workspace.rounds(key)),
+        },
+        "forecasts": stored.path.relative_to(home.path).as_posix(),
+        "tasks": task_scores_file(workspace, key, stored).relative_to(home.path).as_posix(),
+    }
+    write_text(_record(home, key), json.dumps(fields, indent=1))
+    return Backtest.load(home, key)

@@ -1,0 +1,1 @@
+"""Reading tables, cells, workbooks and the names of places."""

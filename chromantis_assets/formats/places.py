@@ -1,0 +1,88 @@
+"""One spelling for each place: the problem's code for it. A state's is its two-digit FIPS code."""
+
+import csv
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from chromantis_assets.formats.cells import plain_text
+from chromantis_models.core.problem import Problem
+
+NATION = "US"
+NAMED_IN_A_LIST = 8
+NUMERIC_CODE = re.compile(r"'?(\d+)(?:[.,]0+)?")  # as spreadsheets and programs write it
+
+
+@cache
+def _states() -> dict[str, dict[str, str]]:
+    with Path(__file__).with_suffix(".csv").open(encoding="utf-8") as file:
+        return {state["location"]: state for state in csv.DictReader(file)}
+
+
+def _key(spelling: str) -> str:
+    """The same with or without leading zeros, capitals and "County"."""
+    number = NUMERIC_CODE.fullmatch(text := plain_text(spelling).casefold())
+    return (number[1].lstrip("0") or "0") if number else text.removesuffix(" county")
+
+
+class Places:
+    """The spellings of a problem's locations. Without a problem, or with only states in it, those of every state."""
+
+    def __init__(self, problem: Problem | None = None, *, takes_any: bool = False) -> None:
+        """With `takes_any`, an unknown place keeps its spelling."""
+        self.own = sorted({*problem.locations, *problem.populations}) if problem else []
+        self.are_states = set(self.own) <= set(_states())
+        self.whole = whole_area(problem) if problem else NATION
+        self.takes_any = takes_any
+        self._names = problem.location_names if problem else {}
+        known = {code: state for code, state in _states().items() if self.are_states or code in self.own}
+        of_states = {_key(text): {code} for code, state in known.items() for text in state.values()}
+        if NATION in known:
+            of_states |= {"usa": {NATION}, "national": {NATION}}
+        own = defaultdict(set)
+        for code in self.own:
+            for spelling in (code, self._names.get(code, code)):
+                own[_key(spelling)].add(code)
+        self._codes = of_states | own | {code: {code} for code in self.own}
+
+    def code(self, spelling: str) -> str:
+        codes = sorted(self._codes.get(spelling) or self._codes.get(_key(spelling), set()))
+        if len(codes) == 1:
+            return codes[0]
+        if codes:
+            raise ValueError(f"could be {' or '.join(codes[:3])}; give its code")
+        if self.takes_any:
+            return spelling
+        if self.are_states:
+            raise ValueError("is not a state's FIPS code, abbreviation or name, nor US")
+        raise ValueError("is neither the code nor the name of one of the problem's locations")
+
+    def code_or_stranger(self, spelling: str) -> str:
+        try:
+            return self.code(spelling)
+        except ValueError:
+            return f"?{spelling}"  # condemns its own release, not the others in the file
+
+
+@cache
+def states() -> Places:
+    return Places()
+
+
+def whole_area(problem: Problem) -> str:
+    """The location under which a series for the whole area is stored."""
+    return problem.national or NATION
+
+
+def location_name(problem: Problem, code: str) -> str:
+    is_state = code in _states() and (
+        code == NATION or code == problem.national or set(problem.locations) <= set(_states())
+    )
+    return problem.location_names.get(code) or (_states()[code]["name"] if is_state else code)
+
+
+def location_names(problem: Problem, codes: Sequence[str]) -> str:
+    named = ", ".join(location_name(problem, code) for code in codes[:NAMED_IN_A_LIST])
+    return f"{named} and {len(codes) - NAMED_IN_A_LIST} more" if len(codes) > NAMED_IN_A_LIST else named

@@ -1,0 +1,51 @@
+"""Applying the user's exclusions to one round."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+
+from chromantis_assets.formats.places import Places
+from chromantis_assets.production.submissions import EXCLUDED
+from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.overrides import OVERRIDES_FILE, Acceptance, Override, Overrides
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.masks import without_cells
+from chromantis_models.core.panel import Panel, trailing
+
+
+def overrides_for(home: Home, reference_date: date) -> tuple[Override, ...]:
+    """The round's exclusions, with the problem's codes for their locations. Checks the whole file."""
+    given = Overrides.of(home)
+    for acceptance in given.accept:
+        _checked_location(home, acceptance)
+    entries = [entry.model_copy(update={"location": _checked_location(home, entry)}) for entry in given.exclude]
+    return tuple(entry for entry in entries if not entry.rounds or reference_date in entry.rounds)
+
+
+def _checked_location(home: Home, entry: Override | Acceptance) -> str | None:
+    path, signals = home.path / OVERRIDES_FILE, [signal.name for signal in home.problem.signals]
+    if entry.target not in (None, *signals):
+        raise ChromantisError(f"{path} names the target {entry.target!r}. Choose one of: {', '.join(signals)}.")
+    if entry.location is None:
+        return None
+    try:
+        code = Places(home.problem).code(entry.location)
+    except ValueError as error:
+        raise ChromantisError(f"{path} names the location {entry.location!r}, which {error}. Correct it.") from None
+    if code not in home.problem.locations:
+        raise ChromantisError(f"{path} names the location {code}, which is not forecast. Remove it.")
+    return code
+
+
+def with_overrides(panel: Panel, overrides: tuple[Override, ...]) -> Panel:
+    """The panel without the excluded values, nor any earlier report of them."""
+    for entry in overrides:
+        hidden = panel.cells(entry.week, entry.target, entry.location)
+        # The user's reason takes the place of the screen's.
+        others = tuple(mask for mask in panel.masks if not entry.covers(mask.signal, mask.location, mask.week))
+        reason = EXCLUDED + entry.reason
+        masks = (*others, *(replace(mask, reason=reason) for mask in panel.masks if mask not in others))
+        reports = np.where(trailing(hidden.astype(np.float32), panel.reports.shape[-1]) == 1, np.nan, panel.reports)
+        panel = without_cells(replace(panel, reports=reports, masks=masks), hidden, reason)
+    return panel

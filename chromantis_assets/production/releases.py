@@ -1,0 +1,168 @@
+"""A release: the fits that production uses, pinned by the hashes of their files.
+
+It owns copies of them and its own problem, so it needs neither the recipes nor the cache of fits that it came from.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from pydantic import AwareDatetime, Field
+
+from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.storage.clock import spoken
+from chromantis_assets.storage.files import atomic, digest, write_text
+from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.integrity import changed_files, hashes_of
+from chromantis_models.core.config import Config
+from chromantis_models.core.exceptions import ChromantisError
+
+FORMAT_VERSION = 1
+
+
+class Pinned(Config):
+    """A folder, by the SHA-256 of each of its files."""
+
+    files: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return digest(sorted(self.files.items()))
+
+
+class PinnedSeed(Config):
+    seed: int
+    fit: Pinned
+    correction: Pinned
+
+
+class Member(Config):
+    """A recipe's seeds; or a mixture of members; or, with neither, the baseline."""
+
+    recipe: str
+    weight: float = 1.0
+    choices: dict[str, Any] = Field(default_factory=dict)  # the view of a recipe, or how a mixture combines
+    seeds: tuple[PinnedSeed, ...] = ()
+    members: tuple["Member", ...] = ()
+
+    def fitted(self) -> Iterator["Member"]:
+        if self.seeds:
+            yield self
+        for member in self.members:
+            yield from member.fitted()
+
+    def describe(self) -> str:
+        if self.members:
+            return " + ".join(f"{member.weight:g} × [{member.describe()}]" for member in self.members)
+        return (
+            f"{self.recipe}, {len(self.seeds)} seeds, {self.choices['forecast_view']} view"
+            if self.seeds
+            else self.recipe
+        )
+
+
+class Release(Config):
+    format_version: int = FORMAT_VERSION
+    label: str
+    first_round: date
+    cutoff: AwareDatetime  # nothing published later was learned from
+    model: Member
+    season: Member | None  # the sampled recipe behind the peaks
+    problem: dict[str, Any]
+    method_hash: str
+    automatic_for: str | None = None  # the hash of the recipes and seeds for which a forecast fitted it
+    notes: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.label}-{self.first_round}-{digest(self.model_dump_json(exclude_defaults=True))[:8]}"
+
+    def require_old_enough(self, round_: Round) -> None:
+        if self.cutoff > round_.deadline:
+            raise ChromantisError(
+                f"The release {self.name} learned from data up to {spoken(self.cutoff)}, after the deadline of the "
+                f"round {round_.reference_date}, {spoken(round_.deadline)}. Choose an older release, or none."
+            )
+
+
+class Releases:
+    def __init__(self, home: Home) -> None:
+        self.folder = home.path / "releases"
+        self._promotions = self.folder / "promoted.txt"
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(file.stem for file in self.folder.glob("*.json"))
+
+    def __getitem__(self, name: str) -> Release:
+        if name not in self.names:
+            raise ChromantisError(f"There is no release {name!r}. `chromantis release list` shows those that exist.")
+        path = self.folder / f"{name}.json"
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields["format_version"] > FORMAT_VERSION:
+                raise ChromantisError(f"The release {name} was made by a newer Chromantis. Upgrade to use it.")
+            release = Release.model_validate(fields)
+        except (ValueError, KeyError, TypeError):
+            release = None
+        if release is None or release.name != name:
+            raise ChromantisError(
+                f"{path} was changed after the release was made, so its fits, views or weights are not the pinned "
+                "ones. Restore it, or remove it and create a new release."
+            )
+        return release
+
+    def all(self) -> list[Release]:
+        return sorted((self[name] for name in self.names), key=lambda release: release.cutoff)
+
+    def add(self, release: Release) -> None:
+        write_text(self.folder / f"{release.name}.json", release.model_dump_json(indent=1))
+
+    def pin(self, source: Path) -> Pinned:
+        """A damaged copy of the same files is replaced, so creating a release again restores it."""
+        pinned = Pinned(files=hashes_of(source))
+        folder = self.folder / "pinned" / pinned.name
+        for file in changed_files(folder, pinned.files):
+            with atomic(file) as temporary:
+                shutil.copyfile(source / file.name, temporary)
+        return pinned
+
+    def verified(self, pinned: Pinned) -> Path:
+        folder = self.folder / "pinned" / pinned.name
+        for file in changed_files(folder, pinned.files):
+            raise ChromantisError(
+                f"{file} is not the file that its release pinned. Restore it, or create the release again."
+            )
+        return folder
+
+    def verify(self, name: str) -> None:
+        release = self[name]
+        for member in (*release.model.fitted(), *filter(None, [release.season])):
+            for seed in member.seeds:
+                self.verified(seed.fit)
+                self.verified(seed.correction)
+
+    @property
+    def promoted(self) -> list[str]:
+        """In order. The last is the current release."""
+        return self._promotions.read_text(encoding="utf-8").split() if self._promotions.exists() else []
+
+    @property
+    def current(self) -> str | None:
+        return next(reversed(self.promoted), None)
+
+    def promote(self, name: str) -> None:
+        self.verify(name)
+        with FileLock(self.folder / "promoted.lock"):
+            if self.current != name:
+                write_text(self._promotions, "\n".join([*self.promoted, name, ""]))
+
+    def roll_back(self) -> None:
+        if len(self.promoted) < 2:
+            raise ChromantisError("No earlier release was promoted, so there is none to roll back to. Promote one.")
+        with FileLock(self.folder / "promoted.lock"):
+            write_text(self._promotions, "\n".join([*self.promoted[:-1], ""]))

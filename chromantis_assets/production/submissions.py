@@ -1,0 +1,194 @@
+"""The stored production forecasts of a home. Reading them needs neither torch nor Dagster.
+
+    for submission in Submission.all(home):                 # one for each round, oldest first
+        record = submission.record                          # release, freshness, masks, overrides, corrections
+        rows = submission.rows()                            # every hub's rows, without the samples
+        path = submission.file("flusight")                  # the file as it was written
+    submission = Submission.of(home, date(2026, 1, 10))     # raises ChromantisError if there is none
+
+Each run that changes something adds a folder, `submissions/<reference date>/<time>/`, which never changes again.
+The Dagster asset `production_forecast`, partitioned by reference date, writes them.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+from pydantic import AwareDatetime, Field, ValidationError
+
+from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.integrity import has_whole_format, sha256
+from chromantis_assets.storage.overrides import Acceptance, Override
+from chromantis_models.core.config import Config
+from chromantis_models.core.exceptions import ChromantisError
+
+EXCLUDED = "override: "  # begins the reason of what the user took out
+RECORD_FILE, ROWS_FILE = "record.json", "rows.parquet"
+
+
+class Freshness(Config):
+    """How far one target's data reached by the deadline."""
+
+    target: str
+    newest_week: date | None
+    weeks_behind: int | None  # 0 when it has the newest week that its lag allows; None without any data
+    late_locations: dict[str, date | None]  # those that end before `newest_week`, with their own newest week
+
+
+class MaskedCell(Config):
+    """A recent published value that the model was not shown."""
+
+    target: str
+    location: str
+    week: date
+    value: float
+    reason: str  # the screen's, such as "false zero"; or "override: " and the user's
+
+    @property
+    def is_users(self) -> bool:
+        """Whether the user excluded it, and not the screen."""
+        return self.reason.startswith(EXCLUDED)
+
+
+class SetAside(Config):
+    """What the screen took out of a source's newest release of a target."""
+
+    target: str
+    source: str
+    release: str
+    released_at: AwareDatetime
+    reason: str
+    cells: int | None  # None when it is the whole release
+    newest_week: date | None  # of those cells
+    can_be_accepted: bool
+
+
+class CorrectedWeek(Config):
+    """What the correction model expects a newest report to become."""
+
+    target: str
+    location: str
+    week: date
+    reported: float
+    corrected: float  # the median
+    low: float  # with `high`, the 90% interval
+    high: float
+
+
+class DataRelease(Config):
+    """The newest release of one signal from one source by the deadline."""
+
+    source: str
+    signal: str
+    release: str
+    released_at: AwareDatetime
+
+
+class HubFile(Config):
+    path: str  # within the submission's folder, and within any folder that it is published to
+    sha256: str
+    deadline: AwareDatetime
+
+
+class Record(Config):
+    reference_date: date
+    made_at: AwareDatetime
+    model: str  # team-model
+    release: str | None  # None for a fallback
+    fallback_because: str | None = None  # set when the files hold the baseline's forecast
+    files: dict[str, HubFile]  # by hub
+    skipped_hubs: dict[str, str] = Field(default_factory=dict)  # hub -> why it has no file
+    failed_hubs: tuple[str, ...] = ()  # those of them that had data, and whose file could not be written
+    omitted: dict[str, dict[str, str]] = Field(default_factory=dict)  # target -> location -> why it has no forecast
+    freshness: tuple[Freshness, ...] = ()
+    masked: tuple[MaskedCell, ...] = ()
+    set_aside: tuple[SetAside, ...] = ()
+    overrides: tuple[Override, ...] = ()
+    accepted: tuple[Acceptance, ...] = ()
+    corrections: tuple[CorrectedWeek, ...] = ()
+    unknown_revisions: tuple[str, ...] = ()  # signals with too few releases to show how they are revised
+    notes: tuple[str, ...] = ()
+    data_releases: tuple[DataRelease, ...] = ()
+    batches: tuple[str, ...] = ()  # of the warehouse, so that a reproduction sees no later ingest
+    allow_stale: bool = False
+    method_hash: str = ""
+
+    @property
+    def is_fallback(self) -> bool:
+        return self.fallback_because is not None
+
+    def lost_a_release(self, target: str) -> bool:
+        """Whether the target's newest release was set aside whole. Its data then ends early, without being late."""
+        return any(one.target == target and one.cells is None for one in self.set_aside)
+
+    @property
+    def is_timely(self) -> bool:
+        """False for a replay of a closed round."""
+        return any(self.made_at <= file.deadline for file in self.files.values())
+
+
+@dataclass(frozen=True)
+class Submission:
+    folder: Path
+
+    @classmethod
+    def all(cls, home: Home) -> list["Submission"]:
+        return [cls.of(home, day) for day in submitted_rounds(home)]
+
+    @classmethod
+    def of(cls, home: Home, reference_date: date) -> "Submission":
+        if versions := cls.versions(home, reference_date):
+            return versions[-1]
+        raise ChromantisError(
+            f"There is no forecast of the round {reference_date}. Run `chromantis forecast --round {reference_date}`."
+        )
+
+    @classmethod
+    def versions(cls, home: Home, reference_date: date) -> list["Submission"]:
+        """The one that stands comes last: timely before replayed, the model before the baseline, then the newest."""
+        found = map(cls, _recorded(home, str(reference_date)))
+        return sorted(found, key=lambda one: (one.record.is_timely, not one.record.is_fallback, one.record.made_at))
+
+    @classmethod
+    def by_hub(cls, home: Home, reference_date: date) -> dict[str, "Submission"]:
+        """The standing submission among those that have a file for the hub."""
+        return {hub: version for version in cls.versions(home, reference_date) for hub in version.record.files}
+
+    @cached_property
+    def record(self) -> Record:
+        try:
+            return Record.model_validate_json((self.folder / RECORD_FILE).read_bytes())
+        except (ValidationError, FileNotFoundError):
+            raise ChromantisError(f"{self.folder} is damaged. Restore it, or move it out of the home.") from None
+
+    def file(self, hub: str) -> Path:
+        """Checked against the record."""
+        path = self.folder / self.record.files[hub].path
+        if not path.is_file() or sha256(path) != self.record.files[hub].sha256:
+            raise ChromantisError(f"{path} is not as it was written. Restore it, or move {self.folder} away.")
+        return path
+
+    def rows(self) -> pd.DataFrame:
+        """The hubverse columns. Peak targets have no horizon and no target_end_date."""
+        if not has_whole_format(self.folder / ROWS_FILE):
+            raise ChromantisError(f"{self.folder / ROWS_FILE} is damaged. Restore it, or move its folder away.")
+        return pd.read_parquet(self.folder / ROWS_FILE)
+
+
+def round_folder(home: Home, reference_date: date) -> Path:
+    return home.path / "submissions" / str(reference_date)
+
+
+def submitted_rounds(home: Home) -> list[date]:
+    return sorted({date.fromisoformat(folder.parent.name) for folder in _recorded(home, "????-??-??")})
+
+
+def version_folders(home: Home, day: str = "*") -> list[Path]:
+    """A folder that is still being written has a name that begins with a dot."""
+    return sorted((home.path / "submissions").glob(f"{day}/[0-9]*/"))
+
+
+def _recorded(home: Home, day: str) -> list[Path]:
+    return [folder for folder in version_folders(home, day) if (folder / RECORD_FILE).exists()]

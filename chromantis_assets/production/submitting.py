@@ -1,0 +1,80 @@
+"""Committing a round's files to the user's forks of the hubs. Pushing is left to them."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+
+from chromantis_assets.hubs.forks import Fork
+from chromantis_assets.hubs.identity import require_clone_of_hub
+from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.hubs.team import TEAM_FILE, metadata_path, metadata_text
+from chromantis_assets.hubs.validation.findings import Verdict
+from chromantis_assets.hubs.validation.metadata import METADATA_SUFFIXES
+from chromantis_assets.hubs.validation.submission import check_file_status, validate
+from chromantis_assets.production.submissions import Submission
+from chromantis_assets.stages.workspace import Workspace
+from chromantis_models.core.exceptions import ChromantisError
+
+
+@dataclass(frozen=True)
+class _Change:
+    hub: str
+    fork: Fork
+    files: dict[str, bytes | None]
+    message: str
+    notes: list[str]
+
+
+def submit(workspace: Workspace, reference_date: date, forks: dict[str, Path], now: datetime) -> Iterator[str]:
+    """Yields lines for the user. Every hub is checked before anything is committed."""
+    home, hubs = workspace.home, workspace.problem.hubs
+    if not forks or (set(forks) - set(hubs)):
+        raise ChromantisError(
+            f"Name your clone of one or more of {', '.join(hubs)}: pass --fork {hubs[0]}=FOLDER, or list them under "
+            f"[production.forks] in {home.settings_file}."
+        )
+    rounds = {found.hub: found for found in workspace.calendar.require_listed(reference_date)}
+    Submission.of(home, reference_date)
+    standing = Submission.by_hub(home, reference_date)
+    ready = [hub for hub in forks if hub in standing and hub in rounds]
+    for change in [_change(workspace, rounds[hub], standing[hub], forks[hub], now) for hub in ready]:
+        fork = change.fork
+        is_new = fork.commit(change.files, change.message)
+        yield from (f"{change.hub}: {note}" for note in change.notes)
+        if is_new or fork.tip:
+            push = shlex.join(["git", "-C", str(fork.folder), "push", "origin", fork.branch])
+            yield f"{change.hub}: {'committed' if is_new else 'already committed'}. Push it with: {push}"
+        else:
+            yield f"{change.hub}: the hub already has this file."
+    yield from (f"{hub}: there is no file for this round." for hub in forks if hub not in ready)
+
+
+def _change(workspace: Workspace, round_: Round, submission: Submission, folder: Path, now: datetime) -> _Change:
+    record, path, hub = submission.record, submission.file(round_.hub), round_.hub
+    verdict = validate(workspace.calendar, hub, path, now)
+    verdict.require_valid(path, "Run `chromantis forecast` again.")
+    fork = Fork(folder, f"{record.model}-{record.reference_date}")
+    require_clone_of_hub(fork, round_, workspace.archive)
+    name = Path(record.files[hub].path).relative_to(hub)
+    files: dict[str, bytes | None] = {name.with_suffix(f".{other}").as_posix(): None for other in round_.file_formats}
+    files[name.as_posix()] = path.read_bytes()
+    for changed, content in files.items():
+        if fork.blob_in_hub(changed) not in (None, content and fork.blob_of(content)):
+            Verdict(check_file_status(round_, changed, now)).require_valid(
+                f"The change to {hub}", "Nothing was committed."
+            )
+    metadata = metadata_path(record.model)
+    if not any(fork.blob_in_hub(metadata.with_suffix(suffix).as_posix()) for suffix in METADATA_SUFFIXES):
+        if not (text := metadata_text(workspace.home, round_, record.model)):
+            raise ChromantisError(
+                f"The {hub} hub has no {metadata.as_posix()} and needs one. Describe the team in "
+                f"{workspace.home.path / TEAM_FILE}: team_name, website_url and model_contributors."
+            )
+        files[metadata.as_posix()] = text.encode()
+    made_by = (
+        "This is the flat baseline: the model gave no forecast." if record.is_fallback else f"Release {record.release}."
+    )
+    notes = [str(note) for note in verdict.notes if note.rule != "metadata_exists"] + [made_by] * record.is_fallback
+    return _Change(hub, fork, files, f"Add {record.model} forecasts for {record.reference_date}\n\n{made_by}\n", notes)

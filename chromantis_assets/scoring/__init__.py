@@ -1,0 +1,1 @@
+"""Scores of any forecasts against the final values."""

@@ -1,0 +1,107 @@
+"""Scoring anyone's forecasts, in a folder of hub files or in a frame."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from chromantis_assets.formats.dialects import PLAIN
+from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.tables import UnreadableTable
+from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.scoring.scorer import Scorer, Scores
+from chromantis_assets.sources.declared import is_users_hub
+from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
+from chromantis_assets.sources.table_files import read_within_limit, reading
+from chromantis_assets.warehouse.archive import Archive
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.weeks import season_of
+
+FILE_NAME = r"\d{4}-\d\d-\d\d-(.+)"
+TASK = ["target", "reference_date", "horizon", "location"]
+
+
+def score_folder(archive: Archive, folder: Path, season: str | None = None) -> Scores:
+    """Files with different model names count as one model unless their tasks overlap, as a team's names
+    differ from hub to hub."""
+    seen: dict[tuple[object, ...], Path] = {}
+    parts = []
+    for file, rows in hub_files_in(Calendar(archive), folder):
+        named = re.fullmatch(FILE_NAME, file.stem)
+        model = named[1] if named else file.stem
+        for target, day in rows.loc[rows["output_type"] == "quantile", TASK[:2]].drop_duplicates().to_numpy():
+            if (other := seen.setdefault((model, target, day), file)) != file:
+                raise ChromantisError(f"{other} and {file} both forecast {target} for {day}. Keep one of them.")
+        parts.append(_quantiles(model, rows, str(file)))
+    return _score(archive, parts, str(folder), season)
+
+
+def score_frame(archive: Archive, frame: pd.DataFrame) -> Scores:
+    """It is read as a file would be, so its keys may be spelled as a file's may."""
+    problem, parts = archive.home.problem, []
+    for model, own in frame.groupby("model") if "model" in frame else [("forecast", frame)]:
+        try:
+            rows = read_forecast(
+                own.to_csv(index=False).encode(), Path("frame.csv"), problem, Places(problem, takes_any=True)
+            )
+        except UnreadableTable as error:
+            raise ChromantisError(f"The frame {error}. Give it the columns of a hubverse file.") from None
+        parts.append(_quantiles(str(model), rows, "The frame"))
+    if not parts:
+        raise ChromantisError("The frame has no rows. Give it some forecasts.")
+    return _score(archive, parts, "the frame")
+
+
+def _score(archive: Archive, parts: list[pa.Table], origin: str, season: str | None = None) -> Scores:
+    rows = pa.concat_tables(parts, promote_options="permissive")
+    seasons = sorted({season_of(day) for day in rows["reference_date"].unique().to_pylist()})
+    seasons = [name for name in seasons if season in (None, name)]
+    scorer = Scorer(archive)
+    tasks = scorer.task_scores(rows, seasons) if seasons else pd.DataFrame()
+    if tasks.empty:
+        raise ChromantisError(
+            f"Not comparable: nothing in {origin} is a scored task{f' of {season}' if season else ''} with every "
+            "quantile level and an observation. Check its targets and dates, or run `chromantis ingest` for newer data."
+        )
+    models = tasks["model"].unique()
+    is_one_model = len(models) > 1 and not tasks.duplicated(TASK).any()
+    return scorer.compare(tasks, as_one_model=" + ".join(models) if is_one_model else None)
+
+
+def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.DataFrame]]:
+    if not folder.exists():
+        raise ChromantisError(f"{folder} does not exist. Give the folder that holds the hub files.")
+    found = sorted(folder.rglob("*")) if folder.is_dir() else [folder]
+    files = [f for f in found if f.suffix.lower() in SUFFIXES and (f == folder or re.fullmatch(FILE_NAME, f.stem))]
+    if not files:
+        raise ChromantisError(f"{folder} holds no hub files. They are named like 2026-01-10-team-model.csv.")
+    problem = calendar.problem
+    places = Places(problem, takes_any=any(map(is_users_hub, problem.hubs)))
+    for file in files:
+        with reading(file, "Correct the file, or move it out of the folder"):
+            rows = _in_any_dialect(calendar, file, places)
+        yield file, rows
+
+
+def _in_any_dialect(calendar: Calendar, file: Path, places: Places) -> pd.DataFrame:
+    """A file is read in the dialect of the hub whose targets it has."""
+    problem, content = calendar.problem, read_within_limit(file)
+    dialects = {hub: history.dialect for hub, history in calendar.hubs.items()}
+    for hub, dialect in dialects.items():
+        if dialect != PLAIN:
+            with suppress(UnreadableTable):
+                rows = read_forecast(content, file, problem, places, dialect)
+                if rows["target"].isin([target.name for target in problem.targets if target.hub == hub]).any():
+                    return rows
+    return read_forecast(content, file, problem, places, min(dialects.values(), key=lambda d: d != PLAIN))
+
+
+def _quantiles(model: str, rows: pd.DataFrame, origin: str) -> pa.Table:
+    rows = rows[rows["output_type"] == "quantile"]
+    if repeats := rows.duplicated([*TASK, "output_type_id"]).sum():
+        raise ChromantisError(f"{origin} gives {repeats} quantiles twice. Keep one row for each.")
+    table = pa.Table.from_pandas(rows.assign(model=pd.Categorical([model]).repeat(len(rows))), preserve_index=False)
+    return table.replace_schema_metadata() if len(rows) else pa.table({"reference_date": pa.nulls(0)})

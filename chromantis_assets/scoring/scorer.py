@@ -1,0 +1,173 @@
+"""Scoring forecasts against the hubs' truth, always on tasks matched with the hubs' ensembles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.sources.declared import BUILT_IN_HUBS, FIRST_PRIORITY
+from chromantis_assets.stages.baselines import own_reference_rows
+from chromantis_assets.stages.method import method_digest
+from chromantis_assets.stages.panels import truth_time
+from chromantis_assets.storage.files import digest
+from chromantis_assets.storage.integrity import is_stored, sha256
+from chromantis_assets.warehouse.archive import Archive
+from chromantis_assets.warehouse.store import quoted, read_parquet, sql
+from chromantis_models.core.weeks import WEEK, season_weeks
+
+
+@dataclass(frozen=True)
+class Scores:
+    tasks: pd.DataFrame  # one row for each model and task
+    targets: pd.DataFrame  # by model, season and target, against the ensemble
+    composites: pd.DataFrame  # by model and season; NaN unless every task was forecast
+    breakdown: pd.DataFrame  # by model, season and target, with a column for each horizon and for peaks
+    pairwise: pd.DataFrame  # by season, target and model, the hubs' own models included
+    reference: str  # "ensemble", or "baseline" where a hub has none
+
+
+def truth_file(archive: Archive, season: str) -> Path:
+    """The final values of every week that the season's rounds forecast."""
+    weeks, truth_at = season_weeks(season), truth_time(archive, season)
+    last_week = weeks[-1] + max(archive.home.problem.horizons) * WEEK
+    own = {"targets": [t.name for t in archive.home.problem.targets], "first_own_priority": FIRST_PRIORITY["own"]}
+    own["cdc_hubs"] = list(BUILT_IN_HUBS)
+    return archive.derive(
+        f"truth/{season}", sql("truth"), truth_at=truth_at, first_week=weeks[0], last_week=last_week, **own
+    )
+
+
+class Scorer:
+    def __init__(self, archive: Archive) -> None:
+        self.archive, self.db = archive, archive.db
+        self.problem = archive.home.problem
+
+    def basis(self, season: str) -> str:
+        """The digest of all that task scores depend on but the forecasts: the truth, and which tasks count."""
+        counted = self._scored_series(), self.problem.scoring.unscored_weeks, self._parameters(season)
+        return digest(sha256(truth_file(self.archive, season)), counted, sql("task_scores"))
+
+    def hub_scores_file(self, season: str) -> Path:
+        """The task scores of the hubs' own models."""
+        self.db.execute("create or replace temp view candidates as from hub_forecasts")
+        query = f"""select * from ({self._task_scores(season)})
+            join (select distinct model, role from stored.forecast_files) using (model)
+            order by all"""
+        name = f"hub_scores/{season}-{self.basis(season)}"
+        return self.archive.derive(name, query, **self._parameters(season))
+
+    def reference_scores_files(self, season: str) -> list[Path]:
+        """The hubs' models' task scores, and those of our own baseline where a hub has no model to compare with."""
+        files = [self.hub_scores_file(season)]
+        hubs = {t.hub for t in self.problem.targets if t.hub not in BUILT_IN_HUBS}
+        if not hubs:
+            return files
+        statement = f"select distinct target from ({read_parquet(files)}) where role <> 'model'"
+        having = {target for (target,) in self.db.execute(statement).fetchall()}
+        hubs -= {target.hub for target in self.problem.targets if target.name in having}
+        if not hubs:
+            return files
+        calendar = Calendar(self.archive)
+        name = digest(self.problem.model_dump_json(), calendar.deadlines, method_digest(), self.basis(season))
+        path = self.archive.derived / "baseline_scores" / f"{season}-{name}.parquet"
+        if not is_stored(path):
+            if not (rows := own_reference_rows(calendar, hubs, season)):
+                return files
+            self._define_candidates(rows)
+            query = f"select *, 'baseline' as role from ({self._task_scores(season)}) order by all"
+            self.archive.write_query(path, query, self._parameters(season))
+        return [*files, path]
+
+    def task_scores(self, rows: pa.Table | pd.DataFrame, seasons: Sequence[str]) -> pd.DataFrame:
+        """`rows` has a `model` column and the hubverse ones."""
+        self._define_candidates(rows)
+        parts = [self.db.execute(self._task_scores(season), self._parameters(season)).df() for season in seasons]
+        keys = ["model", "target", "reference_date", "horizon", "location"]
+        return pd.concat(parts).sort_values(keys, ignore_index=True)
+
+    def _define_candidates(self, rows: pa.Table | pd.DataFrame) -> None:
+        self.db.register("given_rows", rows)
+        self.db.execute(
+            """create or replace temp view candidates as
+            select model::varchar as model, target::varchar as target, reference_date::date as reference_date,
+                   horizon::integer as horizon, location::varchar as location, output_type, output_type_id, value
+            from given_rows"""
+        )
+
+    def compare(self, tasks: pd.DataFrame, *, detailed: bool = True, as_one_model: str | None = None) -> Scores:
+        self.db.register("given_scores", tasks.drop(columns="role", errors="ignore"))
+        self.use_reference(sorted(tasks["season"].unique()))
+        name = quoted(as_one_model) if as_one_model else "model"
+        self.db.execute(f"create or replace temp view scores as select * replace ({name} as model) from given_scores")
+        weights = {"national": self.problem.scored_apart, "national_weight": self.problem.national_weight}
+        targets = self.db.execute(sql("relative_scores"), weights).df()
+        roles = self.db.execute("select distinct role from reference order by role desc").fetchall()
+        reference = " or ".join(role for (role,) in roles)
+        return Scores(
+            tasks,
+            targets,
+            self._composites(targets),
+            self._breakdown() if detailed else pd.DataFrame(),
+            self._pairwise() if detailed else pd.DataFrame(),
+            reference,
+        )
+
+    def _breakdown(self) -> pd.DataFrame:
+        parts = self.db.execute(sql("breakdown"), {"national": self.problem.scored_apart}).df()
+        return parts.pivot(index=["model", "season", "target"], columns="part", values="ratio").reset_index()
+
+    def use_reference(self, seasons: Sequence[str]) -> None:
+        """Define `hub_scores` and `reference`. Where a hub has no ensemble, its baseline is the reference."""
+        files = [file for season in seasons for file in self.reference_scores_files(season)]
+        self.db.execute(f"create or replace temp view hub_scores as {read_parquet(files)}")
+        self.db.execute(
+            """create or replace temp view reference as from hub_scores where role in ('ensemble', 'baseline')
+            qualify role = max(role) over (partition by season, target)"""
+        )
+
+    def _pairwise(self) -> pd.DataFrame:
+        # A hub model that is being scored from a folder counts once, under its own name and role.
+        self.db.execute(
+            """create or replace temp view scores as
+            (from hub_scores semi join given_scores using (season, target)) union all by name
+            (select *, 'scored' as role from given_scores anti join hub_scores using (model, season, target))"""
+        )
+        return self.db.execute(sql("pairwise"), {"national": self.problem.scored_apart}).df()
+
+    def _composites(self, targets: pd.DataFrame) -> pd.DataFrame:
+        weight = targets["target"].map({target.name: target.weight for target in self.problem.targets})
+        sums = targets.assign(weight=weight, weighted=weight * targets["relative"]).groupby(["model", "season"])
+        totals = sums[["weight", "weighted", "tasks", "missing"]].sum(skipna=False)
+        composite = (totals["weighted"] / totals["weight"]).where(totals["missing"] == 0)
+        return totals[["tasks", "missing"]].assign(composite=composite).reset_index()
+
+    def _scored_series(self) -> list[dict[str, str]]:
+        return [
+            {"target": target.name, "location": location}
+            for target in self.problem.targets
+            for location in self.problem.locations
+            if location not in (*self.problem.scoring.unscored_locations, *target.unscored_locations)
+        ]
+
+    def _task_scores(self, season: str) -> str:
+        scoring = self.problem.scoring
+        self.db.register("scored_series", pa.Table.from_pylist(self._scored_series()))
+        unscored = "".join(
+            f" and target_end_date not between '{p.first}' and '{p.last}'" for p in scoring.unscored_weeks
+        )
+        self.db.execute(
+            f"""create or replace temp view scored_truth as {read_parquet([truth_file(self.archive, season)])}
+            semi join scored_series using (target, location) where true {unscored}"""
+        )
+        return f"select $season as season, * from ({sql('task_scores').rstrip().removesuffix(';')})"
+
+    def _parameters(self, season: str) -> dict[str, object]:
+        return {
+            "season": season,
+            "horizons": list(self.problem.horizons),
+            "levels": list(self.problem.quantile_levels),
+            "reference_dates": [day for day in season_weeks(season) if self.problem.is_scored(day)],
+        }

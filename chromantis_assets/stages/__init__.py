@@ -1,0 +1,1 @@
+"""From a recipe to stored fits and forecasts, with the names under which they are cached."""

@@ -1,0 +1,125 @@
+"""From the archive to panels. This is the only door through which data reaches a model."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import numpy as np
+import pyarrow as pa
+
+from chromantis_assets.formats.places import Places, whole_area
+from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.sources.declared import is_users_hub
+from chromantis_assets.storage.clock import END_OF_TIME, eastern, spoken
+from chromantis_assets.warehouse.archive import Archive
+from chromantis_assets.warehouse.store import sql
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.masks import apply_masks
+from chromantis_models.core.panel import Array, Panel
+from chromantis_models.core.problem import Problem, Target
+from chromantis_models.core.weeks import WEEK
+
+BORROWED_WEEKS_ARE_OLDER_THAN = 12 * WEEK
+FORECAST_WEEKS = 104
+FORECAST_REPORT_WEEKS = 28  # as far back as any correction looks
+
+
+def truth_time(archive: Archive, season: str) -> datetime:
+    """The instant as of which a season's values count as final."""
+    day = archive.home.problem.scoring.truth_dates.get(season)
+    return eastern(day, 23) if day else END_OF_TIME
+
+
+@dataclass(frozen=True)
+class TrainingPanel:
+    panel: Panel
+    borrowed_cells: int
+
+
+class Panels:
+    def __init__(self, calendar: Calendar, problem: Problem, history_weeks: int) -> None:
+        self.calendar, self.archive = calendar, calendar.archive
+        self.problem, self.history_weeks = problem, history_weeks
+        self.archive.hold_revisions_in_memory()
+
+    def published(self, deadline: datetime, origin: date, weeks: int = FORECAST_WEEKS) -> Panel:
+        """What a round's forecast may read."""
+        first_week = origin - (weeks - 1) * WEEK
+        return self._panel(deadline, first_week, origin, FORECAST_REPORT_WEEKS, borrow_until=None).panel
+
+    def training(self, cutoff: datetime, last_week: date) -> TrainingPanel:
+        """All history published by the cutoff, with old weeks on loan from sources that had no release by then."""
+        return self._panel(cutoff, date.min, last_week, None, cutoff.date() - BORROWED_WEEKS_ARE_OLDER_THAN)
+
+    def _panel(
+        self,
+        deadline: datetime,
+        first_week: date,
+        last_week: date,
+        report_weeks: int | None,
+        borrow_until: date | None,
+    ) -> TrainingPanel:
+        factors = [name for signal in self.problem.signals for name in signal.product_of]
+        names = list(dict.fromkeys([signal.name for signal in self.problem.signals] + factors))
+        # A series for the whole area needs a place even where that is no location to forecast.
+        locations = list(dict.fromkeys([*self.problem.locations, whole_area(self.problem)]))
+        self.archive.define_axes(signal=names, location=locations)
+        times = {"deadline": deadline, "last_week": last_week}
+        cells = self.archive.query(sql("panel_values"), first_week=first_week, borrow_until=borrow_until, **times)
+        cells = cells.fetchnumpy()
+        weeks = (last_week - first_week) // WEEK + 1 if report_weeks else int(cells["weeks_back"].max(initial=0)) + 1
+        shape = (weeks, len(self.problem.signals), len(locations))
+        with_factors = _scatter(cells, (weeks, len(names), shape[2]), ("signal", "location"))
+        factors_of = [[names.index(name) for name in s.product_of or [s.name]] for s in self.problem.signals]
+        values = np.stack([with_factors[:, own].prod(axis=1) for own in factors_of], axis=1)
+
+        self.archive.db.register("past_rounds", self._past_rounds(last_week, report_weeks or weeks))
+        first_origin = last_week - ((report_weeks or weeks) - 1) * WEEK
+        seen = self.archive.query(sql("panel_reports"), ages=self.history_weeks, first_origin=first_origin, **times)
+        seen = seen.fetchnumpy()
+        reports = _scatter(seen, (*shape, self.history_weeks), ("signal", "location", "age"))
+        whole, own = locations.index(whole_area(self.problem)), slice(len(self.problem.locations))
+        for index, signal in enumerate(self.problem.signals):
+            if signal.national_only:
+                values[:, index] = values[:, index, whole, None]
+                reports[:, index] = reports[:, index, whole, None]
+        values, reports = values[:, :, own], reports[:, :, own]
+        panel = Panel(self.problem, last_week, self._populations(deadline), values, reports)
+        return TrainingPanel(apply_masks(panel, self._accepted(panel)), int(cells["borrowed"].sum()))
+
+    def _accepted(self, panel: Panel) -> Array:
+        cells, places = np.zeros(panel.values.shape, bool), Places(self.calendar.problem)
+        for entry in self.archive.accepted:
+            if entry.week:
+                cells |= panel.cells(
+                    entry.week, entry.target, entry.location and places.code_or_stranger(entry.location)
+                )
+        return cells
+
+    def _past_rounds(self, last_week: date, weeks: int) -> pa.Table:
+        deadlines, origins = self.calendar.deadlines, [last_week - back * WEEK for back in range(weeks)]
+        hubs = {s.name: s.hub if isinstance(s, Target) else self.problem.hubs[0] for s in self.problem.signals}
+        return pa.Table.from_pylist(
+            [
+                {"signal": signal, "origin": origin, "deadline": deadlines.deadline(hub, origin + WEEK)}
+                for signal, hub in hubs.items()
+                for origin in origins
+            ]
+        )
+
+    def _populations(self, deadline: datetime) -> Array:
+        hubs = list(self.calendar.problem.hubs)
+        asked = {"deadline": deadline, "hubs": hubs, "users_hubs": list(filter(is_users_hub, hubs))}
+        known = dict(self.archive.db.execute(sql("populations"), asked).fetchall())
+        known |= self.problem.populations
+        if lacking := [location for location in self.problem.locations if location not in known]:
+            raise ChromantisError(
+                f"No hub had published a population for location {lacking[0]} by {spoken(deadline)}. "
+                "Give it under [populations] in problem.toml, or take the location out of the problem."
+            )
+        return np.array([known[location] for location in self.problem.locations], np.float32)
+
+
+def _scatter(cells: dict[str, Array], shape: tuple[int, ...], axes: tuple[str, ...]) -> Array:
+    array = np.full(shape, np.nan, np.float32)
+    array[(-1 - cells["weeks_back"], *(cells[axis] for axis in axes))] = cells["value"]
+    return array

@@ -1,0 +1,1 @@
+"""The home and its paths, atomic files and hashes."""

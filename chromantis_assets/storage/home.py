@@ -1,0 +1,150 @@
+"""The one folder that holds everything Chromantis stores."""
+
+import json
+import os
+import stat
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import tomlkit
+from pydantic import Field, SecretStr
+
+from chromantis_assets.storage.files import atomic, read_json, write_text
+from chromantis_models.core.config import Config, read_toml
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
+
+FORMAT_VERSION = 1
+ABBREVIATION = r"^[A-Za-z0-9_]{1,16}$"
+SETTINGS_FILE, PROBLEM_FILE = "chromantis.toml", "problem.toml"
+_stand_ins: ContextVar[tuple[tuple[Path, Path], ...]] = ContextVar("stand_ins", default=())
+
+
+class NewerHome(ChromantisError):
+    """The home was stored by a later Chromantis."""
+
+
+class Production(Config):
+    """The table `[production]`. docs/wednesday.md explains each setting."""
+
+    model: str = Field("default", pattern=ABBREVIATION)
+    recipe: str = "default"
+    peak_recipe: str | None = None
+    file_format: Literal["csv", "parquet"] = "csv"
+    out: Path = Path("outbox")  # within the home, unless absolute
+    forks: dict[str, Path] = Field(default_factory=dict)
+    automatic: bool = False
+    poll_seconds: int = Field(900, ge=1)
+    fallback_hours: float = Field(2, ge=0, le=72)
+    webhook: SecretStr | None = None
+
+
+class Settings(Config):
+    format_version: int = FORMAT_VERSION
+    mirror: Path | None = None
+    team: str = Field("chromantis", pattern=ABBREVIATION)
+    simulated: bool = False
+    production: Production = Production()
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+    unsaved_locations: dict[str, Any] | None = field(default=None, compare=False)  # during an ingest
+
+    @classmethod
+    def from_environment(cls) -> "Home":
+        path = Path(os.environ.get("CHROMANTIS_HOME") or "~/.chromantis").expanduser().resolve()
+        if path.exists() and not path.is_dir():
+            raise ChromantisError(f"The home, {path}, is a file. Set CHROMANTIS_HOME to a folder.")
+        return cls(path)
+
+    def file(self, name: str) -> Path:
+        """Where to read one of the user's own files, such as deadlines.toml: in the home, unless another stands in."""
+        return dict(_stand_ins.get()).get(self.path / name, self.path / name)
+
+    @contextmanager
+    def standing_in(self, name: str, other: Path) -> Iterator[None]:
+        """Within this, every `Home` of this folder reads `other` in place of its file `name`."""
+        token = _stand_ins.set((*_stand_ins.get(), (self.path / name, other)))
+        try:
+            yield
+        finally:
+            _stand_ins.reset(token)
+
+    @property
+    def settings_file(self) -> Path:
+        """The file that the settings are read from."""
+        return self.file(SETTINGS_FILE)
+
+    @property
+    def settings(self) -> Settings:
+        fields = read_toml(self.settings_file) if self.settings_file.exists() else {}
+        version = fields.get("format_version", FORMAT_VERSION)
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise NewerHome(
+                f"{self.path} has format version {version}, and this Chromantis reads up to "
+                f"{FORMAT_VERSION}. Upgrade Chromantis, or set CHROMANTIS_HOME to another folder."
+            )
+        return Settings.from_fields(fields, str(self.settings_file))
+
+    @property
+    def legible_settings(self) -> Settings:
+        """The settings; or, of a broken file, those that are sound on their own lines. An alert needs no more."""
+        with suppress(ChromantisError):
+            return self.settings
+        fields: dict[str, Any] = {}
+        with suppress(OSError):
+            for line in self.settings_file.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+                with suppress(ValueError):
+                    fields |= Production.model_validate(tomllib.loads(line)).model_dump(exclude_unset=True)
+        return Settings(production=Production(**fields))
+
+    def remember(self, **changes: str | bool | dict[str, Any] | None) -> None:
+        """Change settings and keep the user's comments. None removes a setting."""
+        before = self.settings_file.read_text(encoding="utf-8-sig") if self.settings_file.exists() else ""
+        document = tomlkit.parse(before)
+        document.setdefault("format_version", FORMAT_VERSION)
+        for name, value in changes.items():
+            if value is None:
+                document.pop(name, None)
+            else:
+                document[name] = value
+        if document.as_string() != before:
+            with atomic(self.settings_file) as temporary:
+                if self.settings_file.exists():  # it may hold the webhook's address, so it stays as private as it was
+                    temporary.touch(stat.S_IMODE(self.settings_file.stat().st_mode))
+                temporary.write_text(document.as_string(), encoding="utf-8", newline="\n")
+
+    @property
+    def _locations_file(self) -> Path:
+        return self.path / "warehouse" / "locations.json"
+
+    def save_locations(self) -> None:
+        if self.unsaved_locations:
+            write_text(self._locations_file, json.dumps(self.unsaved_locations, indent=1))
+
+    @cached_property
+    def problem(self) -> Problem:
+        """An ingested table of locations gives the fields that the home's file leaves out."""
+        _ = self.settings  # refuses a home in a newer format
+        own, of_table = self.file(PROBLEM_FILE), self.unsaved_locations
+        if not own.exists():
+            if of_table:
+                raise ChromantisError(f"Locations are declared, and no targets. Describe them in {own}.")
+            return Problem.from_file(BUILT_IN_PROBLEM)
+        if of_table is None and self._locations_file.exists():
+            of_table = read_json(self._locations_file, "Delete it, and run `chromantis ingest`")
+        fields = (of_table or {}) | read_toml(own)
+        if "locations" not in fields:
+            raise ChromantisError(
+                f"{own} has no locations yet. List them there, or declare a table of them under [locations] in "
+                "sources.toml and run `chromantis ingest`."
+            )
+        return Problem.from_fields(fields, str(own))

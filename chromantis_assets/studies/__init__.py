@@ -1,0 +1,1 @@
+"""Grids of recipes, folds and seeds, and their rankings."""

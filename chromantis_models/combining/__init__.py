@@ -1,0 +1,1 @@
+"""What is done with finished forecasts: mixtures, calibration, tails, peaks and categories."""

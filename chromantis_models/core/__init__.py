@@ -1,0 +1,1 @@
+"""What every model shares: weeks, the problem, panels, masks and forecasts."""

@@ -1,0 +1,184 @@
+"""What to forecast, where, how far ahead, and which forecasts count in the scores."""
+
+import math
+import re
+from collections import Counter
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from chromantis_models.core.config import Config
+
+BUILT_IN_PROBLEM = Path(__file__).parents[1] / "problems" / "respiratory.toml"
+LOCAL_HUB = "local"  # stands in for a hub where targets have none
+HUB_LEVELS = (0.01, 0.025, *(round(0.05 * step, 2) for step in range(1, 20)), 0.975, 0.99)
+MIN_TRAINING_WEEKS = 26
+MAX_LOCATIONS, MAX_SERIES, MAX_HORIZON = 1000, 6000, 52
+
+
+def _stays_text(name: str) -> str:
+    """Hub files cannot escape a name, and people open them in spreadsheets."""
+    if not re.fullmatch(r"[^\s=+@-][^\r\n]*", name):
+        raise ValueError("a name is one line that starts with neither a space nor =, +, - or @")
+    return name
+
+
+def _is_unset(value: object) -> bool:
+    """Such fields are left out of stored problems, whose text is part of a fit's name."""
+    return not value
+
+
+Name = Annotated[str, AfterValidator(_stays_text)]
+Unit = Literal["count", "proportion", "rate"]
+
+
+class Period(Config):
+    first: date = date.min
+    last: date = date.max
+
+
+class Signal(Config):
+    """A weekly series. Signals of one `pathogen` describe one epidemic; `measure` says how."""
+
+    name: Name
+    pathogen: str  # by default, the name
+    measure: str = "weekly"
+    unit: Unit
+    masked: tuple[Period, ...] = ()
+    lag: int = Field(0, ge=0)  # weeks by which a round's newest value is older than the origin
+    national_only: bool = False
+    product_of: tuple[str, ...] = ()  # the signal is not published, but the product of these
+    resembles: str | None = None  # the target pathogen that an extra epidemic is an instance of
+    is_covariate: bool = Field(False, exclude_if=_is_unset)  # read by every recipe that names no covariates
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_its_own_pathogen(cls, fields: Any) -> Any:
+        return {"pathogen": fields.get("name", "")} | fields if isinstance(fields, dict) else fields
+
+    @property
+    def resolution(self) -> float:
+        """The smallest step in which the signal is published."""
+        return {"count": 1.0, "proportion": 1e-4, "rate": 0.1}[self.unit]
+
+    @property
+    def largest(self) -> float:
+        """The largest value that the signal's unit allows."""
+        return 1.0 if self.unit == "proportion" else math.inf
+
+
+class Target(Signal):
+    hub: str = LOCAL_HUB
+    lag: int = Field(0, ge=0, le=6)  # a history of eight weeks must keep some
+    weight: float = Field(1.0, gt=0)
+    unscored_locations: tuple[str, ...] = ()
+    baseline_from: date = date.min  # the first week that the hub's baseline learns from
+
+
+class Scoring(Config):
+    months: tuple[int, ...] = tuple(range(1, 13))
+    unscored_locations: tuple[str, ...] = ()
+    unscored_weeks: tuple[Period, ...] = ()
+    national_weight: float = Field(0.2, ge=0, le=1)
+    truth_dates: dict[str, date] = Field(default_factory=dict)
+
+
+Inputs = Literal["as_published", "reported", "prescribed", "finalized"]
+Folds = Literal["forward", "leave_one_season_out"]
+
+
+class Evaluation(Config):
+    folds: Folds = "forward"
+    inputs: Inputs = "as_published"
+    draws: int = Field(3, ge=1, le=100)  # of prescribed inputs
+    reference_season: str | None = None  # whose errors prescribed inputs get; by default, the scored season's
+
+
+class Problem(Config):
+    targets: tuple[Target, ...] = Field(min_length=1)
+    auxiliary: tuple[Signal, ...] = ()
+    locations: tuple[Name, ...] = Field(min_length=1)
+    national: str | None = None  # the location that is the whole of the others, if there is one
+    horizons: tuple[int, ...] = Field((0, 1, 2, 3), min_length=1)
+    quantile_levels: tuple[float, ...] = HUB_LEVELS
+    withdrawn_rounds: tuple[date, ...] = ()
+    coordinates: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    scoring: Scoring = Scoring()
+    evaluation: Evaluation = Evaluation()
+    populations: dict[str, Annotated[float, Field(gt=1)]] = Field(default_factory=dict, exclude_if=_is_unset)
+    location_names: dict[str, str] = Field(default_factory=dict, exclude_if=_is_unset)
+
+    @property
+    def national_index(self) -> int | None:
+        return None if self.national is None else self.locations.index(self.national)
+
+    @property
+    def is_national(self) -> list[bool]:
+        return [location == self.national for location in self.locations]
+
+    @property
+    def leading_location(self) -> str:
+        """The one to show where there is room for just one: the nation, or else the most populous."""
+        return self.national or max(self.locations, key=lambda location: self.populations.get(location, 0))
+
+    @property
+    def scored_apart(self) -> str:
+        """The location that has the nation's share of a score; empty if all count alike."""
+        return self.national if self.national and len(self.locations) > 1 else ""
+
+    @property
+    def national_weight(self) -> float:
+        return self.scoring.national_weight if self.scored_apart else 0.0
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        return self.targets + self.auxiliary
+
+    @property
+    def hubs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(target.hub for target in self.targets))
+
+    def is_scored(self, reference_date: date) -> bool:
+        return reference_date.month in self.scoring.months and reference_date not in self.withdrawn_rounds
+
+    @model_validator(mode="before")
+    @classmethod
+    def _covariates_are_auxiliary(cls, fields: Any) -> Any:
+        covariates = fields.get("covariates") if isinstance(fields, dict) else None
+        if not (isinstance(covariates, list) and all(isinstance(entry, dict) for entry in covariates)):
+            return fields
+        auxiliary = [*fields.get("auxiliary", ()), *(entry | {"is_covariate": True} for entry in covariates)]
+        return {name: value for name, value in fields.items() if name != "covariates"} | {"auxiliary": auxiliary}
+
+    @model_validator(mode="after")
+    def _is_within_limits(self) -> Self:
+        for what, size, limit in (
+            ("locations", len(self.locations), MAX_LOCATIONS),
+            ("pairs of target and location", len(self.targets) * len(self.locations), MAX_SERIES),
+            ("weeks ahead", max(self.horizons), MAX_HORIZON),
+        ):
+            if size > limit:
+                raise ValueError(f"it has {size:,} {what}, and the limit is {limit:,}; make it smaller, or split it")
+        return self
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        unique: dict[str, list[object]] = {
+            "signal name": [signal.name for signal in self.signals],
+            "pathogen and measure": [(signal.pathogen, signal.measure) for signal in self.signals],
+            "location": list(self.locations),
+        }
+        for what, keys in unique.items():
+            if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+                raise ValueError(f"each {what} may appear only once, and {repeated[0]!r} is repeated")
+        if self.national not in (None, *self.locations):
+            raise ValueError(f"national = {self.national!r} must be one of the locations")
+        if list(self.horizons) != sorted(set(self.horizons)) or self.horizons[0] < 0:
+            raise ValueError("horizons must rise, from 0 or more")
+        levels = list(self.quantile_levels)
+        pairs_up = all(abs(low + high - 1) < 1e-9 for low, high in zip(levels, levels[::-1], strict=True))
+        if levels != sorted(set(levels)) or 0.5 not in levels or not pairs_up or levels[0] <= 0:
+            raise ValueError("quantile_levels must rise, lie between 0 and 1, and pair up around 0.5")
+        return self

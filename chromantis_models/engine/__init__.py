@@ -1,0 +1,1 @@
+"""The stacked trainer, with its layers, optimizer and random streams."""

@@ -1,0 +1,1 @@
+"""From a panel to training examples: folds, features, transforms and augmentation."""

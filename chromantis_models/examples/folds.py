@@ -1,0 +1,55 @@
+"""The data that one fit may learn from."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chromantis_models.core.panel import Array, Panel
+from chromantis_models.core.recipe import Recipe
+from chromantis_models.core.weeks import WEEK, season_weeks
+
+VALIDATION_WEEKS = (4, 5, 6, 20, 21, 22, 36, 37, 38)  # of each season, from 0: its rise, peak and fall
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    panel: Panel
+    reference: Panel | None = None  # holds the season that `error_reference` prescribes
+
+    @classmethod
+    def of(cls, panel: Panel, recipe: Recipe, held_out: str | None = None, reference: Panel | None = None) -> "Fold":
+        """Blank the held-out season and whatever precedes the training window, before anything is fitted."""
+        if held_out:
+            panel = panel.without(panel.seasons == held_out)
+        problem = panel.problem
+        seasons = np.unique(panel.seasons[panel.has_targets])
+        window = [*seasons[-recipe.training_window :][:1]] if recipe.training_window else []
+        too_early = panel.without(panel.seasons < max([recipe.first_season or "", *window]))
+        stays_whole = np.array(
+            [s.pathogen in recipe.extra_epidemics or s.name == recipe.pretraining_signal for s in problem.signals]
+        )
+        panel = replace(
+            panel,
+            values=np.where(stays_whole[:, None], panel.values, too_early.values),
+            reports=np.where(stays_whole[:, None, None], panel.reports, too_early.reports),
+        )
+        first_week = panel.weeks[panel.observed.any(axis=(1, 2)).argmax()]
+        return cls(panel.between(first_week, panel.last_week), reference)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(f"{self.panel.digest}{self.reference and self.reference.digest}".encode()).hexdigest()
+
+    @property
+    def training_seasons(self) -> list[str]:
+        return np.unique(self.panel.seasons[self.panel.has_targets]).tolist()
+
+    @property
+    def validation_weeks(self) -> Array:
+        first_weeks = {season: season_weeks(season)[0] for season in np.unique(self.panel.seasons)}
+        weeks = zip(self.panel.weeks, self.panel.seasons, strict=True)
+        return np.isin([(week - first_weeks[season]) // WEEK for week, season in weeks], VALIDATION_WEEKS)
+
+    def without_validation_weeks(self) -> "Fold":
+        return replace(self, panel=self.panel.without(self.validation_weeks))

@@ -1,1 +1,0 @@
-"""Networks whose every parameter has a leading axis of independent members."""

@@ -1,0 +1,1 @@
+"""Reporting errors: artificial histories, correction models and nowcasts."""

@@ -1,0 +1,36 @@
+"""A recipe's choices A to F in words, generated from its fields."""
+
+from chromantis_models.core.problem import Inputs
+from chromantis_models.core.recipe import Recipe
+
+
+def describe_choices(recipe: Recipe, inputs: Inputs) -> dict[str, str]:
+    draws_errors = recipe.history_source == "artificial" or recipe.corrector_examples != "real"
+    donors = f"{recipe.error_reference} (prescribed)" if recipe.error_reference else f"{recipe.error_seasons} season(s)"
+    return {
+        "A histories": _listed(
+            recipe.history_source,
+            recipe.history_correction and "corrected",
+            recipe.reconstruction_labels and f"reconstructs {recipe.reconstruction_weeks} weeks",
+        ),
+        "B error source": _listed(recipe.error_generator, recipe.error_matching, donors) if draws_errors else "none",
+        "C error signals": _listed(
+            f"{recipe.error_signals} ×{recipe.error_strength:g}",
+            recipe.error_scope != "all" and recipe.error_scope,
+            recipe.clean_share > 0 and f"{recipe.clean_share:.0%} clean",
+            recipe.actual_share > 0 and f"{recipe.actual_share:.0%} actual",
+        )
+        if draws_errors
+        else "none",
+        "D correction": _listed(
+            f"{recipe.corrector_examples} {recipe.corrector_model}",
+            f"{recipe.correction_weeks} weeks",
+            recipe.correction_ed and "with ED",
+        ),
+        "E inputs": inputs,
+        "F view": recipe.forecast_view,
+    }
+
+
+def _listed(*parts: str | bool) -> str:
+    return ", ".join(part for part in parts if isinstance(part, str))

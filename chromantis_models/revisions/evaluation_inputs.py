@@ -1,0 +1,48 @@
+"""E. Inputs other than those published, for comparison with studies that used them. All involve hindsight."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chromantis_models.core.panel import Array, Panel
+from chromantis_models.core.recipe import Recipe
+from chromantis_models.engine.streams import Streams
+from chromantis_models.revisions.bank import build_bank
+from chromantis_models.revisions.histories import Finalized, WithErrors, draw_histories, final_windows
+
+
+def finalized(published: Panel, final: Panel) -> Panel:
+    values = final.between(published.weeks[0], published.last_week).values
+    return replace(published, values=values, reports=np.full_like(published.reports, np.nan))
+
+
+def reported(published: Panel, final: Panel) -> Panel:
+    """Final values fill whatever was not archived."""
+    return replace(published, values=np.where(published.observed, published.values, finalized(published, final).values))
+
+
+def newest_cells(panel: Panel, published: Panel) -> tuple[int, int]:
+    """Of each signal's newest week that its lag allows: the cells that were not published, and all cells."""
+    lags = [signal.lag for signal in panel.problem.signals]
+    shown, known = (final_windows(p)[-1, np.arange(len(lags)), :, lags] for p in (panel, published))
+    return int((~np.isnan(shown) & (shown != known)).sum()), int((~np.isnan(shown)).sum())
+
+
+class Prescribed:
+    """Final values with artificial errors from one season's reporting process.
+
+    A draw depends on the week, the signal and its number alone, so every recipe and seed meets the same ones.
+    """
+
+    def __init__(self, final: Panel, reference_season: str) -> None:
+        self.final = final
+        bank = build_bank(final, Recipe(error_reference=reference_season), reference=final)
+        self.histories = WithErrors(Finalized(final), bank, np.ones(final.values.shape[:2]))
+
+    def __call__(self, published: Panel, draw: int) -> Panel:
+        origin = np.array([self.final.weeks.index(published.last_week)])
+        streams = Streams([f"{published.last_week}/{draw}"], "prescribed")
+        window: Array = draw_histories(self.histories, self.final, origin, streams)[0, 0]
+        panel = finalized(published, self.final)
+        panel.values[-window.shape[-1] :] = np.moveaxis(window[..., ::-1], -1, 0)
+        return panel

@@ -1,1 +1,0 @@
-"""The stacked trainer and what it is fed."""
