@@ -48,16 +48,16 @@ class Backtest:
     @classmethod
     def load(cls, home: Home, key: FoldKey) -> "Backtest":
         fields = read_json(_record(home, key), "Delete it, or run that backtest again")
-        forecasts = StoredForecasts(home.path / fields["forecasts"])
-        return cls(key, fields["model"], fields["method"], forecasts, home.path / fields["tasks"])
+        forecasts = StoredForecasts(home.paths.given(fields["forecasts"]))
+        return cls(key, fields["model"], fields["method"], forecasts, home.paths.given(fields["tasks"]))
 
     @classmethod
     def all(cls, home: Home) -> list["Backtest"]:
-        return [cls.load(home, FoldKey.parse(file.stem)) for file in sorted((home.path / "backtests").glob("*.json"))]
+        return [cls.load(home, FoldKey.parse(file.stem)) for file in sorted(home.paths.backtests.glob("*.json"))]
 
 
 def _record(home: Home, key: FoldKey) -> Path:
-    return home.path / "backtests" / f"{key}.json"
+    return home.paths.backtests / f"{key}.json"
 
 
 def model_name(workspace: Workspace, key: FoldKey) -> str:
@@ -106,7 +106,7 @@ def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts
     basis = workspace.content_digests.of(
         ("scoring", key.period), lambda: digest(Scorer(workspace.archive).basis(key.season), *workspace.rounds(key))
     )
-    path = workspace.home.path / "scores" / f"{digest(stored.path.name, model, basis)}.parquet"
+    path = workspace.home.paths.scores / f"{digest(stored.path.name, model, basis)}.parquet"
     if not is_stored(path):
         scorer, draws = Scorer(workspace.archive), []
         for draw in range(stored.about["draws"]):

@@ -38,7 +38,7 @@ def ingest(
 
     with open_instance(home) as instance:
         Runner(home, instance).ingest(plan.mirror)
-    print(f"The warehouse is ready: {home.path / 'warehouse.duckdb'}")
+    print(f"The warehouse is ready: {home.paths.catalog}")
 
 
 def as_of(

@@ -9,6 +9,7 @@ import typer
 from chromantis_assets.cli import options
 from chromantis_assets.cli.options import Out, SeedCount
 from chromantis_assets.cli.releases import OwnRecipe, materialize, release_commands
+from chromantis_assets.storage.paths import TEAM_FILE
 from chromantis_models.core.exceptions import ChromantisError
 
 if TYPE_CHECKING:
@@ -64,8 +65,8 @@ def forecast(
         print(f"\nThe season's earlier submissions:\n{shown['by_target']}")
     print(f"\nHub files for {day}:", *shown["files"], sep="\n  ")
     has_real_hub = any(found.metadata_schema for found in workspace.calendar.listed(day))
-    if has_real_hub and not (home.path / "team.toml").exists():
-        print(f"For the hubs' metadata files, describe the team in {home.path / 'team.toml'}.")
+    if has_real_hub and not home.paths.own(TEAM_FILE).exists():
+        print(f"For the hubs' metadata files, describe the team in {home.paths.own(TEAM_FILE)}.")
     if record.is_fallback:
         raise ChromantisError(
             f"The model failed, so hubs without an earlier file got the baseline's: {record.fallback_because}"
@@ -110,7 +111,7 @@ def submit(
     if any("=" not in text for text in fork or []):
         raise ChromantisError("--fork takes a hub and a folder, such as --fork flusight=~/FluSight-forecast-hub.")
     given = {hub: Path(folder).expanduser().resolve() for hub, folder in (text.split("=", 1) for text in fork or [])}
-    forks = given or {hub: home.path / folder.expanduser() for hub, folder in home.settings.production.forks.items()}
+    forks = given or {hub: home.paths.given(folder) for hub, folder in home.settings.production.forks.items()}
     for line in submitting.submit(Workspace.open(home), _round(home, round_), forks, datetime.now(UTC)):
         print(line)
 

@@ -35,7 +35,7 @@ def report(context: dg.AssetExecutionContext, config: ReportConfig, home: HomeRe
 
         workspace = home.workspace()
         reference_date = round_named(config.reference_date) if config.reference_date else None
-        written = write_report(workspace, Path(config.folder or workspace.home.path / "report"), reference_date)
+        written = write_report(workspace, Path(config.folder or workspace.home.paths.report), reference_date)
         figures = key_plots(workspace, written)
         plots = {name: dg.MetadataValue.md(markdown_image(figure, name)) for name, figure in figures}
         yield dg.Output(None, metadata={"path": dg.MetadataValue.path(written.first_page), **plots})

@@ -58,7 +58,7 @@ def hub_files(context: dg.AssetExecutionContext, config: ExportConfig, home: Hom
     """One file for each hub and round."""
     workspace = home.workspace()
     for text in context.partition_keys:
-        key, folder = FoldKey.parse(text), Path(config.folder or workspace.home.path / "hub_files" / text)
+        key, folder = FoldKey.parse(text), Path(config.folder or workspace.home.paths.hub_files / text)
         files = results.write_hub_files(workspace, key, current_ensemble(workspace, key), folder)
         context.add_asset_metadata({"files": len(files), "path": dg.MetadataValue.path(folder)}, partition_key=text)
 

@@ -28,7 +28,7 @@ FITTING = (models.histories, models.correction_models, models.forecasters)
 
 
 def dagster_home(home: Home) -> Path:
-    folder = home.path / "dagster"
+    folder = home.paths.dagster
     if not (folder / "dagster.yaml").exists():
         write_text(folder / "dagster.yaml", Path(__file__).with_name("dagster.yaml").read_text(encoding="utf-8"))
     return folder

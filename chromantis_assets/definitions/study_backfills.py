@@ -17,7 +17,7 @@ ASSETS = (models.histories, models.correction_models, models.forecasters, models
 
 
 def registered_studies(home: Home) -> list[str]:
-    return sorted(file.parent.name for file in (home.path / "studies").glob("*/study.json"))
+    return sorted(file.parent.name for file in home.paths.studies.glob("*/study.json"))
 
 
 @dg.op

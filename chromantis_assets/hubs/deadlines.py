@@ -8,6 +8,7 @@ from pydantic import Field
 
 from chromantis_assets.storage.clock import eastern
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.paths import DEADLINES_FILE
 from chromantis_models.core.config import Config, read_toml
 from chromantis_models.core.problem import LOCAL_HUB
 from chromantis_models.core.weeks import WEEK, saturday_of
@@ -25,7 +26,7 @@ class Deadlines(Config):
         """The known shifts, and over them the user's own."""
         shifted: dict[str, dict[date, date]] = {}
         built_in = [] if home.settings.simulated else [Path(__file__).with_suffix(".toml")]
-        for path in (*built_in, home.path / "deadlines.toml"):
+        for path in (*built_in, home.paths.to_read(DEADLINES_FILE)):
             if path.exists():
                 for hub, days in cls.from_fields({"shifted": read_toml(path)}, str(path)).shifted.items():
                     shifted.setdefault(hub, {}).update(days)

@@ -9,9 +9,9 @@ from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.validation.findings import Verdict
 from chromantis_assets.hubs.validation.metadata import METADATA_FOLDER, check_fields
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.paths import TEAM_FILE
 from chromantis_models.core.config import read_toml
 
-TEAM_FILE = "team.toml"
 DEFAULTS = {
     "model_name": "Chromantis",
     "license": "CC-BY-4.0",
@@ -35,7 +35,7 @@ def metadata_path(model: str) -> Path:
 
 def metadata_text(home: Home, round_: Round, model: str) -> str | None:
     """None until the team has described itself. A table named after a hub holds fields for that hub alone."""
-    path, schema = home.path / TEAM_FILE, round_.metadata_schema
+    path, schema = home.paths.to_read(TEAM_FILE), round_.metadata_schema
     if not path.exists() or schema is None:
         return None
     given, known = read_toml(path), schema.get("properties", {})

@@ -56,7 +56,7 @@ def alert(home: Home, kind: str, reference_date: date, message: str) -> bool:
             collected.append(Alert(kind, message))
         return True
     settings = home.legible_settings
-    sent = home.path / "alerts" / f"{reference_date}-{kind}-{digest(message)}.txt"
+    sent = home.paths.sent_alerts / f"{reference_date}-{kind}-{digest(message)}.txt"
     if sent.exists():
         return True
     log.warning("Alert: %s", message)

@@ -8,27 +8,32 @@ from datetime import date
 from pathlib import Path
 
 from chromantis_assets.hubs.deadlines import Deadlines
-from chromantis_assets.hubs.team import TEAM_FILE
 from chromantis_assets.production.overrides import overrides_for
 from chromantis_assets.sources.declared import declared_sources
 from chromantis_assets.storage.files import atomic
-from chromantis_assets.storage.home import PROBLEM_FILE, SETTINGS_FILE, Home, NewerHome
-from chromantis_assets.storage.overrides import OVERRIDES_FILE
+from chromantis_assets.storage.home import Home, NewerHome
+from chromantis_assets.storage.paths import (
+    DEADLINES_FILE,
+    OVERRIDES_FILE,
+    PROBLEM_FILE,
+    SETTINGS_FILE,
+    SOURCES_FILE,
+    TEAM_FILE,
+)
 from chromantis_models.core.config import read_toml
 from chromantis_models.core.exceptions import ChromantisError
 
 log = logging.getLogger(__name__)
-FOLDER = "last_good"
 OWNER_ONLY = 0o600  # the settings hold the webhook's address
 
 # How each of the home's own files is read. A reader may depend on the files above it.
 READERS: dict[str, Callable[[Home], object]] = {
     SETTINGS_FILE: lambda home: home.settings,
     PROBLEM_FILE: lambda home: home.problem,
-    "deadlines.toml": Deadlines.of,
-    "sources.toml": declared_sources,
+    DEADLINES_FILE: Deadlines.of,
+    SOURCES_FILE: declared_sources,
     OVERRIDES_FILE: lambda home: overrides_for(home, date.min),
-    TEAM_FILE: lambda home: home.file(TEAM_FILE).exists() and read_toml(home.file(TEAM_FILE)),
+    TEAM_FILE: lambda home: home.paths.to_read(TEAM_FILE).exists() and read_toml(home.paths.to_read(TEAM_FILE)),
 }
 
 
@@ -56,14 +61,14 @@ def last_good_files(home: Home) -> Iterator[list[BrokenFile]]:
     broken = []
     with ExitStack() as stand_ins:
         for name in READERS:
-            own, copy = home.path / name, home.path / FOLDER / name
+            own, copy = home.paths.own(name), home.paths.last_good / name
             before = _content(own)
             if not (cause := _fault(home, name)):
-                if home.file(name) == own and _content(own) == before:  # not while an editor is saving it
+                if home.paths.to_read(name) == own and _content(own) == before:  # not while an editor is saving it
                     _keep(before, copy)
                 continue
             if copy.exists() or _absence_mark(copy).exists():
-                stand_ins.enter_context(home.standing_in(name, copy))
+                stand_ins.enter_context(home.paths.standing_in(name, copy))
             broken.append(BrokenFile(name, cause, has_stand_in=not _fault(home, name)))
             if not broken[-1].has_stand_in:
                 break  # the readers that follow would only repeat its fault

@@ -8,7 +8,8 @@ import numpy as np
 from chromantis_assets.formats.places import Places
 from chromantis_assets.production.submissions import EXCLUDED
 from chromantis_assets.storage.home import Home
-from chromantis_assets.storage.overrides import OVERRIDES_FILE, Acceptance, Override, Overrides
+from chromantis_assets.storage.overrides import Acceptance, Override, Overrides
+from chromantis_assets.storage.paths import OVERRIDES_FILE
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.masks import without_cells
 from chromantis_models.core.panel import Panel, trailing
@@ -24,7 +25,7 @@ def overrides_for(home: Home, reference_date: date) -> tuple[Override, ...]:
 
 
 def _checked_location(home: Home, entry: Override | Acceptance) -> str | None:
-    path, signals = home.path / OVERRIDES_FILE, [signal.name for signal in home.problem.signals]
+    path, signals = home.paths.own(OVERRIDES_FILE), [signal.name for signal in home.problem.signals]
     if entry.target not in (None, *signals):
         raise ChromantisError(f"{path} names the target {entry.target!r}. Choose one of: {', '.join(signals)}.")
     if entry.location is None:

@@ -91,7 +91,7 @@ class Release(Config):
 
 class Releases:
     def __init__(self, home: Home) -> None:
-        self.folder = home.path / "releases"
+        self.folder = home.paths.releases
         self._promotions = self.folder / "promoted.txt"
 
     @property

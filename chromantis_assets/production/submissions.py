@@ -178,7 +178,7 @@ class Submission:
 
 
 def round_folder(home: Home, reference_date: date) -> Path:
-    return home.path / "submissions" / str(reference_date)
+    return home.paths.submissions / str(reference_date)
 
 
 def submitted_rounds(home: Home) -> list[date]:
@@ -187,7 +187,7 @@ def submitted_rounds(home: Home) -> list[date]:
 
 def version_folders(home: Home, day: str = "*") -> list[Path]:
     """A folder that is still being written has a name that begins with a dot."""
-    return sorted((home.path / "submissions").glob(f"{day}/[0-9]*/"))
+    return sorted(home.paths.submissions.glob(f"{day}/[0-9]*/"))
 
 
 def _recorded(home: Home, day: str) -> list[Path]:

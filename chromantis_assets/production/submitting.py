@@ -9,12 +9,13 @@ from pathlib import Path
 from chromantis_assets.hubs.forks import Fork
 from chromantis_assets.hubs.identity import require_clone_of_hub
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.hubs.team import TEAM_FILE, metadata_path, metadata_text
+from chromantis_assets.hubs.team import metadata_path, metadata_text
 from chromantis_assets.hubs.validation.findings import Verdict
 from chromantis_assets.hubs.validation.metadata import METADATA_SUFFIXES
 from chromantis_assets.hubs.validation.submission import check_file_status, validate
 from chromantis_assets.production.submissions import Submission
 from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.paths import TEAM_FILE
 from chromantis_models.core.exceptions import ChromantisError
 
 
@@ -70,7 +71,7 @@ def _change(workspace: Workspace, round_: Round, submission: Submission, folder:
         if not (text := metadata_text(workspace.home, round_, record.model)):
             raise ChromantisError(
                 f"The {hub} hub has no {metadata.as_posix()} and needs one. Describe the team in "
-                f"{workspace.home.path / TEAM_FILE}: team_name, website_url and model_contributors."
+                f"{workspace.home.paths.own(TEAM_FILE)}: team_name, website_url and model_contributors."
             )
         files[metadata.as_posix()] = text.encode()
     made_by = (

@@ -26,15 +26,16 @@ class Checked:
 
 def verify(home: Home) -> Iterator[Checked]:
     yield _warehouse(Store(home))
-    folders = sorted((home.path / "models").glob("*/[!.]*"))
+    folders = sorted(home.paths.models.glob("*/[!.]*"))
     hashed = sum((folder / HASHES).exists() for folder in folders)
     yield Checked("fits and their stages", hashed, len(folders) - hashed, _damaged(folders, REMADE))
     yield _releases(Releases(home))
     yield _submissions(home)
-    patterns = ("forecasts/*.safetensors", "scores/*.parquet", "warehouse/derived/*/*/*.parquet")
-    results = [file for pattern in patterns for file in home.path.glob(pattern)]
+    paths = home.paths
+    results = [*paths.forecasts.glob("*.safetensors"), *paths.scores.glob("*.parquet")]
+    results += paths.derived.glob("*/*/*.parquet")
     yield Checked("forecasts, scores and derived tables", 0, len(results), _damaged(results, REMADE))
-    records = [file for pattern in ("backtests/*.json", "studies/*/*.json") for file in home.path.glob(pattern)]
+    records = [*paths.backtests.glob("*.json"), *paths.studies.glob("*/*.json")]
     yield Checked("backtests and studies", 0, len(records), _damaged(records, "Run its command again."))
 
 

@@ -5,7 +5,6 @@ from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta
 
 from chromantis_assets.hubs.deadlines import USUAL_DAYS_BEFORE, Deadlines
-from chromantis_assets.hubs.team import TEAM_FILE
 from chromantis_assets.production.alerts import alert
 from chromantis_assets.production.data_state import data_releases
 from chromantis_assets.production.fitting import Blueprint
@@ -19,7 +18,7 @@ from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.clock import EASTERN, END_OF_TIME, spoken
 from chromantis_assets.storage.files import digest
 from chromantis_assets.storage.home import Home
-from chromantis_assets.storage.overrides import OVERRIDES_FILE
+from chromantis_assets.storage.paths import OVERRIDES_FILE, TEAM_FILE
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.core.exceptions import ChromantisError, cause_of
 from chromantis_models.core.problem import LOCAL_HUB
@@ -116,7 +115,7 @@ def inputs_digest(workspace: Workspace, reference_date: date) -> str | None:
     rounds = [found for found in calendar.listed(reference_date) if calendar.is_fresh(found)]
     if not rounds:
         return None
-    own_files = [home.file(OVERRIDES_FILE), home.file(TEAM_FILE), home.settings_file]
+    own_files = [home.paths.to_read(OVERRIDES_FILE), home.paths.to_read(TEAM_FILE), home.settings_file]
     return digest(
         [(found.hub, found.tasks, data_releases(workspace.archive, found)) for found in rounds],
         [file.read_bytes() for file in own_files if file.exists()],

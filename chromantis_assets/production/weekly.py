@@ -152,7 +152,7 @@ def last_run(home: Home, reference_date: date) -> Submission:
 
 
 def outbox(home: Home) -> Path:
-    return home.path / home.settings.production.out.expanduser()
+    return home.paths.given(home.settings.production.out)
 
 
 def publish(workspace: Workspace, submission: Submission, folder: Path) -> list[Path]:

@@ -26,7 +26,8 @@ from chromantis_assets.production.submissions import RECORD_FILE, ROWS_FILE, Hub
 from chromantis_assets.stages.method import method_digest
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.integrity import sha256
-from chromantis_assets.storage.overrides import OVERRIDES_FILE, Override
+from chromantis_assets.storage.overrides import Override
+from chromantis_assets.storage.paths import DEADLINES_FILE, OVERRIDES_FILE, PROBLEM_FILE
 from chromantis_models.core.exceptions import ChromantisError, cause_of
 from chromantis_models.core.weeks import season_of
 
@@ -151,8 +152,8 @@ def _keep_settings(workspace: Workspace, folder: Path) -> None:
     folder.mkdir()
     (folder / home.settings_file.name).write_text(tomlkit.dumps(home.settings.model_dump(include={"simulated"})))
     problem = workspace.problem.model_dump(mode="json", exclude_defaults=True)
-    (folder / "problem.toml").write_text(tomlkit.dumps(problem), encoding="utf-8")
+    (folder / PROBLEM_FILE).write_text(tomlkit.dumps(problem), encoding="utf-8")
     if accepted := [entry.model_dump(exclude_defaults=True) for entry in workspace.archive.accepted]:
         (folder / OVERRIDES_FILE).write_text(tomlkit.dumps({"accept": accepted}), encoding="utf-8")
-    if (deadlines := home.file("deadlines.toml")).exists():
+    if (deadlines := home.paths.to_read(DEADLINES_FILE)).exists():
         shutil.copy(deadlines, folder)

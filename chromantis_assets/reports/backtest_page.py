@@ -27,7 +27,7 @@ def season_backtests(workspace: Workspace) -> list[Backtest]:
 
     def rank(backtest: Backtest) -> tuple[bool, float]:
         key = backtest.key
-        return str(key) != f"default@{key.season}", -(home.path / "backtests" / f"{key}.json").stat().st_mtime
+        return str(key) != f"default@{key.season}", -(home.paths.backtests / f"{key}.json").stat().st_mtime
 
     return sorted((backtest for backtest in Backtest.all(home) if not backtest.key.reference_date), key=rank)
 

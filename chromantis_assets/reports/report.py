@@ -57,7 +57,7 @@ def write_report(workspace: Workspace, folder: Path, reference_date: date | None
     briefings = source.briefings(workspace) if source else []
     add_brief_page(site, workspace, source, briefings, files)
     opening = (b for b in briefings if source and b.forecast.reference_date == source.reference_date)
-    with FileLock(home.path / "report.lock"):  # two writers would remove each other's data files
+    with FileLock(home.paths.report_lock):  # two writers would remove each other's data files
         return Report(site.write(folder), next(opening, None), vintages)
 
 

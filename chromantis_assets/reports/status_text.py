@@ -55,7 +55,7 @@ def _describe_set_aside(archive: Archive) -> Iterator[str]:
 
 
 def describe_fits(home: Home) -> Iterator[str]:
-    folders, by_cutoff, outdated = list((home.path / "models" / "fits").glob("[!.]*")), Counter[str](), 0
+    folders, by_cutoff, outdated = list(home.paths.fits.glob("[!.]*")), Counter[str](), 0
     for folder in folders:
         with suppress(OSError, ValueError):  # --verify names it
             facts = json.loads((folder / "fit.json").read_bytes())["provenance"]
@@ -63,13 +63,16 @@ def describe_fits(home: Home) -> Iterator[str]:
                 f"as of {facts['cutoff'][:10]}" if facts["cutoff"] else f"without {facts['held_out_season']}"
             ] += 1
             outdated += facts["method_hash"] != method_digest()
-    size = sum(file.stat().st_size for file in (home.path / "models").glob("*/[!.]*/*"))
+    size = sum(file.stat().st_size for file in home.paths.models.glob("*/[!.]*/*"))
     yield f"Fits: {len(folders)}, in {size / 1e6:,.0f} MB with their stages" if folders else "Fits: none"
     yield from (f"  {count} {cutoff}" for cutoff, count in sorted(by_cutoff.items()))
     if outdated:
         yield f"  {outdated} of them are of other model code, and are not reused."
-    for title, pattern in (("Backtests", "backtests/*.json"), ("Studies", "studies/*/")):
-        if names := sorted(path.name.removesuffix(".json") for path in home.path.glob(pattern)):
+    for title, found in (
+        ("Backtests", home.paths.backtests.glob("*.json")),
+        ("Studies", home.paths.studies.glob("*/")),
+    ):
+        if names := sorted(path.name.removesuffix(".json") for path in found):
             yield f"{title}: {', '.join(names)}"
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.storage.files import atomic, write_text
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.paths import PROBLEM_FILE
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import Problem, Target
 
@@ -61,6 +62,6 @@ def write_example(folder: Path, last_week: date) -> None:
         for sheet in book.sheets.values():
             for column in "ABC":
                 sheet.column_dimensions[column].width = 16
-    write_text(folder / "problem.toml", PROBLEM)
+    write_text(folder / PROBLEM_FILE, PROBLEM)
     write_text(folder / "sources.toml", SOURCES)
     Home(folder).remember(simulated=True, team="simulated")

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.paths import SOURCES_FILE
 from chromantis_models.core.config import Config, read_toml
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import LOCAL_HUB, Problem, Target
@@ -262,7 +263,7 @@ def _built_in() -> Sources:
 
 def declared_sources(home: Home | None = None) -> Sources:
     """The built-in sources, with the changes and additions of the home's `sources.toml`."""
-    if home is None or not (own := home.path / "sources.toml").exists():
+    if home is None or not (own := home.paths.to_read(SOURCES_FILE)).exists():
         return _built_in()
     fields = _merged(read_toml(BUILT_IN), changes := read_toml(own))
     if switch := _take_delphi_wastewater(fields):
@@ -283,7 +284,7 @@ def _take_delphi_wastewater(fields: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def check_against_problem(sources: Sources, home: Home) -> None:
-    own, problem = home.path / "sources.toml", home.problem
+    own, problem = home.paths.to_read(SOURCES_FILE), home.problem
     known = published_signals(problem)
     for table in sources.tables:
         if unknown := [signal for signal in table.signals if signal not in known]:

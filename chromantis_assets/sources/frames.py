@@ -13,6 +13,7 @@ from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.storage.files import atomic
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.paths import PROBLEM_FILE, SOURCES_FILE
 from chromantis_models.core.exceptions import ChromantisError
 
 TABLE = "frame.parquet"
@@ -30,9 +31,9 @@ class FrameColumns:
 
 def ingest_frame(home: Home, frame: pd.DataFrame, columns: FrameColumns, problem: Mapping[str, Any]) -> None:
     """A frame that is refused leaves the home's declaration as it was."""
-    files = [home.path / name for name in ("problem.toml", "sources.toml")]
+    files = [home.paths.own(name) for name in (PROBLEM_FILE, SOURCES_FILE)]
     is_ours = all(file.exists() and file.read_text(encoding="utf-8").startswith(MARK) for file in files)
-    if not is_ours and any(path.exists() for path in (*files, home.path / "warehouse" / "inputs_read")):
+    if not is_ours and any(path.exists() for path in (*files, home.paths.warehouse / "inputs_read")):
         raise ChromantisError(
             f"{home.path} is a home with other data. Give a new folder, or open it with Project(home)."
         )
@@ -44,7 +45,7 @@ def ingest_frame(home: Home, frame: pd.DataFrame, columns: FrameColumns, problem
     }
     contents = [_wanted(frame, columns).to_parquet(index=False)]
     contents += [(MARK + tomlkit.dumps(fields)).encode() for fields in (problem, sources)]
-    files.insert(0, home.path / TABLE)
+    files.insert(0, home.paths.own(TABLE))
     before = [file.read_bytes() if file.exists() else None for file in files]
     try:
         _replace(files, contents)

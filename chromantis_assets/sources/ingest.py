@@ -106,7 +106,7 @@ def _read_required(plan: IngestPlan, new_batch: Callable[..., Batch]) -> list[Ba
         log.info("Reading the %s hub", hub.name)
         try:
             with reading_hub(hub, url), in_use[url]:
-                return _read_hub(hub, url, plan.home.path / "cache" / "git" / digest(url), new_batch)
+                return _read_hub(hub, url, plan.home.paths.git_copies / digest(url), new_batch)
         except ChromantisError as error:
             (empty := new_batch(hub.name)).summary.hub_failure = str(error)
             return empty

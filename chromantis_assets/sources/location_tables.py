@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -18,7 +17,7 @@ def with_locations(home: Home, declared: LocationTable | None) -> Home:
     """The home as it will be once the table is stored."""
     if declared is None:
         return home
-    path = home.path / Path(declared.path).expanduser()
+    path = home.paths.given(declared.path)
     with reading(path, OWN_REMEDY):
         return replace(home, unsaved_locations=_problem_fields(read_within_limit(path), declared))
 

@@ -87,7 +87,7 @@ def require_hubs(plan: IngestPlan, failures: dict[str, str]) -> None:
 
 def located(url: str, home: Home) -> str:
     """A repository's URL or full path. A path is relative to the file that gives it."""
-    return url if ":" in url else str(home.path / Path(url).expanduser())
+    return url if ":" in url else str(home.paths.given(url))
 
 
 def _from_mirror(plan: IngestPlan, mirror: Path) -> IngestPlan:

@@ -54,7 +54,7 @@ def current_ensemble(workspace: Workspace, key: FoldKey) -> StoredForecasts:
 
 
 def _seeds_file(workspace: Workspace, key: FoldKey) -> Path:
-    return workspace.home.path / "ensembles" / f"{key}.json"
+    return workspace.home.paths.ensembles / f"{key}.json"
 
 
 def ensemble(workspace: Workspace, key: FoldKey, seeds: Seeds) -> StoredForecasts:
@@ -79,7 +79,7 @@ def _stored(workspace: Workspace, *inputs: object) -> StoredForecasts:
     """Pooled forecasts span the whole problem, of which their members may know only a part."""
     problem = workspace.problem.model_dump_json(exclude={"scoring", "evaluation"})
     name = digest(method_digest(), problem, *inputs)
-    return StoredForecasts(workspace.home.path / "forecasts" / f"{name}.safetensors")
+    return StoredForecasts(workspace.home.paths.forecasts / f"{name}.safetensors")
 
 
 def _with_few_paths(forecast: Forecast) -> Forecast:

@@ -9,7 +9,7 @@ from chromantis_assets.storage.files import digest
 # After editing `chromantis_models`, set SOURCE to `source_digest()`. Set METHOD to it too, unless the same recipe and
 # data still give the same fit up to rounding: keeping METHOD lets users keep their fits through an upgrade.
 METHOD = "d38c8c3f211abbdfe149"
-SOURCE = "adfe0e88a8440bed5c94"
+SOURCE = "81beb649ae42e0c53b6f"
 
 
 def source_digest() -> str:

@@ -79,7 +79,7 @@ class FitPlan:
         return known[name]
 
     def folder(self, stage: str, *inputs: object) -> Path:
-        return self.workspace.home.path / "models" / stage / digest(method_digest(), self.data_digest, *inputs)
+        return self.workspace.home.paths.models / stage / digest(method_digest(), self.data_digest, *inputs)
 
     @property
     def bank_folder(self) -> Path:
@@ -179,7 +179,7 @@ class FoldPlan:
         """The file of one seed's forecasts, named by its fits, the content of what they are shown, and the code."""
         fits = [(plan.fit_folder(seed).name, plan.published_digest) for plan in self.fits]
         use = (self.inputs, self.view, self.recipe.evaluation_members, forecast_code_digest())
-        return self.workspace.home.path / "forecasts" / f"{digest(fits, use, self._hindsight_digest)}.safetensors"
+        return self.workspace.home.paths.forecasts / f"{digest(fits, use, self._hindsight_digest)}.safetensors"
 
     @cached_property
     def _hindsight_digest(self) -> str | None:

@@ -28,7 +28,7 @@ class RecipeBook:
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        self.folder = home.path / "recipes"
+        self.folder = home.paths.recipes
         self._unsaved: dict[str, AnyRecipe] = {}
 
     @property

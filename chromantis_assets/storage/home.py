@@ -4,9 +4,7 @@ import json
 import os
 import stat
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,14 +14,13 @@ import tomlkit
 from pydantic import Field, SecretStr
 
 from chromantis_assets.storage.files import atomic, read_json, write_text
+from chromantis_assets.storage.paths import PROBLEM_FILE, SETTINGS_FILE, Paths
 from chromantis_models.core.config import Config, read_toml
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
 
 FORMAT_VERSION = 1
 ABBREVIATION = r"^[A-Za-z0-9_]{1,16}$"
-SETTINGS_FILE, PROBLEM_FILE = "chromantis.toml", "problem.toml"
-_stand_ins: ContextVar[tuple[tuple[Path, Path], ...]] = ContextVar("stand_ins", default=())
 
 
 class NewerHome(ChromantisError):
@@ -65,23 +62,15 @@ class Home:
             raise ChromantisError(f"The home, {path}, is a file. Set CHROMANTIS_HOME to a folder.")
         return cls(path)
 
-    def file(self, name: str) -> Path:
-        """Where to read one of the user's own files, such as deadlines.toml: in the home, unless another stands in."""
-        return dict(_stand_ins.get()).get(self.path / name, self.path / name)
-
-    @contextmanager
-    def standing_in(self, name: str, other: Path) -> Iterator[None]:
-        """Within this, every `Home` of this folder reads `other` in place of its file `name`."""
-        token = _stand_ins.set((*_stand_ins.get(), (self.path / name, other)))
-        try:
-            yield
-        finally:
-            _stand_ins.reset(token)
+    @cached_property
+    def paths(self) -> Paths:
+        """The home's files and folders."""
+        return Paths(self.path)
 
     @property
     def settings_file(self) -> Path:
         """The file that the settings are read from."""
-        return self.file(SETTINGS_FILE)
+        return self.paths.to_read(SETTINGS_FILE)
 
     @property
     def settings(self) -> Settings:
@@ -122,25 +111,21 @@ class Home:
                     temporary.touch(stat.S_IMODE(self.settings_file.stat().st_mode))
                 temporary.write_text(document.as_string(), encoding="utf-8", newline="\n")
 
-    @property
-    def _locations_file(self) -> Path:
-        return self.path / "warehouse" / "locations.json"
-
     def save_locations(self) -> None:
         if self.unsaved_locations:
-            write_text(self._locations_file, json.dumps(self.unsaved_locations, indent=1))
+            write_text(self.paths.locations, json.dumps(self.unsaved_locations, indent=1))
 
     @cached_property
     def problem(self) -> Problem:
         """An ingested table of locations gives the fields that the home's file leaves out."""
         _ = self.settings  # refuses a home in a newer format
-        own, of_table = self.file(PROBLEM_FILE), self.unsaved_locations
+        own, of_table = self.paths.to_read(PROBLEM_FILE), self.unsaved_locations
         if not own.exists():
             if of_table:
                 raise ChromantisError(f"Locations are declared, and no targets. Describe them in {own}.")
             return Problem.from_file(BUILT_IN_PROBLEM)
-        if of_table is None and self._locations_file.exists():
-            of_table = read_json(self._locations_file, "Delete it, and run `chromantis ingest`")
+        if of_table is None and self.paths.locations.exists():
+            of_table = read_json(self.paths.locations, "Delete it, and run `chromantis ingest`")
         fields = (of_table or {}) | read_toml(own)
         if "locations" not in fields:
             raise ChromantisError(

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, StringConstraints, model_validator
 
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.paths import OVERRIDES_FILE
 from chromantis_models.core.config import Config
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.weeks import SATURDAY, saturday_of
 
 log = logging.getLogger(__name__)
-OVERRIDES_FILE = "overrides.toml"
 
 
 def _saturday(day: date) -> date:
@@ -71,7 +71,7 @@ class Overrides(Config):
     @classmethod
     def of(cls, home: Home) -> "Overrides":
         """The home's, which are none without the file."""
-        path = home.file(OVERRIDES_FILE)
+        path = home.paths.to_read(OVERRIDES_FILE)
         return cls.from_file(path) if path.exists() else cls()
 
     @model_validator(mode="before")

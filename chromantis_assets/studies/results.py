@@ -58,11 +58,11 @@ class StudyResult:
 
     @classmethod
     def all(cls, home: Home) -> list["StudyResult"]:
-        return [cls.load(home, file.parent.name) for file in sorted((home.path / "studies").glob("*/result.json"))]
+        return [cls.load(home, file.parent.name) for file in sorted(home.paths.studies.glob("*/result.json"))]
 
 
 def _folder(home: Home, name: str) -> Path:
-    return home.path / "studies" / name
+    return home.paths.studies / name
 
 
 def save_study(home: Home, study: ResolvedStudy) -> None:

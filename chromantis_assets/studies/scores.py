@@ -67,7 +67,7 @@ class StudyScorer:
     def _tasks(self, files: Files) -> pd.DataFrame:
         parts = []
         for key, name in files.items():
-            if not is_stored(path := self.workspace.home.path / "forecasts" / name):
+            if not is_stored(path := self.workspace.home.paths.forecasts / name):
                 raise ChromantisError(f"The forecasts of {key} are gone. Run the study again.")
             parts.append(pd.read_parquet(task_scores_file(self.workspace, FoldKey.parse(key), StoredForecasts(path))))
         return pd.concat(parts)

@@ -37,7 +37,7 @@ class Archive:
         self.accepted = store.accepted
         self.db = store.connect()
         self.fingerprint = fingerprint(self.db)
-        self.derived = store.folder / "derived" / self.fingerprint
+        self.derived = home.paths.derived / self.fingerprint
         self._has_revisions = False
 
     @cached_property

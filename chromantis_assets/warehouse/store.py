@@ -60,7 +60,7 @@ class Store:
     def __init__(self, home: Home) -> None:
         _ = home.settings  # refuses a home in a newer format
         self.home = home
-        self.folder = home.path / "warehouse"
+        self.folder = home.paths.warehouse
         self.accepted = acceptances(home)
 
     def files(self, table: str) -> list[Path]:
@@ -126,7 +126,7 @@ class Store:
 
     def publish_catalog(self) -> None:
         """Replace `warehouse.duckdb`. Only users open it, so their connections never block a run."""
-        with atomic(self.home.path / "warehouse.duckdb") as temporary:
+        with atomic(self.home.paths.catalog) as temporary:
             self.connect(temporary).close()
 
 

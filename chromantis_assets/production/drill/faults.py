@@ -16,7 +16,8 @@ from chromantis_assets.production.last_good import last_good_files
 from chromantis_assets.production.releases import Releases
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.files import write_text
-from chromantis_assets.storage.overrides import OVERRIDES_FILE, Acceptance, Override, Overrides
+from chromantis_assets.storage.overrides import Acceptance, Override, Overrides
+from chromantis_assets.storage.paths import OVERRIDES_FILE
 from chromantis_models.core.problem import LOCAL_HUB, Target
 from chromantis_models.core.weeks import WEEK
 
@@ -50,7 +51,7 @@ def _largest_place(stage: Stage, feed: Feed) -> tuple["pd.Series[bool]", str]:
 def _add_overrides(stage: Stage, *, exclude: tuple[Override, ...] = (), accept: tuple[Acceptance, ...] = ()) -> None:
     own = Overrides.of(stage.home)
     both = Overrides(exclude=own.exclude + exclude, accept=own.accept + accept)
-    write_text(stage.home.path / OVERRIDES_FILE, tomlkit.dumps(both.model_dump(exclude_defaults=True)))
+    write_text(stage.home.paths.own(OVERRIDES_FILE), tomlkit.dumps(both.model_dump(exclude_defaults=True)))
 
 
 def _zeros_everywhere(stage: Stage) -> Fault:

@@ -25,7 +25,6 @@ from chromantis_assets.warehouse.store import Store, sql
 from chromantis_models.core.problem import Target
 from chromantis_models.core.weeks import WEEK
 
-COPIED_FOLDERS = ("warehouse", "releases", "models", "recipes")
 BEFORE_THE_DEADLINE = timedelta(minutes=1)
 WEEKS_SEARCHED = 26  # for a round that all hubs list
 
@@ -130,15 +129,16 @@ def _published(workspace: Workspace, target: Target, round_: Round) -> Feed | No
 def _copy(home: Home, folder: Path, reference_date: date) -> Home:
     """With all that a forecast reads. Its settings lead neither to the real outbox nor to the webhook."""
     copy, production = Home(folder), home.settings.production
-    last_round = round_folder(home, reference_date - WEEK).relative_to(home.path)
-    for name in (*COPIED_FOLDERS, last_round):
-        if (home.path / name).is_dir():
-            shutil.copytree(home.path / name, folder / name, ignore=shutil.ignore_patterns(".*", "*.lock", "derived"))
+    paths, last_round = home.paths, round_folder(home, reference_date - WEEK)
+    for source in (paths.warehouse, paths.releases, paths.models, paths.recipes, paths.families, last_round):
+        if source.is_dir():
+            left_out = shutil.ignore_patterns(".*", "*.lock", "derived")
+            shutil.copytree(source, folder / source.relative_to(home.path), ignore=left_out)
     for file in home.path.glob("*.toml"):
         shutil.copy(file, folder)
     kept = production.model_dump(mode="json", exclude={"out", "forks", "webhook"}, exclude_none=True)
     for setting in {"recipe", "peak_recipe"} & set(kept):
-        if (file := home.path / Path(kept[setting]).expanduser()).is_file():
+        if (file := home.paths.given(kept[setting])).is_file():
             kept[setting] = str(file)
     copy.remember(production=kept)
     return copy
