@@ -9,7 +9,7 @@ from dagster_k8s import K8sRunLauncher, construct_dagster_k8s_job
 from dagster_k8s.container_context import K8sContainerContext
 from dagster_k8s.job import DagsterK8sJobConfig, UserDefinedDagsterK8sConfig
 
-from chromantis_assets.definitions import defs, placement
+from chromantis_assets.definitions import defs, executors, placement
 from chromantis_assets.definitions.pods import PodSettings
 from chromantis_assets.definitions.run_queue import RunQueue
 from tests.manifests import OVERLAYS, ROOT, Manifests, own_overlay
@@ -48,7 +48,7 @@ def resolved(schema, config):
 def step_pods(instance_config):
     """The pod spec that each asset's step would get."""
     launcher = resolved(K8sRunLauncher.config_type(), instance_config["run_launcher"]["config"])
-    settings = PodSettings(**resolved(placement.executor().config_schema.config_type, {}))
+    settings = PodSettings(**resolved(executors.executor().config_schema.config_type, {}))
     every_pod = K8sContainerContext(run_k8s_config=UserDefinedDagsterK8sConfig.from_dict(launcher["run_k8s_config"]))
 
     def pod(op):

@@ -9,7 +9,7 @@ os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 warnings.filterwarnings("ignore", category=dg.BetaWarning)
 warnings.filterwarnings("ignore", category=dg.PreviewWarning)
 
-from chromantis_assets.definitions import data, models, placement, production, report, results, sensors  # noqa: E402
+from chromantis_assets.definitions import data, executors, models, production, report, results, sensors  # noqa: E402
 from chromantis_assets.definitions.abandoned_runs import abandoned_runs  # noqa: E402
 from chromantis_assets.definitions.resources import HomeResource  # noqa: E402
 from chromantis_assets.definitions.study_backfills import backfill_study  # noqa: E402
@@ -22,7 +22,7 @@ defs = dg.Definitions.merge(
         jobs=[backfill_study, this_week],
         sensors=[sensors.recipe_partitions, abandoned_runs],
         resources={"home": HomeResource()},
-        executor=placement.executor(),
+        executor=executors.executor(),
     ),
     production.defs,
     report.defs,

@@ -2,8 +2,6 @@
 
 import os
 
-import dagster as dg
-
 from chromantis_models.core.exceptions import ChromantisError
 
 # A step in this pool gets the training pod's resources, and counts toward the limit on training pods.
@@ -12,16 +10,13 @@ TRAINING_POD = "CHROMANTIS_TRAINING_POD"
 REQUIRE_GPU = "CHROMANTIS_REQUIRE_GPU"
 
 
-def executor() -> dg.ExecutorDefinition | None:
-    if TRAINING_POD not in os.environ:
-        return None
-    from chromantis_assets.definitions.pods import pod_executor  # dagster-k8s is optional
-
-    return pod_executor(os.environ[TRAINING_POD])
+def trains_in_pods() -> bool:
+    """Whether this process belongs to a deployment on a cluster."""
+    return TRAINING_POD in os.environ
 
 
 def check_requested_gpu() -> None:
-    """Otherwise training would fall back to the CPU unnoticed, while it holds the GPU."""
+    """Refuse to train without the GPU that the pod asked for: it would hold one, and use the CPU unnoticed."""
     from chromantis_models.engine.tensors import best_device
 
     if os.environ.get(REQUIRE_GPU) == "1" and best_device().type != "cuda":

@@ -8,12 +8,14 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Trouble:
+    """What is wrong with a step's pod, in a sentence for the user."""
+
     reason: str
     worth_retrying: bool = False
 
 
 def diagnose(job: Any, pods: Sequence[Any], now: datetime, start_seconds: int) -> Trouble | None:
-    """`job` is a V1Job, or None if it is gone, and `pods` are its V1Pods."""
+    """A step's trouble, or None if it has none. `job` is its V1Job, or None if gone, and `pods` are its V1Pods."""
     if job is None:
         return Trouble("Its job was deleted.", worth_retrying=True)
     pod = pods[0] if pods else None

@@ -6,14 +6,18 @@ from typing import Any
 
 import dagster as dg
 import yaml
-from dagster._core.execution.plan.objects import StepRetryData
-from dagster._core.execution.retries import RetryMode
-from dagster._core.executor.step_delegating import CheckStepHealthResult, StepDelegatingExecutor, StepHandlerContext
 from dagster_k8s.container_context import K8sContainerContext
 from dagster_k8s.executor import K8sStepHandler
 from dagster_k8s.job import USER_DEFINED_K8S_JOB_CONFIG_SCHEMA, UserDefinedDagsterK8sConfig
 from kubernetes.client import ApiException  # type: ignore[import-untyped]
 
+from chromantis_assets.definitions.dagster_internals import (
+    CheckStepHealthResult,
+    RetryMode,
+    StepDelegatingExecutor,
+    StepHandlerContext,
+    StepRetryData,
+)
 from chromantis_assets.definitions.placement import REQUIRE_GPU, TRAINING_POOL
 from chromantis_assets.definitions.pod_health import Trouble, diagnose
 from chromantis_models.core.config import Config
@@ -26,6 +30,8 @@ END_ON_SIGTERM = ["sh", "-c", 'trap "exit 143" TERM; "$@" & wait $!', "step"]
 
 
 class PodSettings(Config):
+    """The executor's configuration: the training pod's resources, and every pod's time limits and retries."""
+
     training_pod: dict[str, Any]
     start_seconds: int
     run_seconds: int
@@ -53,6 +59,8 @@ def _context(**config: Any) -> K8sContainerContext:
 
 
 class StepPods(K8sStepHandler):
+    """Launches and watches a run's step pods, and keeps each one's trouble for the executor to judge."""
+
     def __init__(self, settings: PodSettings) -> None:
         super().__init__(None, K8sContainerContext(), load_incluster_config=True, kubeconfig_file=None)
         self.settings = settings
@@ -63,11 +71,12 @@ class StepPods(K8sStepHandler):
         return super()._get_container_context(step_handler_context).merge(self.settings.for_step(step.pool))
 
     def launch_step(self, step_handler_context: StepHandlerContext) -> Iterator[dg.DagsterEvent]:
-        # A resumed run relaunches a troubled step under its old job's name, which is taken. The next check retries it.
+        """Start the step's pod, unless a resumed run asks for a troubled step, whose job's name is still taken."""
         if self._get_step_key(step_handler_context) not in self.troubles:
             yield from super().launch_step(step_handler_context)
 
     def check_step_health(self, step_handler_context: StepHandlerContext) -> CheckStepHealthResult:
+        """Judge the step by its job and pod, and delete a job that has given up waiting."""
         name = self._get_k8s_step_job_name(step_handler_context)
         namespace = self._get_container_context(step_handler_context).namespace
         try:
@@ -85,6 +94,7 @@ class StepPods(K8sStepHandler):
         return CheckStepHealthResult.unhealthy(trouble.reason)
 
     def stop_all(self, run_id: str, namespace: str) -> None:
+        """Delete the jobs of the run's unfinished steps."""
         batch = self._api_client.batch_api
         selector = f"dagster/run-id={run_id},app.kubernetes.io/component=step_worker"
         for job in batch.list_namespaced_job(namespace, label_selector=selector).items:
@@ -93,14 +103,14 @@ class StepPods(K8sStepHandler):
 
 
 class PodExecutor(StepDelegatingExecutor):
-    """Unlike a retry policy on the assets, this never repeats a step that failed with an error of its own."""
+    """Runs each step in a pod, and replaces lost pods. Unlike a retry policy, it never repeats a step's own error."""
 
     def __init__(self, settings: PodSettings) -> None:
         self.pods = StepPods(settings)
         super().__init__(self.pods, RetryMode.ENABLED, check_step_health_interval_seconds=SECONDS_BETWEEN_CHECKS)
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        """Where runs may be resumed, Dagster leaves the steps running even when a user terminates the run."""
+        """Run the steps, and stop their pods if the run is terminated: Dagster leaves those of a resumable run."""
         try:
             yield from super().execute(plan_context, execution_plan)
         finally:
@@ -111,6 +121,7 @@ class PodExecutor(StepDelegatingExecutor):
     def log_failure_or_retry_event_after_error(
         self, step_context: Any, err_info: Any, known_state: Any
     ) -> dg.DagsterEvent:
+        """Retry a step whose pod was lost, up to the limit, and fail any other."""
         step = step_context.step.key
         trouble = self.pods.troubles.pop(step, None)
         retries_so_far = known_state.get_retry_state().get_attempt_count(step)
@@ -120,14 +131,21 @@ class PodExecutor(StepDelegatingExecutor):
 
 
 def pod_executor(training_pod: str) -> dg.ExecutorDefinition:
-    """The environment gives the defaults, and a run's configuration may change them."""
-    schema = {
-        "training_pod": dg.Field(USER_DEFINED_K8S_JOB_CONFIG_SCHEMA, default_value=yaml.safe_load(training_pod) or {}),
-        **{
-            name: dg.Field(dg.IntSource, default_value={"env": f"CHROMANTIS_POD_{name.upper()}"})
-            for name in ("start_seconds", "run_seconds", "retries")
-        },
+    """The executor `pods`. The environment gives its defaults, and a run's configuration may change them."""
+    limits = {
+        "start_seconds": "How long a step's pod may take to start.",
+        "run_seconds": "How long a step's pod may run.",
+        "retries": "How often a lost pod is replaced.",
     }
+    schema = {
+        name: dg.Field(dg.IntSource, default_value={"env": f"CHROMANTIS_POD_{name.upper()}"}, description=meaning)
+        for name, meaning in limits.items()
+    }
+    schema["training_pod"] = dg.Field(
+        USER_DEFINED_K8S_JOB_CONFIG_SCHEMA,
+        default_value=yaml.safe_load(training_pod) or {},
+        description="The training pod's resources, tolerations and node selector.",
+    )
 
     @dg.executor(name="pods", config_schema=schema, requirements=dg.multiple_process_executor_requirements())
     def pods(context: dg.InitExecutorContext) -> dg.Executor:

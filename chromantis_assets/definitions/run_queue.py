@@ -1,24 +1,23 @@
 """The run coordinator that dagster.yaml names: it keeps a backfill's seeds together, and Wednesday's lane free."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any, Self
 
 import dagster as dg
-from dagster._core.definitions.partitions.subset.default import DefaultPartitionsSubset
-from dagster._core.run_coordinator import QueuedRunCoordinator, SubmitRunContext
 
 from chromantis_assets.definitions.abandoned_runs import is_on_this_machine, worker_of
+from chromantis_assets.definitions.dagster_internals import cut_backfills_with
 from chromantis_assets.definitions.lanes import FORECAST, INGEST, RESEARCH, lane_of
 from chromantis_assets.definitions.partitions import fold_by_seed
 from chromantis_assets.definitions.tags import LANE_TAG
 from chromantis_assets.storage.processes import family_of, stop
 
 NO_LIMIT = -1
-_dagsters_ranges = DefaultPartitionsSubset.get_partition_key_ranges
 
 
-class RunQueue(QueuedRunCoordinator[dg.DagsterInstance]):
+class RunQueue(dg.QueuedRunCoordinator[dg.DagsterInstance]):
     """Dagster's queue, where `max_concurrent_runs` counts research only: a forecast and an ingest run beside it."""
 
     def __init__(
@@ -30,9 +29,11 @@ class RunQueue(QueuedRunCoordinator[dg.DagsterInstance]):
         if max_backfill_runs is not None:
             limits.append({"key": "dagster/backfill", "limit": max_backfill_runs})
         super().__init__(max_concurrent_runs=NO_LIMIT, tag_concurrency_limits=limits, **options)
-        _group_backfills_by_fold(fits_per_run)
+        # Dagster cuts a backfill along the dimension with fewer selected keys, so 11 folds × 10 seeds would give a
+        # run for each seed. The coordinator is the only code of ours that its daemon loads.
+        cut_backfills_with(partial(_by_fold, fits_per_run), fold_by_seed)
 
-    def submit_run(self, context: SubmitRunContext) -> dg.DagsterRun:
+    def submit_run(self, context: dg.SubmitRunContext) -> dg.DagsterRun:
         """Queue the run in its lane."""
         run = context.dagster_run
         self._instance.add_run_tags(run.run_id, {LANE_TAG: lane_of(run)})
@@ -52,6 +53,7 @@ class RunQueue(QueuedRunCoordinator[dg.DagsterInstance]):
 
     @classmethod
     def config_type(cls) -> dict[str, Any]:
+        """The fields that dagster.yaml may give the queue."""
         return {
             **super().config_type(),  # type: ignore[dict-item]
             "fits_per_run": dg.Field(dg.IntSource),
@@ -60,21 +62,13 @@ class RunQueue(QueuedRunCoordinator[dg.DagsterInstance]):
 
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Mapping[str, Any]) -> Self:
+        """The queue that dagster.yaml describes."""
         return cls(inst_data=inst_data, **config_value)
 
 
-def _group_backfills_by_fold(fits_per_run: int) -> None:
-    """Dagster cuts a backfill along the dimension with fewer selected keys, so 11 folds × 10 seeds gives a run for
-    each seed. It has no setting for this, and the coordinator is the only code of ours that its daemon loads.
-    """
-
-    def ranges(self: DefaultPartitionsSubset, partitions_def: dg.PartitionsDefinition) -> Sequence[Any]:
-        if partitions_def != fold_by_seed:
-            return _dagsters_ranges(self, partitions_def)
-        folds, seeds = (dimension.partitions_def.get_partition_keys() for dimension in fold_by_seed.partitions_defs)
-        return stacked_ranges(self.subset, folds, seeds, fits_per_run)
-
-    DefaultPartitionsSubset.get_partition_key_ranges = ranges  # type: ignore[method-assign]
+def _by_fold(fits_per_run: int, selected: Iterable[str]) -> list[dg.PartitionKeyRange]:
+    folds, seeds = (dimension.partitions_def.get_partition_keys() for dimension in fold_by_seed.partitions_defs)
+    return stacked_ranges(selected, folds, seeds, fits_per_run)
 
 
 def stacked_ranges(

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from dagster._core.errors import DagsterExecutionInterruptedError
 from filelock import FileLock
 
 from chromantis_assets.definitions import data, defs, models, partitions, results
@@ -73,7 +72,7 @@ class Runner:
                     "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
                 },
             )
-        except DagsterExecutionInterruptedError:
+        except dg.DagsterExecutionInterruptedError:
             raise ChromantisError("Interrupted. What was finished is kept: run the command again to go on.") from None
 
     def ingest(self, mirror: Path | None) -> None:

@@ -1,12 +1,8 @@
 """Queueing a registered study as one backfill, so that nobody picks its thousand partitions by hand."""
 
-import time
-
 import dagster as dg
-from dagster._core.execution.backfill import PartitionBackfill
-from dagster._core.utils import make_new_backfill_id
 
-from chromantis_assets.definitions import models, partitions
+from chromantis_assets.definitions import dagster_internals, models, partitions
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
 from chromantis_assets.stages.recipes import RecipeBook
@@ -33,21 +29,10 @@ def queue_backfill(context: dg.OpExecutionContext, home: HomeResource) -> None:
         context.log.info("The study has nothing to fit. Materialize study_rankings.")
         return
     partitions.register(context.instance, folds, seeds.stop)
-    backfill = PartitionBackfill.from_asset_partitions(
-        backfill_id=make_new_backfill_id(),
-        asset_graph=defs.resolve_asset_graph(),
-        partition_names=[partitions.partition_key(fold, seed) for fold in folds for seed in seeds],
-        asset_selection=[asset.key for asset in ASSETS],
-        backfill_timestamp=time.time(),
-        tags={},
-        dynamic_partitions_store=context.instance,
-        all_partitions=False,
-        title=f"Study {study.name}",
-        description=None,
-        run_config=None,
-    )
-    context.instance.add_backfill(backfill)
-    context.log.info(f"Queued {len(folds)} folds × {len(seeds)} seeds as the backfill {backfill.backfill_id}.")
+    keys = [partitions.partition_key(fold, seed) for fold in folds for seed in seeds]
+    assets = [asset.key for asset in ASSETS]
+    backfill = dagster_internals.queue_backfill(context.instance, defs, assets, keys, f"Study {study.name}")
+    context.log.info(f"Queued {len(folds)} folds × {len(seeds)} seeds as the backfill {backfill}.")
 
 
 @dg.job(partitions_def=partitions.studies, executor_def=dg.in_process_executor)
