@@ -1,15 +1,16 @@
--- How often the final value was at or below each quantile, and inside each central interval, on the states' tasks
--- that were scored. Reads `candidates`, `shown_scores` and `reference`.
-with scored as (
-    select model, target, reference_date::date as reference_date, horizon, location, observed
-    from shown_scores semi join reference using (season, target, reference_date, horizon, location)
-    where location <> $national
-),
-shares as (
+-- How often the final value was at or below each quantile, and inside each central interval.
+-- Reads `candidates` and `compared_tasks`, which has the tasks that count and their `observed` values.
+with shares as (
     select model, target, round(try_cast(output_type_id as double), 6) as level,
-           avg((observed <= value)::integer) as at_or_below, avg((observed < value)::integer) as below
-    from candidates join scored using (model, target, reference_date, horizon, location)
-    where output_type = 'quantile'
+           sum(at_or_below) / sum(tasks) as at_or_below, sum(below) / sum(tasks) as below
+    from (
+        -- Counted by the level's spelling first, so that it is read as a number once, and not in every row.
+        select model, target, output_type_id, count(value) as tasks,
+               count(*) filter (observed <= value) as at_or_below, count(*) filter (observed < value) as below
+        from candidates join compared_tasks using (model, target, reference_date, horizon, location)
+        where output_type = 'quantile' and reference_date between $first_round and $last_round
+        group by all
+    )
     group by all
 )
 -- Quantiles do not cross, so the share inside an interval is a difference of two shares.

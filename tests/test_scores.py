@@ -1,10 +1,13 @@
 import shutil
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from chromantis_assets.reports.score_text import describe_scores
+from chromantis_assets.scoring.comparison import Comparison
 from chromantis_assets.scoring.folder_scores import score_folder
 from chromantis_assets.scoring.scorer import Scorer, truth_file
 from chromantis_assets.warehouse.archive import Archive
@@ -110,3 +113,32 @@ def test_the_breakdown_finds_the_horizon_that_is_off(archive, ensemble_rows, tmp
     parts = score_folder(archive, write(ensemble_rows.assign(value=value), tmp_path)).breakdown.set_index("target")
     assert parts.loc[FLU, ["horizon 0", "horizon 1", "horizon 3"]].tolist() == pytest.approx([1, 1, 1])
     assert parts.loc[FLU, "horizon 2"] > parts.loc[FLU, "near peak"] > 1
+
+
+def test_a_model_without_the_nation_has_only_the_states_mean(archive, ensemble_rows, tmp_path):
+    targets = score_folder(archive, write(ensemble_rows[ensemble_rows["location"] != "US"], tmp_path)).targets
+    assert targets["relative"].isna().all()
+    assert targets["states_relative"].tolist() == pytest.approx([1] * 6)
+
+
+def test_a_resample_of_rounds_scores_as_those_rounds_alone_do(archive, ensemble_rows):
+    scorer, rows = Scorer(archive), ensemble_rows.assign(model="m", value=ensemble_rows["value"] * 1.3)
+    tasks = scorer.task_scores(rows, [worlds.SEASON])
+    days = sorted(tasks["reference_date"].unique())
+    resampled = scorer.compare(tasks).comparisons["m"].totals.relative((worlds.SEASON, FLU), np.eye(len(days)))
+    alone = [scorer.compare(tasks[tasks["reference_date"] == day], detailed=False).targets for day in days]
+    assert resampled.tolist() == pytest.approx([own.set_index("target").loc[FLU, "relative"] for own in alone])
+    assert len(set(resampled)) == len(days) > 1
+
+
+def test_tasks_that_the_reference_lacks_are_not_compared(archive, ensemble_rows):
+    scorer = Scorer(archive)
+    tasks = scorer.task_scores(ensemble_rows.assign(model="m"), [worlds.SEASON])
+    scores = scorer.compare(tasks.assign(horizon=tasks["horizon"] + 10))
+    assert scores.targets["missing"].tolist() == scores.targets["tasks"].tolist()
+    assert scores.targets["relative"].isna().all()
+    assert scores.breakdown.empty
+    assert "incomplete" in describe_scores(scores)
+    reference = scorer.reference([worlds.SEASON])
+    nothing = Comparison(tasks, replace(reference, tasks=reference.tasks.head(0)))
+    assert nothing.targets.empty and nothing.composites.empty and nothing.breakdown.empty

@@ -7,12 +7,13 @@ import pytest
 import tomlkit
 
 from chromantis_assets.api import Project
-from chromantis_assets.backtests.results import Backtest, task_scores_file
+from chromantis_assets.backtests.results import Backtest, task_scores_file, write_hub_files
 from chromantis_assets.production.submissions import Submission
 from chromantis_assets.production.track_record import COMPARED, score_earlier
 from chromantis_assets.reports.backtest_page import add_backtest_page
 from chromantis_assets.reports.study_text import describe_study
-from chromantis_assets.scoring.folder_scores import score_frame
+from chromantis_assets.scoring.folder_scores import score_folder, score_frame
+from chromantis_assets.scoring.scorer import Scorer
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.stages.ensembles import Seeds, ensemble
@@ -150,6 +151,28 @@ def test_an_outdated_ranking_whose_forecasts_are_gone_is_withheld(home):
     (study,) = current_studies(Workspace.open(home))
     assert study.ranking["mean"].isna().all()
     assert "Run the study again" in describe_study(study)
+
+
+def test_the_backtest_the_study_the_report_and_the_api_give_the_figures_of_score(home, backtested, tmp_path):
+    workspace, pages, backtest = Workspace.open(home), Pages(), Backtest.load(home, KEY)
+    write_hub_files(workspace, KEY, backtest.forecasts, tmp_path / "out")
+    scores = score_folder(workspace.archive, tmp_path / "out")
+    composite = scores.composites["composite"].item()
+
+    for other in (Scorer(workspace.archive).compare(backtest.tasks), Project(home.path).score(backtested[1])):
+        pd.testing.assert_frame_equal(other.targets.drop(columns="model"), scores.targets.drop(columns="model"))
+        assert other.composites["composite"].item() == pytest.approx(composite)
+
+    add_backtest_page(pages, workspace, [backtest])
+    season = pages["backtests"]["seasons"][0]
+    board = season["board"][season["board"]["model"] == backtest.model].reset_index()
+    pd.testing.assert_frame_equal(board[scores.targets.columns], scores.targets)
+    assert season["composites"].set_index("model").loc[backtest.model, "composite"] == pytest.approx(composite)
+
+    (ranked,) = rank_study(workspace, "s").ranking.to_dict("records")
+    assert [ranked["mean"], ranked["pooled"]] == pytest.approx([composite, composite])
+    for coverage in ("coverage_50", "coverage_95"):
+        assert ranked[coverage] == pytest.approx(scores.targets[coverage].mean())
 
 
 def test_the_wednesday_summary_gives_the_figures_of_score(home):

@@ -5,10 +5,11 @@ import tomlkit
 
 from chromantis_assets.definitions.runner import Runner
 from chromantis_assets.reports.study_text import describe_study
+from chromantis_assets.scoring.relative_wis import Totals
 from chromantis_assets.stages import training
 from chromantis_assets.stages.recipes import RecipeBook
+from chromantis_assets.studies.bootstrap import block_draws, paired_difference
 from chromantis_assets.studies.definition import BUILT_IN_STUDIES, resolve_study
-from chromantis_assets.studies.ranking import Totals, block_draws, paired_difference
 from chromantis_assets.studies.results import StudyResult
 from chromantis_models.core.config import read_toml
 from chromantis_models.core.exceptions import ChromantisError
@@ -96,7 +97,7 @@ def test_the_bootstrap_interval_covers_the_truth_and_excludes_zero_for_a_real_ga
 
     def totals(ratio):
         wis = generator.gamma(20, ratio / 20, (28, len(problem.locations)))
-        return Totals(problem, {("2025-26", "wk inc flu hosp"): np.stack([wis, np.ones_like(wis)], -1)}, 0)
+        return Totals(problem, {("2025-26", "wk inc flu hosp"): np.stack([wis, np.ones_like(wis)], -1)})
 
     found = paired_difference({0: totals(0.8), 1: totals(0.8), 5: totals(9)}, {0: totals(1), 1: totals(1)})
     assert found["low"] < -0.2 < found["high"] < 0

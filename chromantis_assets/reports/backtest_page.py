@@ -1,23 +1,28 @@
 """The backtest report: each season's leaderboard, breakdowns, calibration and fans."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
 from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.reports.method_summary import summarize_method
 from chromantis_assets.reports.names import describe_signal
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.tracks import backtest_track, bands, can_be_shown, ensemble_bands, track_rows
-from chromantis_assets.scoring.scorer import Scorer, truth_file
+from chromantis_assets.scoring.comparison import TASK, Comparison, ratios_of_sums
+from chromantis_assets.scoring.scorer import Scorer, Scores, truth_file
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.weeks import season_weeks
 
 BACKTESTS_PER_SEASON = 6  # each adds about a megabyte, and comparing more is the job of a study
+CHART_DECIMALS = 4
 SHARED_TYPES = {"reference_date": "datetime64[us]", "in_50": "float64", "in_95": "float64"}
 
 
@@ -85,29 +90,58 @@ def _season(site: Site, workspace: Workspace, season: str, backtests: list[Backt
         "models": [{"name": label, "role": "ours"} | summarize_method(b.method) for label, b in ours.items()]
         + [{"name": name, "role": role} for name, role in sorted(roles.items())],
         "notes": notes,
-        **_scores(scorer, tasks, tracks),
+        **_scores(scorer, season, tasks, tracks),
         **_fans(site, workspace, season, tracks),
     }
 
 
-def _scores(scorer: Scorer, tasks: pd.DataFrame, tracks: dict[str, list[Forecast]]) -> dict[str, Any]:
-    scores, db, national = scorer.compare(tasks), scorer.db, {"national": scorer.problem.scored_apart}
+def _scores(scorer: Scorer, season: str, tasks: pd.DataFrame, tracks: dict[str, list[Forecast]]) -> dict[str, Any]:
+    scores = scorer.compare(tasks)
     board = scores.targets[scores.targets["missing"] < scores.targets["tasks"]]
     pairwise = scores.pairwise[["target", "model", "pairwise", "log_pairwise"]]
-    db.register("shown_scores", tasks)
-    candidates = "select model, target, reference_date, horizon, location, output_type, output_type_id, value from"
-    tables = ["hub_forecasts"]
-    if tracks:
-        db.register("shown_rows", pa.concat_tables(track_rows(track, label) for label, track in tracks.items()))
-        tables.append("shown_rows")
-    db.execute(f"create or replace temp view candidates as {' union all '.join(f'{candidates} {t}' for t in tables)}")
     return {
         "reference": scores.reference,
         "board": board.merge(pairwise, "left", ["target", "model"]),
         "composites": scores.composites[["model", "composite"]].dropna(),
-        "breakdowns": db.execute(sql("report_breakdowns"), national).df(),
-        "calibration": db.execute(sql("report_calibration"), national).df(),
+        "breakdowns": [row for model, own in scores.comparisons.items() for row in _breakdowns(model, own)],
+        "calibration": _calibration(scorer.db, season, scores, tracks),
     }
+
+
+def _calibration(
+    db: DuckDBPyConnection, season: str, scores: Scores, tracks: dict[str, list[Forecast]]
+) -> pd.DataFrame:
+    """Each model's calibration curves, on the tasks of its coverage. They need every quantile, which scores lack."""
+    compared = pd.concat(
+        own.states[[*TASK, "observed"]].assign(model=model) for model, own in scores.comparisons.items()
+    )
+    db.register("compared_tasks", pa.Table.from_pandas(compared.astype({"reference_date": "date32[pyarrow]"})))
+    tables = ["hub_forecasts"]
+    if tracks:
+        db.register("shown_rows", pa.concat_tables(track_rows(track, label) for label, track in tracks.items()))
+        tables.append("shown_rows")
+    columns = "model, target, reference_date, horizon, location, output_type, output_type_id, value"
+    rows = " union all ".join(f"select {columns} from {table}" for table in tables)
+    db.execute(f"create or replace temp view candidates as {rows}")
+    weeks = season_weeks(season)
+    return db.execute(sql("report_calibration"), {"first_round": weeks[0], "last_round": weeks[-1]}).df()
+
+
+def _breakdowns(model: str, compared: Comparison) -> Iterator[dict[str, Any]]:
+    """For each target and way to cut its tasks, the `keys` of the groups and each score's ratios in that order."""
+    cuts = {
+        "all": ratios_of_sums(compared.states),
+        "horizon": ratios_of_sums(compared.states, ["horizon"]),
+        "round": ratios_of_sums(compared.states, ["reference_date"]),
+        "location": ratios_of_sums(compared.matched, ["location"]),  # the nation counts only as a location of its own
+    }
+    for cut, table in cuts.items():
+        targets, keys = table.index.get_level_values("target"), table.index.get_level_values(-1).astype(str)
+        ratios = table.to_numpy().round(CHART_DECIMALS)
+        for target in targets.unique():
+            is_own = targets == target
+            by_score = dict(zip(table.columns, ratios[is_own].T, strict=True))
+            yield {"model": model, "target": target, "cut": cut, "keys": keys[is_own].tolist()} | by_score
 
 
 def _fans(site: Site, workspace: Workspace, season: str, tracks: dict[str, list[Forecast]]) -> dict[str, Any]:

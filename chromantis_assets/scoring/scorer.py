@@ -1,13 +1,15 @@
 """Scoring forecasts against the hubs' truth, always on tasks matched with the hubs' ensembles."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
 from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.scoring.comparison import Comparison, Reference
 from chromantis_assets.sources.declared import BUILT_IN_HUBS, FIRST_PRIORITY
 from chromantis_assets.stages.baselines import own_reference_rows
 from chromantis_assets.stages.method import method_digest
@@ -15,18 +17,37 @@ from chromantis_assets.stages.panels import truth_time
 from chromantis_assets.storage.files import digest
 from chromantis_assets.storage.integrity import is_stored, sha256
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_assets.warehouse.store import quoted, read_parquet, sql
+from chromantis_assets.warehouse.store import read_parquet, sql
 from chromantis_models.core.weeks import WEEK, season_weeks
 
 
 @dataclass(frozen=True)
 class Scores:
+    """The scores of one or more models, as frames. Relative scores are below 1 where a model beats the reference."""
+
     tasks: pd.DataFrame  # one row for each model and task
-    targets: pd.DataFrame  # by model, season and target, against the ensemble
-    composites: pd.DataFrame  # by model and season; NaN unless every task was forecast
-    breakdown: pd.DataFrame  # by model, season and target, with a column for each horizon and for peaks
+    comparisons: dict[str, Comparison] = field(repr=False)  # by model
     pairwise: pd.DataFrame  # by season, target and model, the hubs' own models included
     reference: str  # "ensemble", or "baseline" where a hub has none
+
+    @cached_property
+    def targets(self) -> pd.DataFrame:
+        """Relative WIS, mean WIS with its parts, and coverage, by model, season and target."""
+        return _stacked({model: own.targets for model, own in self.comparisons.items()})
+
+    @cached_property
+    def composites(self) -> pd.DataFrame:
+        """The composite by model and season; NaN unless every task was forecast."""
+        return _stacked({model: own.composites for model, own in self.comparisons.items()})
+
+    @cached_property
+    def breakdown(self) -> pd.DataFrame:
+        """Relative log WIS by model, season and target, with a column for each horizon and one for peaks."""
+        return _stacked({model: own.breakdown for model, own in self.comparisons.items()})
+
+
+def _stacked(by_model: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(by_model, names=["model"]).reset_index()
 
 
 def truth_file(archive: Archive, season: str) -> Path:
@@ -98,37 +119,29 @@ class Scorer:
         )
 
     def compare(self, tasks: pd.DataFrame, *, detailed: bool = True, as_one_model: str | None = None) -> Scores:
-        self.db.register("given_scores", tasks.drop(columns="role", errors="ignore"))
-        self.use_reference(sorted(tasks["season"].unique()))
-        name = quoted(as_one_model) if as_one_model else "model"
-        self.db.execute(f"create or replace temp view scores as select * replace ({name} as model) from given_scores")
-        weights = {"national": self.problem.scored_apart, "national_weight": self.problem.national_weight}
-        targets = self.db.execute(sql("relative_scores"), weights).df()
-        roles = self.db.execute("select distinct role from reference order by role desc").fetchall()
-        reference = " or ".join(role for (role,) in roles)
-        return Scores(
-            tasks,
-            targets,
-            self._composites(targets),
-            self._breakdown() if detailed else pd.DataFrame(),
-            self._pairwise() if detailed else pd.DataFrame(),
-            reference,
-        )
+        """Each model's task scores against the reference. Only a `detailed` result has the pairwise ranking.
 
-    def _breakdown(self) -> pd.DataFrame:
-        parts = self.db.execute(sql("breakdown"), {"national": self.problem.scored_apart}).df()
-        return parts.pivot(index=["model", "season", "target"], columns="part", values="ratio").reset_index()
+        With `as_one_model`, all the tasks count as those of one model of that name.
+        """
+        reference = self.reference(sorted(tasks["season"].unique()))
+        by_model = [(as_one_model, tasks)] if as_one_model else tasks.groupby("model")
+        comparisons = {str(model): Comparison(own, reference) for model, own in by_model}
+        return Scores(tasks, comparisons, self._pairwise(tasks) if detailed else pd.DataFrame(), reference.name)
 
-    def use_reference(self, seasons: Sequence[str]) -> None:
-        """Define `hub_scores` and `reference`. Where a hub has no ensemble, its baseline is the reference."""
+    def reference(self, seasons: Sequence[str]) -> Reference:
+        """The hubs' ensembles, or the baseline where a hub has none. Defines views `hub_scores` and `reference`."""
         files = [file for season in seasons for file in self.reference_scores_files(season)]
         self.db.execute(f"create or replace temp view hub_scores as {read_parquet(files)}")
         self.db.execute(
             """create or replace temp view reference as from hub_scores where role in ('ensemble', 'baseline')
             qualify role = max(role) over (partition by season, target)"""
         )
+        roles = self.db.execute("select distinct role from reference order by role desc").fetchall()
+        name = " or ".join(role for (role,) in roles)
+        return Reference(self.problem, name, self.db.execute(sql("reference_tasks")).df())
 
-    def _pairwise(self) -> pd.DataFrame:
+    def _pairwise(self, tasks: pd.DataFrame) -> pd.DataFrame:
+        self.db.register("given_scores", tasks.drop(columns="role", errors="ignore"))
         # A hub model that is being scored from a folder counts once, under its own name and role.
         self.db.execute(
             """create or replace temp view scores as
@@ -136,13 +149,6 @@ class Scorer:
             (select *, 'scored' as role from given_scores anti join hub_scores using (model, season, target))"""
         )
         return self.db.execute(sql("pairwise"), {"national": self.problem.scored_apart}).df()
-
-    def _composites(self, targets: pd.DataFrame) -> pd.DataFrame:
-        weight = targets["target"].map({target.name: target.weight for target in self.problem.targets})
-        sums = targets.assign(weight=weight, weighted=weight * targets["relative"]).groupby(["model", "season"])
-        totals = sums[["weight", "weighted", "tasks", "missing"]].sum(skipna=False)
-        composite = (totals["weighted"] / totals["weight"]).where(totals["missing"] == 0)
-        return totals[["tasks", "missing"]].assign(composite=composite).reset_index()
 
     def _scored_series(self) -> list[dict[str, str]]:
         return [

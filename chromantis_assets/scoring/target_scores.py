@@ -11,6 +11,7 @@ from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.hubs.rules import Peaks, RateChange, rules_of
 from chromantis_assets.hubs.targets import peak_weeks
 from chromantis_assets.scoring.folder_scores import hub_files_in
+from chromantis_assets.scoring.relative_wis import ratio
 from chromantis_assets.scoring.scorer import truth_file
 from chromantis_models.combining.categories import CATEGORIES
 from chromantis_models.core.exceptions import ChromantisError
@@ -36,7 +37,7 @@ def compare_with_ensemble(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFram
     means = both.groupby(TASK[:3], as_index=False).agg(
         tasks=("score", "size"), score=("score", "mean"), ensemble=("score_of_ensemble", "mean")
     )
-    return means.assign(relative=means["score"] / means["ensemble"])
+    return means.assign(relative=ratio(means["score"].to_numpy(), means["ensemble"].to_numpy()))
 
 
 def task_scores(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:

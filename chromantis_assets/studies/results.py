@@ -14,7 +14,7 @@ from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.files import read_json, write_text
 from chromantis_assets.storage.home import Home
 from chromantis_assets.studies.definition import ResolvedStudy
-from chromantis_assets.studies.scores import Entry, Files, StudyScorer
+from chromantis_assets.studies.ranking import Entry, Files, StudyScorer
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.recipe import View
 from chromantis_models.revisions.descriptions import describe_choices

@@ -4,20 +4,15 @@
 const SYMBOLS = ["circle", "diamond", "triangle-up", "triangle-down", "cross"];
 const score = (value) => fixed(value, 3);
 
-// The natural score needs the nation's. A model without it gets the states' mean, and a star.
-function relative(season, row, prefix) {
-  if (!row || prefix || row.relative != null) return row?.[`${prefix}relative`] ?? null;
-  const { keys, wis } = season.breakdowns.find(
-    ({ model, target, cut }) => model === row.model && target === row.target && cut === "location",
-  );
-  const states = wis.filter(
-    (ratio, i) => ratio != null && !LOCATIONS.some(({ code, national }) => national && code === keys[i]),
-  );
-  return states.length ? sum(states) / states.length : null;
+// A leaderboard row's relative WIS. The natural one needs the nation's: without it, the states' mean stands in.
+function relative(row, prefix) {
+  if (!row) return null;
+  return prefix ? row.log_relative : (row.relative ?? row.states_relative);
 }
 
-function starred(season, row, prefix) {
-  const text = score(relative(season, row, prefix));
+// That score as text, with a star where the states' mean stands in.
+function starred(row, prefix) {
+  const text = score(relative(row, prefix));
   return text && row[`${prefix}relative`] == null ? `*${text}` : text;
 }
 
@@ -111,7 +106,7 @@ function showTables(view) {
     "board",
     [
       ["Model", name],
-      ["Natural", (row) => starred(season, row, "")],
+      ["Natural", (row) => starred(row, "")],
       ["Log", (row) => score(row.log_relative)],
       ["Pairwise, natural", (row) => score(row.pairwise)],
       ["Pairwise, log", (row) => score(row.log_pairwise)],
@@ -120,7 +115,7 @@ function showTables(view) {
       ["Tasks scored", (row) => fixed(row.tasks - row.missing)],
       ["Missing", (row) => fixed(row.missing)],
     ],
-    view.models.map((model) => view.row(season.board, model.name)).sort(ranked((row) => relative(season, row, prefix))),
+    view.models.map((model) => view.row(season.board, model.name)).sort(ranked((row) => relative(row, prefix))),
     { marked, empty },
   );
 
@@ -134,7 +129,7 @@ function showTables(view) {
     [
       ["Model", name],
       ["Composite", (row) => score(composite(row))],
-      ...view.targets.map((target) => [target.title, ({ model }) => starred(season, of(model, target), prefix)]),
+      ...view.targets.map((target) => [target.title, ({ model }) => starred(of(model, target), prefix)]),
     ],
     rows.sort(ranked(composite)),
     { marked, empty },
@@ -150,7 +145,7 @@ function showBreakdowns(view) {
     view.trace(
       model,
       seasons.map(({ name }) => name),
-      seasons.map((season) => relative(season, view.row(season.board, model.name), view.prefix)),
+      seasons.map((season) => relative(view.row(season.board, model.name), view.prefix)),
     ),
   );
   return [
