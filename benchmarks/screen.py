@@ -18,12 +18,12 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from chromantis_assets.formats.cells import noon
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.git import Repository
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.sources.releases import KEY, Release
+from chromantis_assets.storage.clock import Dating
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.core.masks import PARTIAL_REPORTING, apply_masks
@@ -56,7 +56,7 @@ def age_group_releases(mirror: Path) -> Iterator[tuple[datetime, str, pd.DataFra
     rows = pd.read_parquet(mirror / "data" / "respnet" / "rsv_by_age.parquet")
     rows = rows.assign(target_end_date=pd.to_datetime(rows["week_ending"]), location=rows["site"], value=rows["rate"])
     for (day, age), own in rows.groupby(["as_of", "age"]):
-        yield noon(date.fromisoformat(str(day)[:10])), f"RSV-NET, {age}", own
+        yield Dating().released_on(date.fromisoformat(str(day)[:10])), f"RSV-NET, {age}", own
 
 
 def load(mirror: Path, folder: Path) -> Store:

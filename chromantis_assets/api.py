@@ -114,7 +114,7 @@ class Project:
         """target, location, target_end_date and observed: the newest values, or those that a round could see."""
         workspace, rows = self._workspace, list[tuple[str, str, date, float]]()
         for target in workspace.problem.targets:
-            deadline = workspace.calendar.deadlines.deadline(target.hub, round_named(as_of)) if as_of else END_OF_TIME
+            deadline = workspace.calendar.hubs[target.hub].deadline(round_named(as_of)) if as_of else END_OF_TIME
             rows += [(target.name, *row) for row in workspace.archive.as_of(target.name, deadline)]
         frame = pd.DataFrame(rows, columns=["target", "location", "target_end_date", "observed"])
         frame = frame[frame["location"].isin(workspace.problem.locations)]

@@ -64,24 +64,33 @@ from changes
 qualify value is not null;
 
 -- For a table without release dates, a week that no export showed in time for its first round is assumed to have
--- come out on the Wednesday that its lag implies, with its newest value. That stands until the next export.
+-- come out when its lag and its timetable imply, with its newest value. That stands until the next export.
 create macro assumed_between(first_week, last_week) as table
 with lags as (
     select source, signal, first(lag order by reading desc) as lag from stored.assumed_lags group by all
 ),
+times as (
+    from (
+        from stored.assumed_times
+        union all by name
+        select distinct source, 0 as reading, usual_times.* from lags, stored.usual_times
+    )
+    qualify row_number() over (partition by source order by reading desc) = 1
+),
 cells as (
     select signal, source, priority, location, target_end_date,
            first(value order by released_at desc) as value, min(released_at) as first_seen,
-           timezone('America/New_York', target_end_date + 7 * lag + 4 + time '12:00') as due
-    from observations join lags using (source, signal)
+           timezone(zone, target_end_date + 7 * lag + due_after) as due,
+           timezone(zone, target_end_date + 7 * lag + late_after) as late
+    from observations join lags using (source, signal) join times using (source)
     where lag is not null and target_end_date between first_week and last_week
-    group by signal, source, priority, location, target_end_date, lag
+    group by signal, source, priority, location, target_end_date, lag, zone, due_after, late_after
 )
 select cells.signal, cells.source, priority, due as released_at, location, target_end_date, value,
        exports.released_at as superseded_at
 from cells asof join (select source, signal, released_at from releases where set_aside_because is null) as exports
     on cells.source = exports.source and cells.signal = exports.signal and exports.released_at > due
-where value is not null and least(first_seen, exports.released_at) > due + interval 83 hours; -- Saturday, 23:00
+where value is not null and least(first_seen, exports.released_at) > late;
 
 create macro revisions_between(first_week, last_week) as table
 select *, false as is_assumed from published_between(first_week, last_week)

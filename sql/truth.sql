@@ -1,9 +1,10 @@
--- What forecasts are scored against, as published, with no mask: each CDC hub's last release by $truth_at; and of
--- other targets the newest values in the user's hubs and tables, whose releases may hold changes only.
+-- What forecasts are scored against, as published, with no mask: of each of $whole_hubs, its last release by
+-- $truth_at; and of other targets the newest values in the other hubs and the user's tables, whose releases may hold
+-- changes only.
 with of_hubs as (
     select signal, source, max(released_at) as released_at
     from releases
-    where list_contains($cdc_hubs, source) and set_aside_because is null and released_at <= $truth_at
+    where list_contains($whole_hubs::varchar[], source) and set_aside_because is null and released_at <= $truth_at
     group by all
 ),
 in_season as not materialized (

@@ -7,8 +7,8 @@ import tomlkit
 from chromantis_assets.simulation.mirror import write_bundle
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
-from chromantis_assets.storage.clock import EASTERN
 from chromantis_assets.warehouse.store import Store
+from tests.eastern import EASTERN
 
 FLU, FLU_ED, COVID = "wk inc flu hosp", "wk inc flu prop ed visits", "wk inc covid hosp"
 ADMISSIONS = "target-data/target-hospital-admissions.csv"

@@ -10,8 +10,8 @@ import pandas as pd
 
 from chromantis_assets.production.weekly import Choices, Week
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import eastern
 from tests import worlds
+from tests.eastern import eastern
 
 FLU, FLU_ED = "wk inc flu hosp", "wk inc flu prop ed visits"
 TEAM = """

@@ -24,8 +24,8 @@ from chromantis_assets.simulation.mirror import hub_histories, release_time, wri
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import EASTERN, eastern
 from chromantis_models.core.weeks import WEEK, saturday_of
+from tests.eastern import EASTERN, eastern
 from tests.production_worlds import set_up_production, webhook
 
 PATIENCE_SECONDS = 240

@@ -9,10 +9,9 @@ import pytest
 import yaml
 
 from chromantis_assets.hubs.export import rows_for, write_hub_file
+from chromantis_assets.hubs.registry import built_in_hub
 from chromantis_assets.hubs.rounds import Calendar
-from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.hubs.team import metadata_text
-from chromantis_assets.hubs.validation import contents
 from chromantis_assets.hubs.validation.submission import validate
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.families.baseline import baseline_forecast
@@ -38,11 +37,11 @@ def forecast():
 
 
 @pytest.fixture
-def bounds_in_force(monkeypatch):
+def bounds_in_force(calendar, monkeypatch):
     """The simulated rounds are from before the bounds."""
-    rules = rules_of("flusight")
-    earlier = tuple(bound.model_copy(update={"first_round": DAY}) for bound in rules.bounds)
-    monkeypatch.setattr(contents, "rules_of", lambda hub: rules.model_copy(update={"bounds": earlier}))
+    hub = calendar.hubs["flusight"]
+    earlier = tuple(bound.model_copy(update={"first_round": DAY}) for bound in hub.bounds)
+    monkeypatch.setitem(calendar.hubs.by_name, hub.name, hub.model_copy(update={"bounds": earlier}))
 
 
 def verdict_with_top(value, target, calendar, round_, forecast, folder):
@@ -69,11 +68,11 @@ def test_a_round_from_before_the_bounds_gets_only_a_note(calendar, round_, forec
 
 
 def test_the_bounds_hold_from_the_first_round_of_2026_27():
-    assert all(date(2026, 5, 30) < bound.first_round <= date(2026, 10, 10) for bound in rules_of("flusight").bounds)
+    assert all(date(2026, 5, 30) < bound.first_round <= date(2026, 10, 10) for bound in built_in_hub("flusight").bounds)
 
 
 def test_30_percent_of_a_population_is_not_lost_to_rounding():
-    (bound,) = (bound for bound in rules_of("flusight").bounds if bound.target == FLU)
+    (bound,) = (bound for bound in built_in_hub("flusight").bounds if bound.target == FLU)
     populations = np.arange(500_000, 600_000, 10)
     np.testing.assert_array_equal(bound.limits(populations), populations * 3 // 10)
 

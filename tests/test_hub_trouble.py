@@ -60,7 +60,7 @@ def run(stage):
 
 
 def require_a_new_target(stage):
-    document = Workspace.open(stage.home).calendar.hubs["covid"].document("tasks", stage.now)
+    document = Workspace.open(stage.home).calendar.histories["covid"].document("tasks", stage.now)
     tasks = document["rounds"][0]["model_tasks"]
     tasks.append(tasks[0] | {"task_ids": tasks[0]["task_ids"] | {"target": {"required": ["deaths"]}}})
     stage.configure("covid", json.dumps(document))
@@ -129,7 +129,7 @@ def test_metadata_that_one_hub_refuses_keeps_nothing_else_from_being_published(s
 def test_a_release_that_was_set_aside_is_called_so_and_the_offered_line_brings_it_back(stage, alerts):
     feed(stage, FLU).rows["value"] *= 10
     record = run(stage).record
-    said = describe_record(record, stage.home.problem)
+    said = describe_record(record, stage.home)
     shown = [notice.kind for notice in notices(production_briefing(Workspace.open(stage.home), DAY))]
     assert ([one.kind for one in alerts], shown) == (["data"], ["Set aside"])
     assert "stale" not in " ".join([*said, alerts[0].message]).lower()

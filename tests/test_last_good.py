@@ -39,7 +39,7 @@ def test_the_deadline_is_watched_on_the_last_good_file(home, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["deadlines.toml", "sources.toml", "overrides.toml", "team.toml", "recipes/mixed.toml"]
+    "name", ["hubs.toml", "deadlines.toml", "sources.toml", "overrides.toml", "team.toml", "recipes/mixed.toml"]
 )
 def test_a_typo_in_any_other_file_is_named_at_once(home, name):
     append(set_up_production(home).path / name, TYPO)

@@ -1,22 +1,25 @@
 """Hubverse hubs other than the CDC's three, which name their rounds and weeks in their own ways."""
 
 import json
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
 import pytest
 import tomlkit
 
 from chromantis_assets.cli.runs import run_backtest
-from chromantis_assets.hubs.validation.submission import validate
+from chromantis_assets.hubs.validation.submission import check_window, validate
+from chromantis_assets.production.reproduction import reproduce
+from chromantis_assets.production.schedule import WeeklyRun
+from chromantis_assets.production.watch import current_hubs
 from chromantis_assets.scoring.folder_scores import score_folder
 from chromantis_assets.simulation.mirror import write_bundle
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import eastern
 from chromantis_assets.storage.home import Home
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.weeks import WEEK
 from tests import counties, feeds, production_worlds, worlds
+from tests.eastern import eastern
 
 TARGET, LEVELS = "ILI ED Visits", [0.05, 0.25, 0.5, 0.75, 0.95]
 CITIES = {"03001": "Austin", "03003": "El Paso", "03005": "nyc", "03007": "Elsewhere"}
@@ -100,6 +103,31 @@ def test_files_are_in_the_hubs_own_terms_and_valid_and_score_as_the_backtest_did
     assert [fault.rule for fault in validate(workspace.calendar, "metro", file, feeds.at(feeds.LATER)).failures] == [
         "req_vals"
     ]
+
+
+def test_a_hub_keeps_its_own_zone_and_hour_in_deadlines_messages_and_the_schedule(tmp_path):
+    home = hub_home(tmp_path, "as the CDC's")
+    (tmp_path / "hubs.toml").write_text('[metro]\nzone = "Europe/Rome"\nclosing_time = "23:59"')
+    round_ = Workspace.open(home).calendar.round("metro", SATURDAYS[0])
+    assert round_.deadline == datetime(2024, 8, 13, 21, 59, tzinfo=UTC)
+    (note,) = check_window(round_, datetime(2024, 8, 13, 22, 1, tzinfo=UTC))
+    assert "from 2024-08-10 00:00 Europe/Rome to 2024-08-13 23:59 Europe/Rome" in str(note)
+    run = WeeklyRun.of(current_hubs(home))
+    assert (run.cron, run.hub.zone.key) == ("59 17 * * 2", "Europe/Rome")
+
+    submission = production_worlds.forecast(home, SATURDAYS[0], recipe="baseline")
+    (tmp_path / "hubs.toml").unlink()
+    reproduce(home, submission)
+
+
+def test_a_hubs_own_zone_dates_the_releases_that_its_file_gives_by_day(tmp_path):
+    stacked = feeds.csv("as_of,date,location,value", "2024-07-03,2024-06-29,Austin,5")
+    files = [{"path": "stacked.csv", "release_day": "as_of", "values": {"value": TARGET}}]
+    hub = {"zone": "Europe/Rome", "release_time": "15:00", "target_files": files}
+    home = hub_home(
+        tmp_path, "as the CDC's", more_commits=[(eastern(SATURDAYS[0], 9), {"stacked.csv": stacked})], hub=hub
+    )
+    assert feeds.release_times(home, TARGET) == ["2024-07-03 09:00"]
 
 
 def test_the_hubs_ensemble_is_the_reference_where_it_has_one(tmp_path):

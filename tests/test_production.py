@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import yaml
 
-from chromantis_assets.hubs.rules import rules_of
+from chromantis_assets.hubs.registry import built_in_hub
 from chromantis_assets.hubs.targets import all_rows
 from chromantis_assets.hubs.validation.submission import validate
 from chromantis_assets.production import outlooks
@@ -148,7 +148,7 @@ def test_horizon_minus_one_has_a_spread_for_every_target_even_without_a_release(
     ],
 )
 def test_rate_changes_fall_into_the_hubs_categories(change, population, horizon, category):
-    assert CATEGORIES[rules_of("flusight").rate_change.category(np.array(change), population, horizon)] == category
+    assert CATEGORIES[built_in_hub("flusight").rate_change.category(np.array(change), population, horizon)] == category
 
 
 def peaks_of(history, future, reference_date):
@@ -180,7 +180,7 @@ def test_a_peak_that_has_passed_is_still_forecast():
 def test_rate_change_scores_match_a_calculation_by_hand(submitted, world):
     rows, final = Submission.of(submitted, SECOND).rows(), world.release(worlds.ORIGINS[-1])[:, 0, 2]
     change = final[world.weeks.index(SECOND + WEEK)] - final[world.weeks.index(SECOND - WEEK)]
-    happened = rules_of("flusight").rate_change.category(change, world.population[2], 1)
+    happened = built_in_hub("flusight").rate_change.category(change, world.population[2], 1)
     chances = rows.query("output_type == 'pmf' and location == '06' and horizon == 1")["value"].to_numpy()
     scores = task_scores(Workspace.open(submitted).calendar, rows).query("location == '06' and horizon == 1")
     assert dict(zip(scores["metric"], scores["score"], strict=True)) == pytest.approx(
@@ -287,6 +287,8 @@ def test_overrides_mask_a_point_leave_out_a_location_and_go_into_the_record(home
     assert [(c.week, c.reason) for c in record.masked if c.location == "06"] == [
         (SECOND - WEEK, "override: half the hospitals")
     ]
+    assert {(c.target, c.location) for c in record.masked if c.is_excluded} == {(FLU, "06"), (FLU_ED, "56")}
+    assert (record.excludes(FLU_ED, "56"), record.excludes(FLU, "06")) == (True, False)
     assert FLU_ED not in set(rows.query("location == '56'")["target"])
     median = f"location == '06' and target == '{FLU}' and output_type_id == '0.5' and horizon == 0"
     assert rows.query(median)["value"].item() != before.query(median)["value"].item()

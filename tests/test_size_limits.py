@@ -4,7 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as parquet
 import pytest
 
-from chromantis_assets.hubs.local import local_task
+from chromantis_assets.hubs.local import whole_problem_task
+from chromantis_assets.hubs.registry import built_in_hub
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.validation.limits import SizeLimit
 from chromantis_assets.hubs.validation.metadata import check_metadata
@@ -50,8 +51,8 @@ def test_the_limit_leaves_room_for_the_files_of_the_largest_problem(ingested_hom
     places = tuple(map(str, range(1000)))
     problem = ingested_home.problem.model_copy(update={"locations": places, "horizons": tuple(range(53))})
     targets = tuple(target.model_copy(update={"hub": LOCAL_HUB}) for target in problem.targets)
-    task = local_task(problem.model_copy(update={"targets": targets}), DAY)
-    assert SizeLimit.of(Round(LOCAL_HUB, DAY, NOW, (task,))).rows > 6 * 1000 * 53 * 23
+    task = whole_problem_task(built_in_hub(LOCAL_HUB), problem.model_copy(update={"targets": targets}), DAY)
+    assert SizeLimit.of(Round(built_in_hub(LOCAL_HUB), DAY, NOW, (task,))).rows > 6 * 1000 * 53 * 23
 
 
 ALIASES = "\n".join(["a0: &a0 x", *(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(12))])

@@ -3,6 +3,7 @@ from pathlib import PurePath
 import pandas as pd
 import pytest
 
+from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.places import states
 from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.simulation.demo import simulated_problem
@@ -71,7 +72,7 @@ def test_a_parquet_column_of_the_wrong_type_is_named():
 
 def test_a_forecast_has_one_spelling_for_each_key():
     rows = read_forecast(
-        FORECAST.format("Wk\u00a0inc flu  hosp", "1.0").encode(), PurePath("forecast.csv"), PROBLEM, states()
+        FORECAST.format("Wk\u00a0inc flu  hosp", "1.0").encode(), PurePath("forecast.csv"), PROBLEM, states(), Dialect()
     )
     assert rows[["target", "horizon", "location"]].to_numpy().tolist() == [["wk inc flu hosp", 1, "01"]]
 
@@ -79,4 +80,6 @@ def test_a_forecast_has_one_spelling_for_each_key():
 @pytest.mark.parametrize("horizon", ["0.5", "inf", "1e12"])
 def test_a_horizon_is_never_rounded(horizon):
     with pytest.raises(UnreadableTable, match="not a whole number"):
-        read_forecast(FORECAST.format("wk inc flu hosp", horizon).encode(), PurePath("forecast.csv"), PROBLEM, states())
+        read_forecast(
+            FORECAST.format("wk inc flu hosp", horizon).encode(), PurePath("forecast.csv"), PROBLEM, states(), Dialect()
+        )

@@ -14,17 +14,18 @@ import yaml
 
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.export import write_hub_file
+from chromantis_assets.hubs.registry import built_in_hub
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.hubs.targets import Outlook, all_rows
 from chromantis_assets.hubs.team import metadata_text
 from chromantis_assets.hubs.validation.contents import check_contents
 from chromantis_assets.hubs.validation.findings import InvalidFile
 from chromantis_assets.hubs.validation.submission import check_window, is_open, published_expectations, validate
-from chromantis_assets.storage.clock import eastern
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.weeks import WEEK
 from chromantis_models.families.baseline import baseline_forecast
 from tests import worlds
+from tests.eastern import eastern
 from tests.production_worlds import FLU, FLU_ED, TEAM, wednesday
 
 DAY, NOW = worlds.ROUNDS[0], wednesday(worlds.ROUNDS[0])
@@ -178,7 +179,7 @@ def test_checks_follow_the_hubs_configuration(round_, rows):
     def failures(rows, change):
         found = check_contents(
             pa.Table.from_pandas(rows, preserve_index=False),
-            reconfigured(replace(round_, hub="covid"), change),
+            reconfigured(replace(round_, host=built_in_hub("covid")), change),
             is_typed=False,
         )
         return {finding.rule for finding in found[1]}

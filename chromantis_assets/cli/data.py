@@ -47,7 +47,6 @@ def as_of(
 ) -> None:
     """Print a target as published by a round's deadline."""
     from chromantis_assets.hubs.rounds import Calendar
-    from chromantis_assets.storage.clock import spoken
     from chromantis_assets.storage.home import Home
     from chromantis_assets.warehouse.archive import Archive
     from chromantis_models.core.weeks import WEEK
@@ -58,12 +57,13 @@ def as_of(
         raise ChromantisError(f"There is no target {target!r}. Choose one of: {', '.join(targets)}.")
     archive = Archive(home)
     calendar = Calendar(archive)
-    deadline = calendar.deadlines.deadline(targets[target].hub, day)
+    hub = calendar.hubs[targets[target].hub]
+    deadline = hub.deadline(day)
     newest = archive.newest_week(target, deadline)
     if not calendar.brought_news(targets[target], day):
         known = f"its newest week was still {newest}" if newest else "the archive has nothing of it"
         raise ChromantisError(
-            f"For {target}, no release was published for the round {day}: by {spoken(deadline)}, {known}. "
+            f"For {target}, no release was published for the round {day}: by {hub.spoken(deadline)}, {known}. "
             "Choose another round, or run `chromantis ingest` if it is a recent one."
         )
     if newest and newest < (due := day - (1 + targets[target].lag) * WEEK):

@@ -60,7 +60,7 @@ def forecast(
     config = asdict(choices) | {"allow_fit": True}
     shown = materialize(home, steps, day, production_forecast=config, production_hub_files={"folder": str(folder)})
     record = weekly.last_run(home, day).record
-    print(*describe_record(record, workspace.problem), sep="\n")
+    print(*describe_record(record, workspace.home), sep="\n")
     if shown.get("by_target"):
         print(f"\nThe season's earlier submissions:\n{shown['by_target']}")
     print(f"\nHub files for {day}:", *shown["files"], sep="\n  ")

@@ -69,11 +69,10 @@ def create(
 @release_commands.command("list")
 def list_() -> None:
     """Show every release, and which is current."""
-    from chromantis_assets.production.releases import Releases
     from chromantis_assets.reports.submission_text import describe_releases
     from chromantis_assets.storage.home import Home
 
-    print(describe_releases(Releases(Home.from_environment())))
+    print(describe_releases(Home.from_environment()))
 
 
 @release_commands.command()

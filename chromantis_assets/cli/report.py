@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chromantis_assets.cli.options import Out, SeedCount, reference_date, writable_folder
-from chromantis_assets.storage.clock import EASTERN
+from chromantis_assets.storage.clock import DEFAULT_ZONE
 
 if TYPE_CHECKING:
     from chromantis_assets.storage.home import Home
@@ -75,7 +75,7 @@ def example(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new fo
     from chromantis_assets.simulation.counties import write_example
     from chromantis_models.core.weeks import WEEK, saturday_of
 
-    write_example(writable_folder(folder), saturday_of(datetime.now(EASTERN).date()) - WEEK)
+    write_example(writable_folder(folder), saturday_of(datetime.now(DEFAULT_ZONE).date()) - WEEK)
     home = shlex.quote(str(folder))
     print(f"Wrote a simulated spreadsheet, problem.toml and sources.toml to {folder}. Next:")
     print(f"  chromantis --home {home} ingest\n  chromantis --home {home} forecast --out out")

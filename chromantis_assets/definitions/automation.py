@@ -15,11 +15,10 @@ from chromantis_assets.production import watch
 from chromantis_assets.production.alerts import alert
 from chromantis_assets.production.last_good import last_good_files
 from chromantis_assets.production.roster import StaleData
+from chromantis_assets.production.schedule import WeeklyRun
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import EASTERN
 from chromantis_assets.storage.home import Home, Production
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.weeks import saturday_of
 
 RUN_TAGS = {"dagster/priority": "10", "dagster/max_runtime": "3600"}
 UNFINISHED = [getattr(dg.DagsterRunStatus, name) for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
@@ -44,6 +43,7 @@ def _tick(home: HomeResource) -> Iterator[tuple[Home, datetime]]:
 
 
 SETTINGS = _settings()
+WEEKLY_RUN = WeeklyRun.from_environment()
 _TICK = min(SETTINGS.poll_seconds, LONGEST_TICK_SECONDS)
 _STATUS = dg.DefaultSensorStatus.RUNNING if SETTINGS.automatic else dg.DefaultSensorStatus.STOPPED
 _WEEKLY = dg.AssetSelection.assets(weekly.production_forecast).downstream()
@@ -62,13 +62,13 @@ ingest_job = dg.define_asset_job(
 
 @dg.schedule(
     job=wednesday_job,
-    cron_schedule="0 17 * * 3",
-    execution_timezone=EASTERN.key,
+    cron_schedule=WEEKLY_RUN.cron,
+    execution_timezone=WEEKLY_RUN.hub.zone.key,
     default_status=dg.DefaultScheduleStatus[_STATUS.name],
 )
 def wednesday_afternoon(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
-    """Ingests, and forecasts the coming Saturday's round six hours before its usual deadline."""
-    day = str(saturday_of(context.scheduled_execution_time.astimezone(EASTERN).date()))
+    """Ingests, and forecasts the week's round six hours before its usual deadline."""
+    day = str(WEEKLY_RUN.round_at(context.scheduled_execution_time))
     partitions.add(context.instance, "round", [day])  # a hub may list it only in what this run ingests
     return dg.RunRequest(partition_key=day, tags={ROUND_TAG: day})
 

@@ -76,7 +76,7 @@ def release(context: dg.AssetExecutionContext, config: ReleaseConfig, home: Home
     elif config.action == "compare":
         pair = releases[config.against or releases.current or ""], releases[config.name or ""]
         metadata["comparison"] = dg.MetadataValue.md(plain_table(compare(home.workspace(), *pair, day()), "github"))
-    listing = dg.MetadataValue.md(describe_releases(releases, "github"))
+    listing = dg.MetadataValue.md(describe_releases(home.locate(), "github"))
     context.add_asset_metadata(metadata | {"current": releases.current, "releases": listing})
 
 
@@ -115,7 +115,7 @@ def production_forecast(
     metadata = {
         "release": record.release,
         "hubs": list(record.files),
-        "summary": describe_record(record, week.workspace.problem),
+        "summary": describe_record(record, week.home),
     }
     yield dg.Output(None, metadata=metadata | {"path": dg.MetadataValue.path(submission.folder)})
     failures = [record.fallback_because] if record.fallback_because else []

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
-from chromantis_assets.storage.clock import eastern
+from chromantis_assets.storage.clock import Dating
 from chromantis_models.core.weeks import SATURDAY
 
 TIME_OF_DAY = r"[T ]\d\d?:\d\d.*"
@@ -114,16 +114,11 @@ def parse_saturday(text: str, formats: Formats = DATE_FORMATS, days_later: int =
     raise ValueError("is not a Saturday; if weeks go by another day, declare `days_to_saturday`")
 
 
-def noon(day: date) -> datetime:
-    """The time from which a release counts when only its day is known."""
-    return eastern(day, 12).astimezone(UTC)
-
-
-def parse_moment(text: str, formats: Formats = DATE_FORMATS, zone: tzinfo | None = None) -> datetime:
-    """The time of a release. Midnight is how programs write a bare day."""
+def parse_moment(text: str, formats: Formats = DATE_FORMATS, *, dating: Dating, zone: tzinfo | None = None) -> datetime:
+    """The instant of a release. Midnight is how programs write a bare day; a time without a zone is in `zone`."""
     day, clock = parse_day(text, formats), re.search(TIME_OF_DAY, text)
     if not clock or re.match(r".(0?0:00(:00[.0]*)?\s*($|[Z+-]|UTC)|12:00(:00)? ?AM)", clock[0]):
-        return noon(day)
+        return dating.released_on(day)
     with suppress(ValueError):
         of_day = time.fromisoformat(clock[0][1:].replace("UTC", "Z").replace(" ", ""))
         if zone := of_day.tzinfo or zone:

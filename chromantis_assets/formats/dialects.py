@@ -1,4 +1,4 @@
-"""How a hub names its rounds and weeks, where that differs from the CDC's hubs.
+"""How a hub names its rounds and weeks, where that differs from our way.
 
 Chromantis names a round by the Saturday that ends the week of its deadline, and counts horizons from that week.
 """
@@ -21,7 +21,7 @@ def listed(task: dict[str, Any], column: str, kinds: tuple[str, ...] = ("require
 
 @dataclass(frozen=True)
 class Dialect:
-    """Each shift is the hub's value less ours."""
+    """A hub's names and shifts for rounds, horizons and weeks. Each shift is its value less ours."""
 
     round_column: str = "reference_date"
     round_shift: timedelta = timedelta()
@@ -29,6 +29,11 @@ class Dialect:
     end_column: str | None = "target_end_date"
     end_shift: timedelta = timedelta()
     only_target: str | None = None  # of a hub whose files have no target column
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the hub names everything as we do, so that nothing needs translating."""
+        return self == Dialect()
 
     @classmethod
     def of(cls, configuration: str) -> "Dialect":
@@ -83,6 +88,3 @@ def _week_of_horizon_zero(days: list[date], ends: list[date], horizons: list[int
     if abs((_nearest_saturday(days[-1]) - days[-1]).days) > 2:
         raise ValueError("does not show on which day a horizon's week ends")
     return _nearest_saturday(days[-1])
-
-
-PLAIN = Dialect()

@@ -10,7 +10,6 @@ from pathlib import Path
 from chromantis_assets.formats.cells import plain_text
 from chromantis_models.core.problem import Problem
 
-NATION = "US"
 NAMED_IN_A_LIST = 8
 NUMERIC_CODE = re.compile(r"'?(\d+)(?:[.,]0+)?")  # as spreadsheets and programs write it
 
@@ -19,6 +18,16 @@ NUMERIC_CODE = re.compile(r"'?(\d+)(?:[.,]0+)?")  # as spreadsheets and programs
 def _states() -> dict[str, dict[str, str]]:
     with Path(__file__).with_suffix(".csv").open(encoding="utf-8") as file:
         return {state["location"]: state for state in csv.DictReader(file)}
+
+
+@cache
+def _nation() -> str:
+    return next(code for code, state in _states().items() if state["kind"] == "nation")
+
+
+def _spellings(state: dict[str, str]) -> list[str]:
+    others = filter(None, state["other_names"].split(";"))
+    return [state["location"], state["abbreviation"], state["name"], *others]
 
 
 def _key(spelling: str) -> str:
@@ -34,13 +43,11 @@ class Places:
         """With `takes_any`, an unknown place keeps its spelling."""
         self.own = sorted({*problem.locations, *problem.populations}) if problem else []
         self.are_states = set(self.own) <= set(_states())
-        self.whole = whole_area(problem) if problem else NATION
+        self.whole = whole_area(problem) if problem else _nation()
         self.takes_any = takes_any
         self._names = problem.location_names if problem else {}
         known = {code: state for code, state in _states().items() if self.are_states or code in self.own}
-        of_states = {_key(text): {code} for code, state in known.items() for text in state.values()}
-        if NATION in known:
-            of_states |= {"usa": {NATION}, "national": {NATION}}
+        of_states = {_key(text): {code} for code, state in known.items() for text in _spellings(state)}
         own = defaultdict(set)
         for code in self.own:
             for spelling in (code, self._names.get(code, code)):
@@ -56,7 +63,7 @@ class Places:
         if self.takes_any:
             return spelling
         if self.are_states:
-            raise ValueError("is not a state's FIPS code, abbreviation or name, nor US")
+            raise ValueError(f"is not a state's FIPS code, abbreviation or name, nor {_nation()}")
         raise ValueError("is neither the code nor the name of one of the problem's locations")
 
     def code_or_stranger(self, spelling: str) -> str:
@@ -73,13 +80,13 @@ def states() -> Places:
 
 def whole_area(problem: Problem) -> str:
     """The location under which a series for the whole area is stored."""
-    return problem.national or NATION
+    return problem.national or _nation()
 
 
 def location_name(problem: Problem, code: str) -> str:
-    is_state = code in _states() and (
-        code == NATION or code == problem.national or set(problem.locations) <= set(_states())
-    )
+    """A location's name in the problem or, of a state, its own; failing both, its code."""
+    are_states = set(problem.locations) <= set(_states())
+    is_state = code in _states() and (are_states or code in (_nation(), problem.national))
     return problem.location_names.get(code) or (_states()[code]["name"] if is_state else code)
 
 

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.hubs.rules import rules_of
-from chromantis_assets.sources.declared import is_users_hub
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import Problem
 
@@ -13,8 +11,8 @@ TASK_IDS = ("reference_date", "target", "horizon", "location", "target_end_date"
 
 
 def require_answerable(round_: Round, problem: Problem) -> None:
-    """Refuse a hub of the user's that the problem does not fit."""
-    if is_users_hub(round_.hub) and (found := obstacle(round_, problem)):
+    """Refuse a problem that does not fit the hub, if the hub is one that refuses a mismatch."""
+    if round_.host.refuses_mismatch and (found := obstacle(round_, problem)):
         raise ChromantisError(f"The {round_.hub} hub {found}.")
 
 
@@ -28,7 +26,7 @@ def obstacle(round_: Round, problem: Problem) -> str | None:
             f"asks for no quantiles of the problem's targets. Its targets are {', '.join(asked)}. "
             "Use its names in problem.toml and sources.toml"
         )
-    forecast = own | rules_of(round_.hub).derived_targets
+    forecast = own | round_.host.derived_targets
     if lacking := [name for task in round_.tasks for name in task.required("target") if name not in forecast]:
         return f"requires the target {lacking[0]!r}, which is not forecast. Declare it in problem.toml and sources.toml"
     return next((fault for task in tasks for fault in _faults(task, problem)), None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from chromantis_assets.formats.dialects import PLAIN, Dialect, listed, window_day
+from chromantis_assets.formats.dialects import Dialect, listed, window_day
 
 
 @dataclass(frozen=True)
@@ -72,16 +72,16 @@ class ModelTask:
 @dataclass(frozen=True)
 class HubConfig:
     model_tasks: tuple[ModelTask, ...]
-    dialect: Dialect = PLAIN
+    dialect: Dialect
 
     @classmethod
-    def parse(cls, text: str, dialect: Dialect = PLAIN) -> "HubConfig":
+    def parse(cls, text: str, dialect: Dialect) -> "HubConfig":
         """Raises ValueError unless the text has the outline of a hubverse configuration."""
         try:
             document = json.loads(text)
             rounds = [{"derived_task_ids": document.get("derived_task_ids")} | round_ for round_ in document["rounds"]]
             tasks = [ModelTask(task, round_) for round_ in rounds for task in round_["model_tasks"]]
-            if dialect != PLAIN:
+            if not dialect.is_plain:
                 from chromantis_assets.hubs.translation import task_in_our_terms  # imports pyarrow
 
                 tasks = [ModelTask(task_in_our_terms(task.spec, dialect), task.round_spec, task) for task in tasks]

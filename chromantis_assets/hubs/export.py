@@ -10,10 +10,8 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as parquet
 
-from chromantis_assets.formats.dialects import PLAIN
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import Axes, axes_of, hub_rows, levels_of, published_precision
-from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.hubs.translation import rows_in_hubs_terms
 from chromantis_assets.hubs.validation.cells import read_table
 from chromantis_assets.hubs.validation.columns import column_kinds
@@ -26,7 +24,7 @@ from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Array
 from chromantis_models.core.weeks import WEEK
 
-LONGEST_ABBREVIATION = 16  # FluSight's limit; the other hubs allow more
+LONGEST_ABBREVIATION = 16  # a model has one name in all hubs, and the strictest takes no more
 
 
 def model_id(team: str, model: str) -> str:
@@ -46,7 +44,7 @@ def ceilings(round_: Round, forecast: Forecast) -> Array:
     populations = np.array([round_.populations.get(location, np.inf) for location in problem.locations])
     largest = np.full((len(problem.targets), len(populations)), np.inf)
     for index, target in enumerate(problem.targets):
-        for bound in rules_of(round_.hub).bounds:
+        for bound in round_.host.bounds:
             if bound.target == target.name:
                 largest[index] = np.minimum(largest[index], bound.limits(populations))
         if target.unit == "count":
@@ -123,7 +121,7 @@ def _check_own(written: Path, path: Path, round_: Round, expectations: Expectati
         cells, verdict.failures = check_contents(
             read_table(written, file_format, round_), round_.as_listed, is_typed=file_format != "csv"
         )
-        if cells and round_.dialect == PLAIN:
+        if cells and round_.dialect.is_plain:
             wrong_units, verdict.notes = check_distance(cells, expectations)
             verdict.failures += [*check_written_rules(cells, round_, tuple(expectations)), *wrong_units]
     except Rejected as stop:

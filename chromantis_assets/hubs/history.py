@@ -6,9 +6,9 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
-from chromantis_assets.formats.dialects import PLAIN, Dialect
+from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.hubs.config import HubConfig
-from chromantis_assets.sources.declared import is_users_hub
+from chromantis_assets.hubs.hub import Hub
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.weeks import WEEK
 
@@ -16,19 +16,19 @@ from chromantis_models.core.weeks import WEEK
 class HubHistory:
     """A broken version of a file leaves the one before it in force."""
 
-    def __init__(self, archive: Archive, hub: str) -> None:
+    def __init__(self, archive: Archive, hub: Hub) -> None:
         self.archive, self.hub = archive, hub
         self._documents: dict[str, list[tuple[datetime, dict[str, Any]]]] = {}
 
     def _versions(self, name: str) -> list[tuple[datetime, str]]:
-        return self.archive.documents(self.hub, f"hub-config/{name}.json")
+        return self.archive.documents(self.hub.name, f"hub-config/{name}.json")
 
     @cached_property
     def dialect(self) -> Dialect:
-        for _, text in reversed(self._versions("tasks") if is_users_hub(self.hub) else []):
+        for _, text in reversed(self._versions("tasks") if self.hub.infers_dialect else []):
             with suppress(ValueError):
                 return Dialect.of(text)
-        return PLAIN
+        return Dialect()
 
     @cached_property
     def configs(self) -> list[tuple[datetime, HubConfig]]:
@@ -48,13 +48,15 @@ class HubHistory:
             return str(error)
         return None
 
-    def closing_days(self) -> dict[date, date]:
-        """By reference date: as configured when the round's week began, or else when it was first listed."""
+    def configured_hub(self) -> Hub:
+        """The hub with each round's closing day as configured when its week began, or else when it was first listed."""
+        if not self.hub.closes_as_configured:
+            return self.hub
         days: dict[date, date] = {}
         for committed_at, config in self.configs:
             listed = config.closing_days().items()
             days |= {day: closes for day, closes in listed if day not in days or committed_at.date() <= day - WEEK}
-        return days
+        return self.hub.with_closing_days(days)
 
     def document(self, name: str, instant: datetime) -> dict[str, Any] | None:
         """One of its JSON configuration files, as it stood then."""
@@ -68,7 +70,7 @@ class HubHistory:
     @cached_property
     def _populations(self) -> list[tuple[float, str, float]]:
         statement = "select epoch(released_at), location, population from populations where hub = ? order by all"
-        return self.archive.db.execute(statement, [self.hub]).fetchall()
+        return self.archive.db.execute(statement, [self.hub.name]).fetchall()
 
     def populations(self, instant: datetime) -> dict[str, float]:
         seconds = instant.timestamp()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 
+from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.hubs.config import HubConfig, ModelTask
 from chromantis_assets.hubs.forks import Fork
 from chromantis_assets.hubs.rounds import Round
@@ -19,7 +20,7 @@ def require_clone_of_hub(fork: Fork, round_: Round, archive: Archive) -> None:
     if not (tasks := fork.text_in_hub(TASKS_FILE)):
         raise ChromantisError(f"{fork.folder} has no {TASKS_FILE}. {remedy}")
     try:
-        listed = _targets(HubConfig.parse(tasks).model_tasks)
+        listed = _targets(HubConfig.parse(tasks, Dialect()).model_tasks)
     except ValueError:
         raise ChromantisError(f"{TASKS_FILE} in {fork.folder} cannot be read. Update the clone from {hub}.") from None
     if (wanted := _targets(round_.as_listed.tasks)) and not wanted & listed:

@@ -6,29 +6,36 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
-from chromantis_assets.formats.dialects import PLAIN, Dialect
+from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.hubs.config import ModelTask
-from chromantis_assets.hubs.deadlines import Deadlines
 from chromantis_assets.hubs.history import HubHistory
-from chromantis_assets.hubs.local import local_task
-from chromantis_assets.sources.declared import is_users_hub
+from chromantis_assets.hubs.hub import Hub
+from chromantis_assets.hubs.local import whole_problem_task
+from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.problem import LOCAL_HUB, MIN_TRAINING_WEEKS, Target
+from chromantis_models.core.problem import MIN_TRAINING_WEEKS, Target
 from chromantis_models.core.weeks import WEEK, season_of, season_weeks
 
 
 @dataclass(frozen=True)
 class Round:
-    hub: str
+    """What one hub asked for in one week, and by when."""
+
+    host: Hub
     reference_date: date
     deadline: datetime
     tasks: tuple[ModelTask, ...]  # as the hub's configuration stood at the deadline
     populations: Mapping[str, float] = field(default_factory=dict)
     file_formats: tuple[str, ...] = ("csv", "parquet")
     metadata_schema: dict[str, Any] | None = None
-    dialect: Dialect = PLAIN
+    dialect: Dialect = field(default_factory=Dialect)
+
+    @property
+    def hub(self) -> str:
+        """The name of its hub, as targets and records give it."""
+        return self.host.name
 
     @property
     def origin(self) -> date:
@@ -38,44 +45,50 @@ class Round:
     def as_listed(self) -> "Round":
         """In the hub's own terms, by which its files are named and checked."""
         tasks = tuple(task.as_listed or task for task in self.tasks)
-        return replace(self, reference_date=self.reference_date + self.dialect.round_shift, tasks=tasks, dialect=PLAIN)
+        day = self.reference_date + self.dialect.round_shift
+        return replace(self, reference_date=day, tasks=tasks, dialect=Dialect())
 
 
 class Calendar:
+    """The rounds of a home's hubs, as its archive shows them."""
+
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self.problem = archive.home.problem
-        self.hubs = {hub: HubHistory(archive, hub) for hub in self.problem.hubs}
 
     @cached_property
-    def deadlines(self) -> Deadlines:
-        deadlines = Deadlines.of(self.archive.home)
-        for hub in filter(is_users_hub, self.hubs):
-            if days := self.hubs[hub].closing_days():
-                deadlines = deadlines.with_hub(hub, days)
-        return deadlines
+    def histories(self) -> dict[str, HubHistory]:
+        """Each hub's configuration through time, by the hub's name."""
+        return {name: HubHistory(self.archive, hub) for name, hub in Hubs.of(self.archive.home).items()}
+
+    @cached_property
+    def hubs(self) -> Hubs:
+        """The problem's hubs, with the closing days of those that close as configured."""
+        return Hubs({name: history.configured_hub() for name, history in self.histories.items()})
 
     def round(self, hub: str, reference_date: date) -> Round | None:
-        """None unless the hub listed the round by its deadline."""
-        deadline = self.deadlines.deadline(hub, reference_date)
-        if hub == LOCAL_HUB:
-            found = Round(hub, reference_date, deadline, (local_task(self.problem, reference_date),))
-            return found if len(self._local_weeks(deadline, found.origin)) >= MIN_TRAINING_WEEKS else None
-        in_force = [config for committed_at, config in self.hubs[hub].configs if committed_at <= deadline]
+        """The hub's round of that date, if the hub listed it by its deadline."""
+        host = self.hubs[hub]
+        deadline = host.deadline(reference_date)
+        if not host.has_configuration:
+            found = Round(host, reference_date, deadline, (whole_problem_task(host, self.problem, reference_date),))
+            return found if len(self._weeks_of(host, deadline, found.origin)) >= MIN_TRAINING_WEEKS else None
+        in_force = [config for committed_at, config in self.histories[hub].configs if committed_at <= deadline]
         tasks = in_force[-1].tasks_of(reference_date) if in_force else []
         return self._round(hub, reference_date, tasks, deadline) if tasks else None
 
-    def _local_weeks(self, deadline: datetime = END_OF_TIME, origin: date = date.max) -> set[date]:
-        names = (target.name for target in self.problem.targets if target.hub == LOCAL_HUB)
+    def _weeks_of(self, hub: Hub, deadline: datetime = END_OF_TIME, origin: date = date.max) -> set[date]:
+        names = (target.name for target in self.problem.targets if target.hub == hub.name)
         return {week for name in names for week in self.archive.weeks_published(name, deadline) if week <= origin}
 
     def require_local_history(self, reference_date: date) -> None:
-        """Without a hub, a round exists once there is enough to learn from."""
-        if self.problem.hubs != (LOCAL_HUB,) or self.listed(reference_date):
+        """Refuse a round that has too little to learn from, where the data alone decides which rounds exist."""
+        if not self.hubs.follow_the_data or self.listed(reference_date):
             return
+        hub = self.hubs.leading
         first = next((day for day in sorted(self.reference_dates) if self.listed(day)), None)
-        weeks = len(self._local_weeks(self.deadlines.deadline(LOCAL_HUB, reference_date), reference_date - WEEK))
-        remedy = f"Add {MIN_TRAINING_WEEKS - len(self._local_weeks())} more weeks, and ingest again."
+        weeks = len(self._weeks_of(hub, hub.deadline(reference_date), reference_date - WEEK))
+        remedy = f"Add {MIN_TRAINING_WEEKS - len(self._weeks_of(hub))} more weeks, and ingest again."
         if first:
             remedy = f"The first round with enough is {first}, in the season {season_of(first)}."
         raise ChromantisError(
@@ -85,19 +98,19 @@ class Calendar:
 
     def round_listed_late(self, hub: str, reference_date: date) -> Round | None:
         """By the first configuration that listed the round after its deadline."""
-        deadline = self.deadlines.deadline(hub, reference_date)
-        for committed_at, config in self.hubs[hub].configs:
+        deadline = self.hubs[hub].deadline(reference_date)
+        for committed_at, config in self.histories[hub].configs:
             if committed_at > deadline and (tasks := config.tasks_of(reference_date)):
                 return self._round(hub, reference_date, tasks, committed_at)
         return None
 
     def _round(self, hub: str, reference_date: date, tasks: list[ModelTask], configured_at: datetime) -> Round:
-        history = self.hubs[hub]
+        history = self.histories[hub]
         admin = history.document("admin", configured_at) or {}
         return Round(
-            hub,
+            self.hubs[hub],
             reference_date,
-            self.deadlines.deadline(hub, reference_date),
+            self.hubs[hub].deadline(reference_date),
             tuple(tasks),
             history.populations(configured_at),
             tuple(tasks[0].round_spec.get("file_format") or admin.get("file_format") or Round.file_formats),
@@ -105,8 +118,9 @@ class Calendar:
             history.dialect,
         )
 
-    def has_configuration(self, hub: str) -> bool:
-        return hub == LOCAL_HUB or bool(self.hubs[hub].configs)
+    def knows_tasks_of(self, hub: str) -> bool:
+        """Whether the archive has a sound tasks.json of the hub, or the hub needs none."""
+        return not self.hubs[hub].has_configuration or bool(self.histories[hub].configs)
 
     def listed(self, reference_date: date) -> list[Round]:
         return [found for hub in self.problem.hubs if (found := self.round(hub, reference_date))]
@@ -131,7 +145,7 @@ class Calendar:
     def brought_news(self, target: Target, reference_date: date) -> bool:
         """Whether the round had a week of the target that the round before it lacked, late as it may be."""
         now, before = (
-            self.archive.newest_week(target.name, self.deadlines.deadline(target.hub, day))
+            self.archive.newest_week(target.name, self.hubs[target.hub].deadline(day))
             for day in (reference_date, reference_date - WEEK)
         )
         return now is not None and (now != before or now >= reference_date - (1 + target.lag) * WEEK)
@@ -155,11 +169,12 @@ class Calendar:
     @cached_property
     def reference_dates(self) -> set[date]:
         """Those that any hub ever listed; and without a hub, those that follow a week of data."""
-        listed = {day for hub in self.hubs.values() for _, config in hub.configs for day in config.reference_dates}
+        configs = (config for history in self.histories.values() for _, config in history.configs)
+        listed = {day for config in configs for day in config.reference_dates}
         return listed | {
             week + (1 + target.lag) * WEEK
             for target in self.problem.targets
-            if target.hub == LOCAL_HUB
+            if not self.hubs[target.hub].has_configuration
             for week in self.archive.weeks_published(target.name, END_OF_TIME)
         }
 

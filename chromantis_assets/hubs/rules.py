@@ -1,23 +1,25 @@
-"""A hub's rules that its configuration does not hold."""
+"""The kinds of rule that a hub can have, and that its configuration does not hold."""
 
 from datetime import date
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from chromantis_models.combining.categories import Thresholds
-from chromantis_models.core.config import Config, read_toml
+from chromantis_models.core.config import Config
 from chromantis_models.core.panel import Array
 
 
 class RateChange(Thresholds):
+    """A target of categories, for how much the target `of` changes, which the hub takes from `first_round` on."""
+
     of: str
     target: str
     first_round: date
 
 
 class Peaks(Config):
+    """The targets for the size and the week of the season's highest value of the target `of`."""
+
     of: str
     size_target: str
     week_target: str
@@ -36,26 +38,3 @@ class Bound(Config):
         if self.of_population:
             return (self.at_most * populations).round(6)  # so that a count exactly at the bound passes
         return np.full(len(populations), self.at_most)
-
-
-class HubRules(Config):
-    """One hub's table in rules.toml."""
-
-    bounds: tuple[Bound, ...] = ()
-    horizon_timediff: bool = False
-    counts_lt_popn: tuple[str, ...] = ()
-    whole_numbers: tuple[str, ...] = ()  # asked for in writing, and not enforced
-    rate_change: RateChange | None = None
-    peaks: Peaks | None = None
-
-    @property
-    def derived_targets(self) -> set[str]:
-        """The targets that are worked out from another target's forecast."""
-        peaks = {self.peaks.size_target, self.peaks.week_target} if self.peaks else set()
-        return peaks | ({self.rate_change.target} if self.rate_change else set())
-
-
-@cache
-def rules_of(hub: str) -> HubRules:
-    path = Path(__file__).with_suffix(".toml")
-    return HubRules.from_fields(read_toml(path).get(hub, {}), str(path))

@@ -12,7 +12,6 @@ from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.export import asked_rows, ceilings, rows_for
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import axes_of, published_precision, summing_to_one
-from chromantis_assets.hubs.rules import rules_of
 from chromantis_models.combining.categories import CATEGORIES, category_chances
 from chromantis_models.combining.mixtures import paths_on_marginals
 from chromantis_models.combining.peaks import peak_forecast
@@ -71,7 +70,7 @@ def _sample_rows(round_: Round, task: ModelTask, number: int, forecast: Forecast
 
 
 def _rate_change_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
-    rule, forecast = rules_of(round_.hub).rate_change, outlook.forecast
+    rule, forecast = round_.host.rate_change, outlook.forecast
     if not rule or round_.reference_date < rule.first_round or (target := outlook.position(rule.of)) is None:
         return
     problem = forecast.problem
@@ -95,7 +94,7 @@ def _origin_level(outlook: Outlook, target: int) -> Array:
 
 
 def _peak_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
-    rule, season, forecast = rules_of(round_.hub).peaks, outlook.season, outlook.forecast
+    rule, season, forecast = round_.host.peaks, outlook.season, outlook.forecast
     if not rule or season is None or season.paths is None or (target := outlook.position(rule.of)) is None:
         return
     listed = peak_weeks(round_)
@@ -118,7 +117,7 @@ def _peak_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
 
 
 def peak_weeks(round_: Round) -> list[date]:
-    rule = rules_of(round_.hub).peaks
+    rule = round_.host.peaks
     tasks = [task for task in round_.tasks if rule and rule.week_target in task.allowed("target")]
     return sorted(date.fromisoformat(week) for task in tasks for week in task.output_ids("pmf"))
 

@@ -7,7 +7,6 @@ import numpy as np
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.hubs.targets import Outlook
 from chromantis_assets.production.submissions import (
-    EXCLUDED,
     CorrectedWeek,
     DataRelease,
     Freshness,
@@ -95,7 +94,7 @@ def omitted(
         reasons = {}
         for place in np.flatnonzero(~outlook.forecast.is_given[index]):
             location = outlook.forecast.problem.locations[place]
-            own = (EXCLUDED + entry.reason for entry in overrides if entry.covers(target.name, location))
+            own = (entry.stated_reason for entry in overrides if entry.covers(target.name, location))
             has_history = outlook.observed.observed[:, index, place].any()
             reasons[location] = next(own, "the model does not forecast it" if has_history else "no history")
         if reasons:
@@ -104,10 +103,11 @@ def omitted(
 
 def unknown_revisions(calendar: Calendar, rounds: list[Round]) -> list[str]:
     """Signals for which one of the last rounds had no release of its own to compare with."""
-    days = (
-        (found.hub, found.reference_date - back * WEEK) for found in rounds for back in range(ROUNDS_TO_SEE_REVISIONS)
+    return calendar.archive.assumed_signals(
+        found.host.deadline(found.reference_date - back * WEEK)
+        for found in rounds
+        for back in range(ROUNDS_TO_SEE_REVISIONS)
     )
-    return calendar.archive.assumed_signals(calendar.deadlines.deadline(hub, day) for hub, day in days)
 
 
 def data_releases(archive: Archive, round_: Round) -> tuple[DataRelease, ...]:

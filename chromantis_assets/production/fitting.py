@@ -8,7 +8,6 @@ from pathlib import Path
 
 import chromantis_models
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.production.releases import Member, PinnedSeed, Release, Releases
 from chromantis_assets.stages.ensembles import Seeds
 from chromantis_assets.stages.keys import FoldKey
@@ -16,10 +15,9 @@ from chromantis_assets.stages.method import method_digest
 from chromantis_assets.stages.plans import FitPlan, FoldPlan
 from chromantis_assets.stages.recipes import label_of
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import spoken
 from chromantis_assets.storage.files import digest
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.problem import LOCAL_HUB, Problem
+from chromantis_models.core.problem import Problem
 from chromantis_models.core.recipe import ForecastChoices, Mixture, Recipe
 from chromantis_models.core.weeks import WEEK, season_of
 from chromantis_models.families.recipe_files import read_recipe
@@ -27,7 +25,6 @@ from chromantis_models.families.recipe_files import read_recipe
 log = logging.getLogger(__name__)
 SEASON_RECIPE = Path(chromantis_models.__file__).with_name("season_recipe.toml")
 SEASON_HORIZONS = tuple(range(35))  # from early October to the end of May
-OWN_TABLE_REFIT_WEEKS = 8  # a user's table is often short, so each new week is much of what there is to learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +46,7 @@ class Blueprint:
 
     def _season_recipe(self) -> Recipe | None:
         home, problem = self.workspace.home, self.workspace.problem
-        peaked = {peaks.of for hub in problem.hubs if (peaks := rules_of(hub).peaks)}
+        peaked = {hub.peaks.of for hub in self.workspace.calendar.hubs.values() if hub.peaks}
         pathogens = tuple(target.pathogen for target in problem.targets if target.name in peaked)
         if not pathogens or not self.members:
             return None
@@ -81,7 +78,8 @@ class Blueprint:
 
         key = FoldKey(recipe=self.name, period=str(reference_date))
         cutoff = self.workspace.rounds(key)[0].deadline
-        log.info("Fitting a release of %s on the data published by %s", label_of(self.name), spoken(cutoff))
+        until = self.workspace.calendar.hubs.leading.spoken(cutoff)
+        log.info("Fitting a release of %s on the data published by %s", label_of(self.name), until)
         folds = {name: FoldPlan(self.workspace, key.for_recipe(name), own) for name, own in self.members.items()}
         plans = {name: fold.fits[0] for name, fold in folds.items()}
         season = _season_plan(FoldPlan(self.workspace, key, self.season).fits[0]) if self.season else None
@@ -153,7 +151,7 @@ class Blueprint:
 
     @property
     def _refit_weeks(self) -> int | None:
-        usual = OWN_TABLE_REFIT_WEEKS if LOCAL_HUB in self.workspace.problem.hubs else None
+        usual = min((hub.refit_weeks for hub in self.workspace.calendar.hubs.values() if hub.refit_weeks), default=None)
         return min((recipe.refit_weeks for recipe in self.members.values() if recipe.refit_weeks), default=usual)
 
     def _fitted_in_the_season(self, round_: Round) -> Release | None:
@@ -172,9 +170,9 @@ def _season_plan(plan: FitPlan) -> SeasonPlan:
 
 
 def age_note(release: Release, round_: Round) -> str | None:
-    """For a user's own table, a reminder that a release which they pinned or named has fallen behind."""
+    """For a hub with `refit_weeks`, a reminder that a release which they pinned or named has fallen behind."""
     weeks = (round_.reference_date - release.first_round) // WEEK
-    if round_.hub != LOCAL_HUB or weeks < OWN_TABLE_REFIT_WEEKS:
+    if round_.host.refit_weeks is None or weeks < round_.host.refit_weeks:
         return None
     return (
         f"The release has not learned from the {weeks} weeks since the round {release.first_round}. "

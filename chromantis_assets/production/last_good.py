@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from chromantis_assets.hubs.deadlines import Deadlines
+from chromantis_assets.hubs.registry import Hubs, declared_hubs
 from chromantis_assets.production.overrides import overrides_for
 from chromantis_assets.sources.declared import declared_sources
 from chromantis_assets.storage.files import atomic
 from chromantis_assets.storage.home import Home, NewerHome
 from chromantis_assets.storage.paths import (
     DEADLINES_FILE,
+    HUBS_FILE,
     OVERRIDES_FILE,
     PROBLEM_FILE,
     SETTINGS_FILE,
@@ -30,7 +31,8 @@ OWNER_ONLY = 0o600  # the settings hold the webhook's address
 READERS: dict[str, Callable[[Home], object]] = {
     SETTINGS_FILE: lambda home: home.settings,
     PROBLEM_FILE: lambda home: home.problem,
-    DEADLINES_FILE: Deadlines.of,
+    HUBS_FILE: declared_hubs,
+    DEADLINES_FILE: Hubs.of,
     SOURCES_FILE: declared_sources,
     OVERRIDES_FILE: lambda home: overrides_for(home, date.min),
     TEAM_FILE: lambda home: home.paths.to_read(TEAM_FILE).exists() and read_toml(home.paths.to_read(TEAM_FILE)),

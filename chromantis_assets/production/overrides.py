@@ -6,7 +6,6 @@ from datetime import date
 import numpy as np
 
 from chromantis_assets.formats.places import Places
-from chromantis_assets.production.submissions import EXCLUDED
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.overrides import Acceptance, Override, Overrides
 from chromantis_assets.storage.paths import OVERRIDES_FILE
@@ -45,7 +44,7 @@ def with_overrides(panel: Panel, overrides: tuple[Override, ...]) -> Panel:
         hidden = panel.cells(entry.week, entry.target, entry.location)
         # The user's reason takes the place of the screen's.
         others = tuple(mask for mask in panel.masks if not entry.covers(mask.signal, mask.location, mask.week))
-        reason = EXCLUDED + entry.reason
+        reason = entry.stated_reason
         masks = (*others, *(replace(mask, reason=reason) for mask in panel.masks if mask not in others))
         reports = np.where(trailing(hidden.astype(np.float32), panel.reports.shape[-1]) == 1, np.nan, panel.reports)
         panel = without_cells(replace(panel, reports=reports, masks=masks), hidden, reason)

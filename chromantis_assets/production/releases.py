@@ -14,7 +14,6 @@ from filelock import FileLock
 from pydantic import AwareDatetime, Field
 
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.storage.clock import spoken
 from chromantis_assets.storage.files import atomic, digest, write_text
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.integrity import changed_files, hashes_of
@@ -83,6 +82,7 @@ class Release(Config):
 
     def require_old_enough(self, round_: Round) -> None:
         if self.cutoff > round_.deadline:
+            spoken = round_.host.spoken
             raise ChromantisError(
                 f"The release {self.name} learned from data up to {spoken(self.cutoff)}, after the deadline of the "
                 f"round {round_.reference_date}, {spoken(round_.deadline)}. Choose an older release, or none."

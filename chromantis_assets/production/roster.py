@@ -8,7 +8,6 @@ from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.production import data_state
 from chromantis_assets.production.troubles import describe_set_aside
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import spoken
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.weeks import WEEK
 
@@ -47,7 +46,8 @@ def roster(workspace: Workspace, reference_date: date, *, allow_stale: bool) -> 
             hubs.rounds.append(found)
             del hubs.skipped[found.hub]
         elif whole := [one for one in data_state.set_aside(workspace.archive, found) if one.cells is None]:
-            hubs.skipped[found.hub] = describe_set_aside(whole, workspace.archive.accepted).removesuffix(".")
+            said = describe_set_aside(whole, workspace.archive.accepted, found.host)
+            hubs.skipped[found.hub] = said.removesuffix(".")
             hubs.set_aside.append(found.hub)
         else:
             hubs.skipped[found.hub] = f"its data is stale, ending {max(weeks)}" if weeks else "it has no data"
@@ -68,7 +68,7 @@ def _refusal(workspace: Workspace, listed: list[Round], hubs: Roster) -> Chroman
         )
     lag = min(target.lag for target in workspace.problem.targets)
     return StaleData(
-        f"There was no release for the round {first.reference_date} by {spoken(first.deadline)}, so it is "
+        f"There was no release for the round {first.reference_date} by {first.host.spoken(first.deadline)}, so it is "
         f"skipped: it needs the week of {first.origin - lag * WEEK} ({reasons}). Wait and run `chromantis "
         "ingest`, or pass --allow-stale to forecast from the older weeks. If the data always comes this "
         "late, give the target a `lag` in problem.toml."

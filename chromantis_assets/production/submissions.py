@@ -16,7 +16,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
-from pydantic import AwareDatetime, Field, ValidationError
+from pydantic import AwareDatetime, Field, ValidationError, ValidationInfo, field_validator
 
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.integrity import has_whole_format, sha256
@@ -24,7 +24,6 @@ from chromantis_assets.storage.overrides import Acceptance, Override
 from chromantis_models.core.config import Config
 from chromantis_models.core.exceptions import ChromantisError
 
-EXCLUDED = "override: "  # begins the reason of what the user took out
 RECORD_FILE, ROWS_FILE = "record.json", "rows.parquet"
 
 
@@ -45,11 +44,7 @@ class MaskedCell(Config):
     week: date
     value: float
     reason: str  # the screen's, such as "false zero"; or "override: " and the user's
-
-    @property
-    def is_users(self) -> bool:
-        """Whether the user excluded it, and not the screen."""
-        return self.reason.startswith(EXCLUDED)
+    is_excluded: bool = Field(False, exclude=True)  # by the user; a record works it out from its overrides
 
 
 class SetAside(Config):
@@ -103,9 +98,9 @@ class Record(Config):
     failed_hubs: tuple[str, ...] = ()  # those of them that had data, and whose file could not be written
     omitted: dict[str, dict[str, str]] = Field(default_factory=dict)  # target -> location -> why it has no forecast
     freshness: tuple[Freshness, ...] = ()
+    overrides: tuple[Override, ...] = ()  # before `masked`, whose validator reads them
     masked: tuple[MaskedCell, ...] = ()
     set_aside: tuple[SetAside, ...] = ()
-    overrides: tuple[Override, ...] = ()
     accepted: tuple[Acceptance, ...] = ()
     corrections: tuple[CorrectedWeek, ...] = ()
     unknown_revisions: tuple[str, ...] = ()  # signals with too few releases to show how they are revised
@@ -114,6 +109,18 @@ class Record(Config):
     batches: tuple[str, ...] = ()  # of the warehouse, so that a reproduction sees no later ingest
     allow_stale: bool = False
     method_hash: str = ""
+
+    @field_validator("masked")
+    @classmethod
+    def _mark_the_excluded(cls, cells: tuple[MaskedCell, ...], info: ValidationInfo) -> tuple[MaskedCell, ...]:
+        def is_excluded(cell: MaskedCell) -> bool:
+            return any(entry.covers(cell.target, cell.location, cell.week) for entry in info.data.get("overrides", ()))
+
+        return tuple(cell.model_copy(update={"is_excluded": is_excluded(cell)}) for cell in cells)
+
+    def excludes(self, target: str, location: str) -> bool:
+        """Whether the user took that whole series out of the files."""
+        return any(entry.covers(target, location) for entry in self.overrides)
 
     @property
     def is_fallback(self) -> bool:

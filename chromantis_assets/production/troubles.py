@@ -5,12 +5,12 @@ from datetime import date, datetime
 
 from chromantis_assets.formats.places import location_names
 from chromantis_assets.hubs.compatibility import obstacle
+from chromantis_assets.hubs.hub import Hub
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.production import data_state
 from chromantis_assets.production.alerts import Alert
 from chromantis_assets.production.submissions import MaskedCell, Record, SetAside, Submission
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import spoken
 from chromantis_assets.storage.overrides import Acceptance, how_to_accept
 from chromantis_models.core.problem import Problem
 from chromantis_models.core.weeks import WEEK
@@ -22,8 +22,8 @@ LOCATIONS_ACCEPTED_SINGLY = 3
 def standing_troubles(workspace: Workspace, reference_date: date, now: datetime) -> Iterator[Alert]:
     """What can be seen before any forecast: changes in the hubs' configuration, and releases that were set aside."""
     calendar = workspace.calendar
-    for hub, history in calendar.hubs.items():
-        deadline = calendar.deadlines.deadline(hub, reference_date)
+    for hub, history in calendar.histories.items():
+        deadline = calendar.hubs[hub].deadline(reference_date)
         if now > deadline:
             continue
         if fault := history.fault(now):
@@ -43,7 +43,7 @@ def _troubles_of(workspace: Workspace, round_: Round) -> Iterator[Alert]:
         if dropped := [target.name for target in data_state.asked_targets(archive, before) if target not in asked]:
             yield Alert("hub", f"The {hub} hub no longer asks for {', '.join(dropped)}. Its file goes without.")
     if recent := [one for one in data_state.set_aside(archive, round_) if is_recent(one, round_.reference_date)]:
-        yield Alert("data", describe_set_aside(recent, archive.accepted))
+        yield Alert("data", describe_set_aside(recent, archive.accepted, round_.host))
 
 
 def troubles_in(record: Record, workspace: Workspace) -> Iterator[Alert]:
@@ -98,7 +98,7 @@ def is_recent(entry: SetAside, reference_date: date) -> bool:
 def newest_masks(record: Record) -> list[MaskedCell]:
     """What the screen hid of each target's newest week."""
     newest = {one.target: one.newest_week for one in record.freshness}
-    return [cell for cell in record.masked if cell.week == newest.get(cell.target) and not cell.is_users]
+    return [cell for cell in record.masked if cell.week == newest.get(cell.target) and not cell.is_excluded]
 
 
 def describe_masks(cells: Sequence[MaskedCell], problem: Problem, accepted: Sequence[Acceptance]) -> str:
@@ -123,11 +123,11 @@ def acceptances_of(cells: Sequence[MaskedCell]) -> Iterator[Acceptance]:
             yield Acceptance(week=week, target=target, location=code)
 
 
-def describe_set_aside(entries: Sequence[SetAside], accepted: Sequence[Acceptance]) -> str:
+def describe_set_aside(entries: Sequence[SetAside], accepted: Sequence[Acceptance], hub: Hub) -> str:
     """What was set aside in words, with the line that accepts as much of it as can be."""
     sentences = [
         f"{f'{one.cells} values of the' if one.cells else 'The'} release of {one.target} from {one.source}, "
-        f"{spoken(one.released_at)}, {'were' if one.cells else 'was'} set aside: {one.reason}."
+        f"{hub.spoken(one.released_at)}, {'were' if one.cells else 'was'} set aside: {one.reason}."
         for one in entries
     ]
     if acceptable := [Acceptance(release=one.release) for one in entries if one.can_be_accepted]:

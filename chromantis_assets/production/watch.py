@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta
 
-from chromantis_assets.hubs.deadlines import USUAL_DAYS_BEFORE, Deadlines
+from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.production.alerts import alert
 from chromantis_assets.production.data_state import data_releases
 from chromantis_assets.production.fitting import Blueprint
@@ -13,15 +13,13 @@ from chromantis_assets.production.releases import Releases
 from chromantis_assets.production.submissions import Submission
 from chromantis_assets.production.troubles import standing_troubles
 from chromantis_assets.production.weekly import Week, outbox, publish
-from chromantis_assets.sources.declared import BUILT_IN_HUBS
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import EASTERN, END_OF_TIME, spoken
+from chromantis_assets.storage.clock import DEFAULT_ZONE, END_OF_TIME
 from chromantis_assets.storage.files import digest
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.paths import OVERRIDES_FILE, TEAM_FILE
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.core.exceptions import ChromantisError, cause_of
-from chromantis_models.core.problem import LOCAL_HUB
 from chromantis_models.core.weeks import WEEK, saturday_of
 
 
@@ -65,25 +63,32 @@ def _round_to_name(home: Home, now: datetime) -> date:
     try:
         return open_round(home, now)
     except Exception:
-        return saturday_of(now.astimezone(EASTERN).date())
+        return saturday_of(now.astimezone(DEFAULT_ZONE).date())
+
+
+def current_hubs(home: Home) -> Hubs:
+    """The home's hubs, with their configured closing days once it has data. It opens the archive only for those."""
+    hubs = Hubs.of(home)
+    if any(hub.closes_as_configured for hub in hubs.values()) and Store(home).files("inputs_read"):
+        return Workspace.open(home).calendar.hubs
+    return hubs
 
 
 def open_round(home: Home, now: datetime) -> date:
     """The next round to close."""
-    deadlines = Workspace.open(home).calendar.deadlines if Store(home).files("inputs_read") else Deadlines.of(home)
-    return deadlines.open_round(home.problem.hubs, now.astimezone(EASTERN))
+    return current_hubs(home).open_round(now)
 
 
 def default_round(workspace: Workspace, now: datetime) -> date:
-    """The next to close. Without a hub, nobody sets the date: then the last that has all of the data, if one does."""
-    calendar, hubs = workspace.calendar, workspace.problem.hubs
-    day = calendar.deadlines.open_round(hubs, now.astimezone(EASTERN))
-    if hubs != (LOCAL_HUB,) or not calendar.reference_dates:
+    """The next round to close or, where no hub sets the dates, the last that has all of the data, if one does."""
+    calendar, hubs = workspace.calendar, workspace.calendar.hubs
+    day = hubs.open_round(now)
+    if not hubs.follow_the_data or not calendar.reference_dates:
         return day
     newest = min(max(calendar.reference_dates), day + WEEK)
     statement = """select 1 from as_of($ever) anti join as_of($deadline)
         using (signal, location, target_end_date, value) where list_contains($targets, signal) limit 1"""
-    names, deadline = [t.name for t in workspace.problem.targets], calendar.deadlines.deadline(LOCAL_HUB, newest)
+    names, deadline = [t.name for t in workspace.problem.targets], hubs.leading.deadline(newest)
     has_later_data = workspace.archive.query(statement, targets=names, deadline=deadline, ever=END_OF_TIME).fetchall()
     return day if has_later_data else newest
 
@@ -100,13 +105,14 @@ def is_replay(workspace: Workspace, reference_date: date, now: datetime) -> bool
 
 def last_round_in_reach(home: Home, now: datetime) -> date:
     """The last round that can be forecast now: the open one, or the coming Saturday's if that is later."""
-    return max(open_round(home, now), saturday_of(now.astimezone(EASTERN).date() + timedelta(days=1)))
+    hubs = current_hubs(home)
+    return max(hubs.open_round(now), saturday_of(hubs.leading.day_of(now) + timedelta(days=1)))
 
 
 def release_is_due(home: Home, now: datetime) -> bool:
-    """From the open round's Wednesday morning until its deadline. Other hubs and tables may publish on any day."""
-    is_cdc = set(home.problem.hubs) <= set(BUILT_IN_HUBS)
-    return not is_cdc or now.astimezone(EASTERN).date() >= open_round(home, now) - timedelta(days=USUAL_DAYS_BEFORE)
+    """Whether some hub's data for the open round may have come out by now."""
+    hubs = current_hubs(home)
+    return any(hub.release_is_due(hubs.open_round(now), now) for hub in hubs.values())
 
 
 def inputs_digest(workspace: Workspace, reference_date: date) -> str | None:
@@ -155,10 +161,8 @@ def guard_deadline(workspace: Workspace, now: datetime, failure: str | None = No
     if failure:
         alert(home, "failure", day, failure)
     if due:
-        hubs = ", ".join(found.hub for found in due)
-        alert(
-            home, "deadline", day, f"There is no valid file for {hubs}, and the deadline is {spoken(due[0].deadline)}."
-        )
+        hubs, deadline = ", ".join(found.hub for found in due), due[0].host.spoken(due[0].deadline)
+        alert(home, "deadline", day, f"There is no valid file for {hubs}, and the deadline is {deadline}.")
     if not any(map(workspace.calendar.is_fresh, lacking if failure else due)):
         return f"Round {day}: {len(have)} hubs have a file, and {len(lacking)} are waiting."
     with suppress(ChromantisError):  # the team has had its alert

@@ -18,7 +18,6 @@ from chromantis_assets.production.submissions import Record, Submission, round_f
 from chromantis_assets.production.troubles import standing_troubles, troubles_in
 from chromantis_assets.production.writing import Order, model_of, write_submission
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import spoken
 from chromantis_assets.storage.files import atomic, write_text
 from chromantis_assets.storage.home import Home
 from chromantis_models.core.exceptions import ChromantisError, cause_of
@@ -99,7 +98,8 @@ class Week:
         versions = Submission.versions(self.home, self.reference_date)
         if self.is_open or self.choices != Choices() or not versions or not versions[-1].record.is_timely:
             return None
-        log.info("The round is closed, so it is replayed as it was on %s", spoken(versions[-1].record.made_at))
+        made_at = self.order.rounds[0].host.spoken(versions[-1].record.made_at)
+        log.info("The round is closed, so it is replayed as it was on %s", made_at)
         try:
             reproduce(self.home, versions[-1])
         except ChromantisError as error:

@@ -27,7 +27,7 @@ from chromantis_assets.stages.method import method_digest
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.integrity import sha256
 from chromantis_assets.storage.overrides import Override
-from chromantis_assets.storage.paths import DEADLINES_FILE, OVERRIDES_FILE, PROBLEM_FILE
+from chromantis_assets.storage.paths import DEADLINES_FILE, HUBS_FILE, OVERRIDES_FILE, PROBLEM_FILE
 from chromantis_models.core.exceptions import ChromantisError, cause_of
 from chromantis_models.core.weeks import season_of
 
@@ -155,5 +155,6 @@ def _keep_settings(workspace: Workspace, folder: Path) -> None:
     (folder / PROBLEM_FILE).write_text(tomlkit.dumps(problem), encoding="utf-8")
     if accepted := [entry.model_dump(exclude_defaults=True) for entry in workspace.archive.accepted]:
         (folder / OVERRIDES_FILE).write_text(tomlkit.dumps({"accept": accepted}), encoding="utf-8")
-    if (deadlines := home.paths.to_read(DEADLINES_FILE)).exists():
-        shutil.copy(deadlines, folder)
+    for file in map(home.paths.to_read, (HUBS_FILE, DEADLINES_FILE)):
+        if file.exists():
+            shutil.copy(file, folder)

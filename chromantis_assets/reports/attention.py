@@ -53,7 +53,7 @@ def _masked(cells: list[MaskedCell]) -> Iterator[Notice]:
     """An override has a notice of its own."""
     groups: dict[tuple[str, str], dict[str, list[str]]] = {}
     for cell in sorted(cells, key=lambda cell: cell.week):
-        if not cell.is_users:
+        if not cell.is_excluded:
             groups.setdefault((cell.target, cell.reason), {}).setdefault(cell.location, []).append(short_day(cell.week))
     for (target, reason), weeks in groups.items():
         if len(weeks) > CELLS_NAMED_SINGLY:

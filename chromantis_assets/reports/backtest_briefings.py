@@ -64,7 +64,7 @@ def _inputs(workspace: Workspace, backtest: Backtest) -> Inputs:
                 corrected = np.where(is_corrected, reports.shifted(model.corrections(reports))[0], np.nan)
                 by_target = aligned(corrected[: len(problem.targets), :, :CORRECTED_AGES], problem, workspace.problem)
                 for target, own in zip(workspace.problem.targets, by_target, strict=True):
-                    deadline = workspace.calendar.deadlines.deadline(target.hub, found.reference_date)
+                    deadline = workspace.calendar.hubs[target.hub].deadline(found.reference_date)
                     if target in problem.targets and deadline == found.deadline:
                         inputs[target.name, found.reference_date] = list(masked_cells(panel, [target])), own
     return inputs

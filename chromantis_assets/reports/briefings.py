@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.formats.places import location_name
-from chromantis_assets.hubs.rules import rules_of
-from chromantis_assets.production.submissions import EXCLUDED, Freshness, MaskedCell, Record, Submission
+from chromantis_assets.production.submissions import Freshness, MaskedCell, Record, Submission
 from chromantis_assets.production.troubles import describe_set_aside, is_recent
 from chromantis_assets.reports.names import short_day
 from chromantis_assets.reports.submission_text import UNKNOWN_REVISIONS
 from chromantis_assets.reports.tracks import BAND_LEVELS, quantiles_of
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import spoken
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Problem, Target
@@ -75,7 +73,7 @@ def production_briefing(workspace: Workspace, reference_date: date) -> Briefing:
         [entry for target, record in records.items() for entry in _about(target, record.freshness)],
         [cell for target, record in records.items() for cell in _about(target, record.masked)],
         list(dict.fromkeys(notices)),
-        {target.name: _peaks(rows[submission], target) for target, submission in standing.items()},
+        {target.name: _peaks(rows[submission], target, workspace) for target, submission in standing.items()},
     )
 
 
@@ -84,6 +82,7 @@ def _about(target: Target, entries: Iterable[Any]) -> list[Any]:
 
 
 def _method(workspace: Workspace, records: list[Record]) -> dict[str, Any]:
+    spoken = workspace.calendar.hubs.leading.spoken
     lines = (
         f"{record.model}, {f'release {record.release}' if record.release else 'the baseline'}, "
         f"made {spoken(record.made_at)}{'' if record.is_timely else ', after the round had closed'}."
@@ -105,11 +104,12 @@ def _method(workspace: Workspace, records: list[Record]) -> dict[str, Any]:
 
 
 def _notices(workspace: Workspace, target: Target, record: Record) -> Iterable[Notice]:
+    hub = workspace.calendar.hubs[target.hub]
     if record.fallback_because:
         yield Notice("Fallback", f"The files hold the baseline's forecast, not the model's: {record.fallback_because}")
     for one in _about(target, record.set_aside):
         if is_recent(one, record.reference_date):
-            yield Notice("Set aside", describe_set_aside([one], record.accepted), target.name)
+            yield Notice("Set aside", describe_set_aside([one], record.accepted, hub), target.name)
     if target.name in record.unknown_revisions:
         yield Notice("Revisions", UNKNOWN_REVISIONS, target.name)
     if _missed_a_release(workspace, target, record):
@@ -119,7 +119,7 @@ def _notices(workspace: Workspace, target: Target, record: Record) -> Iterable[N
         yield Notice("Override", f"{what}: {entry.reason}", entry.target, entry.location)
     by_reason: dict[str, list[str]] = {}
     for location, why in record.omitted.get(target.name, {}).items():
-        if not why.startswith(EXCLUDED):
+        if not record.excludes(target.name, location):
             by_reason.setdefault(why, []).append(location_name(workspace.problem, location))
     for why, names in by_reason.items():
         yield Notice("No forecast", f"{', '.join(names)} ({why})", target.name)
@@ -133,9 +133,9 @@ def _missed_a_release(workspace: Workspace, target: Target, record: Record) -> b
     return bool(seen and workspace.archive.db.execute(later, [target.name, max(seen), deadline]).fetchall())
 
 
-def _peaks(rows: pd.DataFrame, target: Target) -> dict[str, Any]:
+def _peaks(rows: pd.DataFrame, target: Target, workspace: Workspace) -> dict[str, Any]:
     """By location: the likeliest peak week with its chance, and the size's bands."""
-    rule = rules_of(target.hub).peaks
+    rule = workspace.calendar.hubs[target.hub].peaks
     if not rule or rule.of != target.name:
         return {}
     weeks, sizes = (rows[rows["target"] == name] for name in (rule.week_target, rule.size_target))

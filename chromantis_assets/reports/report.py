@@ -21,7 +21,6 @@ from chromantis_assets.reports.site import Site, check_replaceable
 from chromantis_assets.reports.vintages import Vintages
 from chromantis_assets.scoring.scorer import truth_file
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import spoken
 from chromantis_assets.studies.results import current_studies
 from chromantis_models.core.weeks import season_of
 
@@ -41,7 +40,7 @@ def write_report(workspace: Workspace, folder: Path, reference_date: date | None
     source = BriefSource.choose(workspace, backtests, reference_date)
     site = Site(
         simulated=home.settings.simulated,
-        built=spoken(datetime.now(UTC)),
+        built=workspace.calendar.hubs.leading.spoken(datetime.now(UTC)),
         locations=describe_locations(workspace.problem),
     )
     log.info("Report: revisions")

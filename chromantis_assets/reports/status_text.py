@@ -8,11 +8,13 @@ from datetime import UTC, datetime
 
 from tabulate import tabulate
 
+from chromantis_assets.hubs.hub import Hub
+from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.production.releases import Releases
 from chromantis_assets.production.submissions import Submission, submitted_rounds
 from chromantis_assets.production.verification import Checked
 from chromantis_assets.stages.method import method_digest
-from chromantis_assets.storage.clock import EASTERN, END_OF_TIME, spoken
+from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import sql
@@ -22,8 +24,8 @@ SET_ASIDE_SHOWN = 10
 
 
 def describe_data(home: Home, now: datetime) -> Iterator[str]:
-    archive = Archive(home)
-    last_ended = saturday_of(now.astimezone(EASTERN).date()) - WEEK
+    archive, hub = Archive(home), Hubs.of(home).leading
+    last_ended = saturday_of(hub.day_of(now)) - WEEK
     found = {signal: facts for signal, *facts in archive.db.execute(sql("signal_status")).fetchall()}
     rows = []
     for signal in home.problem.signals:
@@ -31,17 +33,17 @@ def describe_data(home: Home, now: datetime) -> Iterator[str]:
         if newest:
             count, last, source = found[signal.name]
             behind = max((last_ended - newest) // WEEK - signal.lag, 0)
-            rows.append([signal.name, newest, behind, count, spoken(datetime.fromtimestamp(last, UTC)), source])
+            rows.append([signal.name, newest, behind, count, hub.spoken(datetime.fromtimestamp(last, UTC)), source])
         elif signal in home.problem.targets:
             rows.append([signal.name, "no data"])
     yield tabulate(rows, ["signal", "newest week", "weeks behind", "releases", "last release", "from"])
     if assumed := archive.assumed_signals(None):
         yield f"Revisions are unknown for the rounds without an export: {', '.join(assumed)}."
 
-    yield from _describe_set_aside(archive)
+    yield from _describe_set_aside(archive, hub)
 
 
-def _describe_set_aside(archive: Archive) -> Iterator[str]:
+def _describe_set_aside(archive: Archive, hub: Hub) -> Iterator[str]:
     found = archive.db.execute(sql("set_aside")).fetchall()
     whole = sum(cells is None for *_, cells, _ in found)
     yield f"\nQuarantined releases (set aside, and never read): {whole or 'none'}"
@@ -49,7 +51,8 @@ def _describe_set_aside(archive: Archive) -> Iterator[str]:
         yield f"Releases of which only some values are set aside: {len(found) - whole}"
     for source, signal, release, at, cells, reason in found[:SET_ASIDE_SHOWN]:
         part = f", {cells} values" if cells else ""
-        yield f"  {source}, {signal}, {spoken(datetime.fromtimestamp(at, UTC))}{part}: {reason} (release {release})"
+        when = hub.spoken(datetime.fromtimestamp(at, UTC))
+        yield f"  {source}, {signal}, {when}{part}: {reason} (release {release})"
     if len(found) > SET_ASIDE_SHOWN:
         yield "  The views `releases` and `set_aside_cells` in warehouse.duckdb have the earlier ones."
 
@@ -80,7 +83,8 @@ def describe_production(home: Home) -> Iterator[str]:
     releases = Releases(home)
     if releases.current:
         release = releases[releases.current]
-        yield f"Current release: {release.name}, learned up to {spoken(release.cutoff)}\n  {release.model.describe()}"
+        cutoff = Hubs.of(home).leading.spoken(release.cutoff)
+        yield f"Current release: {release.name}, learned up to {cutoff}\n  {release.model.describe()}"
     else:
         yield f"Current release: none is promoted{f', of {len(releases.names)} stored' * bool(releases.names)}"
     if days := submitted_rounds(home):

@@ -7,6 +7,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from chromantis_assets.formats.places import location_name, location_names
+from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.production.releases import Releases
 from chromantis_assets.production.submissions import Record
 from chromantis_assets.production.troubles import (
@@ -16,7 +17,7 @@ from chromantis_assets.production.troubles import (
     newest_masks,
     no_file,
 )
-from chromantis_assets.storage.clock import spoken
+from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.overrides import how_to_accept
 from chromantis_models.core.problem import Problem
 
@@ -34,14 +35,15 @@ def plain_table(rows: pd.DataFrame, style: str = "simple") -> str:
     return tabulate(cells.to_numpy().tolist(), list(rows.columns), tablefmt=style, disable_numparse=True)
 
 
-def describe_record(record: Record, problem: Problem) -> list[str]:
+def describe_record(record: Record, home: Home) -> list[str]:
+    problem = home.problem
     lines = [
         f"FALLBACK to the baseline: {record.fallback_because}" if record.is_fallback else f"Release: {record.release}"
     ]
     for hub, why in record.skipped_hubs.items():
         lines.append(no_file(hub, why) if hub in record.failed_hubs else f"No file for {hub}: {why}.")
     if recent := [one for one in record.set_aside if is_recent(one, record.reference_date)]:
-        lines.append(describe_set_aside(recent, record.accepted))
+        lines.append(describe_set_aside(recent, record.accepted, Hubs.of(home).leading))
     for one in record.freshness:
         if one.weeks_behind and not record.lost_a_release(one.target):
             lines.append(f"Stale: {one.target} ends {one.newest_week}, and the gap is masked.")
@@ -68,13 +70,14 @@ def _describe_masks(record: Record, problem: Problem) -> Iterator[str]:
         yield how_to_accept(acceptances_of(newest), record.accepted)
 
 
-def describe_releases(releases: Releases, style: str = "simple") -> str:
+def describe_releases(home: Home, style: str = "simple") -> str:
+    releases = Releases(home)
     roles = dict.fromkeys(releases.promoted, "earlier") | {releases.current: "current"}
     rows = [
         {
             "release": release.name,
             "status": roles.get(release.name, "automatic" if release.automatic_for else "candidate"),
-            "learned up to": spoken(release.cutoff),
+            "learned up to": Hubs.of(home).leading.spoken(release.cutoff),
             "model": release.model.describe(),
         }
         for release in releases.all()

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.storage.clock import EASTERN
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.core.panel import Array
-from chromantis_models.core.problem import Signal, Target
+from chromantis_models.core.problem import Signal
 from chromantis_models.core.weeks import WEEK, season_of
 
 AGES = 8
@@ -25,7 +24,7 @@ class Vintages:
 
     signal: Signal
     rounds: list[date]
-    deadlines: list[datetime]
+    deadlines: list[datetime]  # in their hub's zone
     weeks: list[date]
     is_assumed: list[bool]  # by round: it had no release of its own, and is shown later values
     values: Array  # (round, location, week); NaN where nothing was published
@@ -33,15 +32,14 @@ class Vintages:
 
     @classmethod
     def read(cls, workspace: Workspace, signal: Signal) -> "Vintages | None":
-        problem, deadlines = workspace.problem, workspace.calendar.deadlines
+        problem, hub = workspace.problem, workspace.calendar.hubs.of_signal(signal)
         workspace.archive.define_axes(location=problem.locations)
         rows = workspace.archive.query(sql("report_vintages"), signal=signal.name).fetchnumpy()
         if not len(rows["value"]):
             return None
-        hub = signal.hub if isinstance(signal, Target) else problem.hubs[0]
         ends = (datetime.fromtimestamp(at, UTC) for at in (rows["released"].min(), rows["released"].max()))
-        rounds = _saturdays(*(deadlines.open_round((hub,), instant) for instant in ends))
-        closing = [deadlines.deadline(hub, day) for day in rounds]
+        rounds = _saturdays(*map(hub.open_round, ends))
+        closing = [hub.deadline(day) for day in rounds]
         seconds = [instant.timestamp() for instant in closing]
         days = rows["target_end_date"].astype("datetime64[D]")
         weeks = _saturdays(days.min().item(), days.max().item())
@@ -107,7 +105,7 @@ class Vintages:
         return {
             "rounds": self.rounds,
             "opens_on": self.most_revised_round,
-            "closed": [deadline.astimezone(EASTERN).date() for deadline in self.deadlines],
+            "closed": [deadline.date() for deadline in self.deadlines],
             "seasons": [season_of(day) for day in self.rounds],
             "weeks": self.weeks,
             "changes": changes,

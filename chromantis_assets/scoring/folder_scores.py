@@ -8,12 +8,11 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from chromantis_assets.formats.dialects import PLAIN
+from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.scoring.scorer import Scorer, Scores
-from chromantis_assets.sources.declared import is_users_hub
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
 from chromantis_assets.sources.table_files import read_within_limit, reading
 from chromantis_assets.warehouse.archive import Archive
@@ -45,7 +44,7 @@ def score_frame(archive: Archive, frame: pd.DataFrame) -> Scores:
     for model, own in frame.groupby("model") if "model" in frame else [("forecast", frame)]:
         try:
             rows = read_forecast(
-                own.to_csv(index=False).encode(), Path("frame.csv"), problem, Places(problem, takes_any=True)
+                own.to_csv(index=False).encode(), Path("frame.csv"), problem, Places(problem, takes_any=True), Dialect()
             )
         except UnreadableTable as error:
             raise ChromantisError(f"The frame {error}. Give it the columns of a hubverse file.") from None
@@ -79,7 +78,7 @@ def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.Da
     if not files:
         raise ChromantisError(f"{folder} holds no hub files. They are named like 2026-01-10-team-model.csv.")
     problem = calendar.problem
-    places = Places(problem, takes_any=any(map(is_users_hub, problem.hubs)))
+    places = Places(problem, takes_any=any(hub.has_other_locations for hub in calendar.hubs.values()))
     for file in files:
         with reading(file, "Correct the file, or move it out of the folder"):
             rows = _in_any_dialect(calendar, file, places)
@@ -89,14 +88,14 @@ def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.Da
 def _in_any_dialect(calendar: Calendar, file: Path, places: Places) -> pd.DataFrame:
     """A file is read in the dialect of the hub whose targets it has."""
     problem, content = calendar.problem, read_within_limit(file)
-    dialects = {hub: history.dialect for hub, history in calendar.hubs.items()}
+    dialects = {hub: history.dialect for hub, history in calendar.histories.items()}
     for hub, dialect in dialects.items():
-        if dialect != PLAIN:
+        if not dialect.is_plain:
             with suppress(UnreadableTable):
                 rows = read_forecast(content, file, problem, places, dialect)
                 if rows["target"].isin([target.name for target in problem.targets if target.hub == hub]).any():
                     return rows
-    return read_forecast(content, file, problem, places, min(dialects.values(), key=lambda d: d != PLAIN))
+    return read_forecast(content, file, problem, places, max(dialects.values(), key=lambda d: d.is_plain))
 
 
 def _quantiles(model: str, rows: pd.DataFrame, origin: str) -> pa.Table:

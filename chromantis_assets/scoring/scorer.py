@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.scoring.comparison import Comparison, Reference
-from chromantis_assets.sources.declared import BUILT_IN_HUBS, FIRST_PRIORITY
+from chromantis_assets.sources.declared import FIRST_PRIORITY
 from chromantis_assets.stages.baselines import own_reference_rows
 from chromantis_assets.stages.method import method_digest
 from chromantis_assets.stages.panels import truth_time
@@ -55,7 +56,7 @@ def truth_file(archive: Archive, season: str) -> Path:
     weeks, truth_at = season_weeks(season), truth_time(archive, season)
     last_week = weeks[-1] + max(archive.home.problem.horizons) * WEEK
     own = {"targets": [t.name for t in archive.home.problem.targets], "first_own_priority": FIRST_PRIORITY["own"]}
-    own["cdc_hubs"] = list(BUILT_IN_HUBS)
+    own["whole_hubs"] = [name for name, hub in Hubs.of(archive.home).items() if hub.releases_are_whole]
     return archive.derive(
         f"truth/{season}", sql("truth"), truth_at=truth_at, first_week=weeks[0], last_week=last_week, **own
     )
@@ -83,7 +84,7 @@ class Scorer:
     def reference_scores_files(self, season: str) -> list[Path]:
         """The hubs' models' task scores, and those of our own baseline where a hub has no model to compare with."""
         files = [self.hub_scores_file(season)]
-        hubs = {t.hub for t in self.problem.targets if t.hub not in BUILT_IN_HUBS}
+        hubs = {name for name, hub in Hubs.of(self.archive.home).items() if not hub.always_has_baseline}
         if not hubs:
             return files
         statement = f"select distinct target from ({read_parquet(files)}) where role <> 'model'"
@@ -92,7 +93,7 @@ class Scorer:
         if not hubs:
             return files
         calendar = Calendar(self.archive)
-        name = digest(self.problem.model_dump_json(), calendar.deadlines, method_digest(), self.basis(season))
+        name = digest(self.problem.model_dump_json(), calendar.hubs, method_digest(), self.basis(season))
         path = self.archive.derived / "baseline_scores" / f"{season}-{name}.parquet"
         if not is_stored(path):
             if not (rows := own_reference_rows(calendar, hubs, season)):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.hubs.rounds import Calendar, Round
-from chromantis_assets.hubs.rules import Peaks, RateChange, rules_of
+from chromantis_assets.hubs.rules import Peaks, RateChange
 from chromantis_assets.hubs.targets import peak_weeks
 from chromantis_assets.scoring.folder_scores import hub_files_in
 from chromantis_assets.scoring.relative_wis import ratio
@@ -62,7 +62,7 @@ def _round_scores(calendar: Calendar, round_: Round, rows: pd.DataFrame) -> Scor
         final = pd.read_parquet(truth_file(calendar.archive, season_of(round_.reference_date)))
         return _wide(final[final["target"] == target], "target_end_date", "observed")
 
-    rules = rules_of(round_.hub)
+    rules = round_.host
     if rules.rate_change and round_.reference_date >= rules.rate_change.first_round:
         yield from _rate_change_scores(rules.rate_change, round_, rows, truth(rules.rate_change.of))
     if rules.peaks:

@@ -13,22 +13,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
+from chromantis_assets.hubs.registry import built_in_hub
 from chromantis_assets.hubs.rows import quantile_rows
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.hub_configuration import hub_configuration
 from chromantis_assets.sources.declared import HubSource, declared_sources
-from chromantis_assets.storage.clock import eastern
+from chromantis_assets.storage.clock import Dating
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Panel
 from chromantis_models.core.weeks import WEEK
 from chromantis_models.families.baseline import baseline_forecast
 
 Commit = tuple[datetime, dict[str, bytes]]
-RELEASE_HOUR = 12
+DAYS_TO_RELEASE = 4
 
 
 def release_time(origin: date) -> datetime:
-    return eastern(origin + timedelta(days=4), RELEASE_HOUR)
+    """When the simulated hubs publish the week of `origin`."""
+    return Dating().released_on(origin + timedelta(days=DAYS_TO_RELEASE))
 
 
 def write_mirror(folder: Path, world: SimulatedWorld, origins: Sequence[date], rounds: Sequence[date]) -> None:
@@ -43,7 +45,7 @@ def hub_histories(world: SimulatedWorld, origins: Sequence[date], rounds: Sequen
     histories = {}
     for hub in declared_sources().hubs:
         if hub.name in world.problem.hubs:
-            setup = (release_time(origins[0]) - WEEK, hub_configuration(hub.name, world, rounds))
+            setup = (release_time(origins[0]) - WEEK, hub_configuration(built_in_hub(hub.name), world, rounds))
             commits = [setup, *_target_data(hub, world, origins), *_submissions(hub, forecasts)]
             histories[hub.name] = sorted(commits, key=lambda commit: commit[0])
     return histories

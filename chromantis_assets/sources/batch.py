@@ -13,7 +13,7 @@ import pyarrow as pa
 from chromantis_assets.sources.faults import CellFault, cell_faults, file_fault, percent_fault
 from chromantis_assets.sources.releases import Release
 from chromantis_assets.sources.rescaling import StandingValues
-from chromantis_assets.storage.clock import EASTERN, spoken
+from chromantis_assets.storage.clock import Dating, spoken
 from chromantis_assets.storage.files import digest
 from chromantis_assets.warehouse.store import Store
 
@@ -37,11 +37,19 @@ class IngestSummary:
 
 class Batch:
     def __init__(
-        self, store: Store, source: str, priority: int, clock: Clock = wall_clock, *, partial: bool = False
+        self,
+        store: Store,
+        source: str,
+        priority: int,
+        clock: Clock = wall_clock,
+        *,
+        partial: bool = False,
+        dating: Dating | None = None,
     ) -> None:
         """The releases of a `partial` source may hold only the values that changed."""
         self.store = store
         self.clock = clock
+        self.dating = dating or Dating()
         self.partial = partial
         self.source = source
         self.priority = priority
@@ -117,7 +125,7 @@ class Batch:
         if not reason and self._is_newest(release.signal, released_at):
             self._standing(release.signal).update(kept)
 
-        subject = f"{release.signal} of {spoken(released_at)}"
+        subject = f"{release.signal} of {spoken(released_at, self.dating.zone)}"
         if reason or any(fault.is_rescaling for fault in faults):
             said = reason or "; ".join(fault.reason for fault in faults)
             self.summary.set_aside.append(f"{subject}{'' if reason else ', in part'}: {said} (release {name})")
@@ -161,7 +169,7 @@ class Batch:
         before = [(e["released_at"], e["row_count"]) for e in earlier if e["released_at"] < released_at]
         _, previous_row_count = max(before, default=(None, 0))
         is_proportion = self.is_proportion(release.signal)
-        faults = list(cell_faults(release, released_at.astimezone(EASTERN).date(), is_proportion))
+        faults = list(cell_faults(release, self.dating.day_of(released_at), is_proportion))
         if reason := file_fault(release, faults, None if self.partial else previous_row_count):
             return reason, []
         if is_proportion and standing.is_empty and (reason := percent_fault(release)):

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from chromantis_assets.storage.clock import Dating, Timetable
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.paths import SOURCES_FILE
 from chromantis_models.core.config import Config, read_toml
@@ -17,7 +18,6 @@ from chromantis_models.core.problem import LOCAL_HUB, Problem, Target
 BUILT_IN = Path(__file__).with_name("sources.toml")
 # Lower ranks first. Each kind has a range of its own, so that one more source changes no other kind's ranks.
 FIRST_PRIORITY = {"mirror": 1, "delphi": 100, "socrata": 200, "fluview": 250, "own": 300}
-BUILT_IN_HUBS = ("flusight", "covid", "rsv")
 OWN_REMEDY = "Correct the file, or its entry in sources.toml"
 
 
@@ -56,7 +56,7 @@ class ReleaseTimes(Config):
     time: str
 
 
-class Layout(Config):
+class Layout(Dating):
     week: Headers = ("target_end_date", "date")
     days_to_saturday: int = Field(0, ge=-3, le=6)  # where weeks go by another day: 6 for the Sunday that starts them
     mmwr: MmwrColumns | None = None
@@ -104,20 +104,32 @@ class LocationTable(TableFormat):
     other_places: Pattern | None = None
 
 
-class TableSource(FileLayout):
+class TableSource(Timetable, FileLayout):
     name: Name
     release_times: ReleaseTimes | None = None
     exported_on: date | None = None
     assume_on_time: bool | None = None  # show rounds without an export the newest values; see docs/own-data.md
 
 
-class HubSource(Config):
+class HubSource(Dating):
     name: Name
     url: str
     ensemble: Name | None = None
     baseline: Name | None = None
     other_models: tuple[Name, ...] = ()
     target_files: tuple[FileLayout, ...] = ()
+    # The entry is known to be right, and the hub's files to be in our terms and about the states. So a fault in
+    # one is the hub's: it is set aside, and stops no ingest.
+    is_vetted: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _files_are_dated_as_the_hub_is(cls, fields: Any) -> Any:
+        files = fields.get("target_files") if isinstance(fields, dict) else None
+        if not (isinstance(files, list) and all(isinstance(file, dict) for file in files)):
+            return fields
+        dating = {name: fields[name] for name in Dating.model_fields if name in fields}
+        return fields | {"target_files": [dating | file for file in files]}
 
     @property
     def model_roles(self) -> dict[str, str]:
@@ -137,7 +149,7 @@ class SocrataSource(Layout):
     median_of_sites: bool = False  # a location has a row for each of its sites, and its value is their median
 
 
-class DelphiSource(Config):
+class DelphiSource(Dating):
     """Some signals of one of Delphi's sources."""
 
     name: Name
@@ -216,6 +228,16 @@ class Sources(Config):
     mirror_tables: tuple[TableSource, ...]
     tables: tuple[TableSource, ...] = ()  # the user's own
     locations: LocationTable | None = None
+
+    def hubs_of(self, problem: Problem) -> list[HubSource]:
+        """The repositories of the problem's hubs. There are none if its targets all come from the user's tables."""
+        return [hub for hub in self.hubs if hub.name in problem.hubs]
+
+    def dating_of(self, name: str) -> Dating:
+        """How the named source's days become instants."""
+        kinds = (self.hubs, self.mirror_tables, self.delphi.sources, self.socrata.sources, self.tables)
+        by_name: dict[str, Dating] = {source.name: source for sources in kinds for source in sources}
+        return (by_name | {export.name: self.layout_of(export) for export in self.fluview.sources})[name]
 
     def hub_publishes(self, target: Target) -> bool:
         return any(target.name in file.signals for h in self.hubs if h.name == target.hub for file in h.target_files)
@@ -297,15 +319,11 @@ def check_against_problem(sources: Sources, home: Home) -> None:
             raise ChromantisError(f"The problem names the hub {target.hub!r}. Declare it under [[hubs]] in {own}.")
         if not sources.hub_publishes(target) and not any(target.name in table.signals for table in sources.tables):
             raise ChromantisError(f"No source gives the target {target.name!r}. Add it to some `values` in {own}.")
-    if problem.hubs == (LOCAL_HUB,) and (lacking := set(problem.locations) - set(problem.populations)):
+    if not sources.hubs_of(problem) and (lacking := set(problem.locations) - set(problem.populations)):
         raise ChromantisError(
             f"The location {min(lacking)} has no population. Declare a table of them under [locations] in {own}, "
             "or list them under [populations] in problem.toml. Any measure of a location's size will do."
         )
-
-
-def is_users_hub(name: str) -> bool:
-    return name not in (*BUILT_IN_HUBS, LOCAL_HUB)
 
 
 def published_signals(problem: Problem) -> list[str]:
@@ -315,8 +333,9 @@ def published_signals(problem: Problem) -> list[str]:
 
 def public_signals(problem: Problem, sources: Sources) -> list[str]:
     """The signals to read from public sources. What the user's tables give for their own locations is theirs."""
-    own = {target.name for target in problem.targets if target.hub == LOCAL_HUB}
-    if problem.hubs == (LOCAL_HUB,):
+    hubs = [hub.name for hub in sources.hubs_of(problem)]
+    own = {target.name for target in problem.targets if target.hub not in hubs}
+    if not hubs:
         own |= {signal for table in sources.tables for signal in table.signals}
     return [name for name in published_signals(problem) if name not in own]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.formats.cells import parse_day, parse_moment, parse_saturday
-from chromantis_assets.formats.places import NATION, states
+from chromantis_assets.formats.places import states
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import DelphiSource
@@ -50,7 +50,7 @@ def ingest_delphi(source: DelphiSource, client: Client, batch: Batch, paged: boo
         for signal, own in rows.groupby("signal", observed=True):
             dated = own["dated"] if source.revisions else own["dated"].max()
             cells = own.drop(columns="signal").assign(dated=dated, location=own["location"].astype("category"))
-            releases += split_releases(str(signal), cells, percent=source.percent, daily=source.daily)
+            releases += split_releases(str(signal), cells, source)
     except UnreadableTable as error:
         raise Unavailable(f"the reply {error}") from None
     if not read_through:
@@ -103,13 +103,13 @@ class _Request:
         for column, entry in self.extra_keys.items():
             table.keep(table.parsed(column) == entry)
         locations = self._locations(table)
-        is_nation = locations == NATION
+        is_nation = locations == states().whole
         of_nation, of_states = (table.parsed("signal", names.get) for names in (self.of_nation, self.of_states))
         keep = np.where(is_nation, of_nation.notna(), of_states.notna() & (locations != OTHER_PLACE))
         table.keep(keep)
         signals = pd.Categorical(np.where(is_nation, of_nation, of_states)[keep], self.source.signals)
         weeks = table.dates("reference_time", parse_day if self.source.daily else parse_saturday)
-        reported = table.required("report_time", partial(parse_moment, zone=UTC))
+        reported = table.required("report_time", partial(parse_moment, dating=self.source, zone=UTC))
         return pd.DataFrame(
             {
                 "signal": signals,
@@ -130,7 +130,7 @@ class _Request:
 
     def _location(self, geo_type: str, geo_value: str) -> str:
         if geo_type == "nation" or geo_value in map(str.casefold, self.source.national_name):
-            return NATION
+            return states().whole
         for state, name in self.source.state_names.items():
             if geo_value == name.casefold():
                 return states().code_or_stranger(state)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.formats.cells import parse_saturday
-from chromantis_assets.formats.dialects import PLAIN, Dialect
+from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_models.core.problem import Problem
@@ -16,9 +16,7 @@ SUFFIXES = (".csv", ".parquet")
 LONGEST_HORIZON = 1000
 
 
-def read_forecast(
-    content: bytes, path: PurePath, problem: Problem, places: Places, dialect: Dialect = PLAIN
-) -> pd.DataFrame:
+def read_forecast(content: bytes, path: PurePath, problem: Problem, places: Places, dialect: Dialect) -> pd.DataFrame:
     """The file's rows without its sample paths, with our spelling for each key."""
     columns = {name: (name,) for name in COLUMNS if name != "target" or not dialect.only_target}
     table = Table(

@@ -5,11 +5,11 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
-from chromantis_assets.formats.dialects import PLAIN, Dialect
+from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.sources.batch import Batch
-from chromantis_assets.sources.declared import BUILT_IN_HUBS, FileLayout, HubSource
+from chromantis_assets.sources.declared import FileLayout, HubSource
 from chromantis_assets.sources.faults import cell_faults, file_fault, percent_fault
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
 from chromantis_assets.sources.git import FileVersion, Repository
@@ -31,9 +31,8 @@ def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
 
     new = [version for version in (*history, *latest_submissions.values()) if batch.is_new(version.identity)]
     repository.prefetch([*new, *last_versions.values()])
-    is_built_in = hub.name in BUILT_IN_HUBS
-    places = Places(batch.problem, takes_any=not (is_built_in and Places(batch.problem).are_states))
-    dialect = PLAIN if is_built_in else _checked(hub, repository, last_versions, batch, places)
+    places = Places(batch.problem, takes_any=not (hub.is_vetted and Places(batch.problem).are_states))
+    dialect = Dialect() if hub.is_vetted else _checked(hub, repository, last_versions, batch, places)
     for version, content in zip(new, repository.read(new), strict=True):
         if version.path in layouts:
             is_first, is_last = (ends[version.path] == version for ends in (first_versions, last_versions))

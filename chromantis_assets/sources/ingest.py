@@ -33,7 +33,7 @@ def check_tables(plan: IngestPlan) -> None:
     store = Store(plan.home)
 
     def check(file: TableFile) -> None:
-        file.check(Batch(store, file.source.name, plan.sources.priorities[file.source.name]))
+        file.check(Batch(store, file.source.name, plan.sources.priorities[file.source.name], dating=file.source))
 
     list(in_threads(check, plan.required_files(), SOURCES_AT_ONCE))
 
@@ -48,7 +48,8 @@ def ingest(plan: IngestPlan, clock: Clock = wall_clock) -> list[IngestSummary]:
     store = Store(home)
 
     def new_batch(name: str, partial: bool = False) -> Batch:
-        return Batch(store, name, plan.sources.priorities[name], clock, partial=partial)
+        dating = plan.sources.dating_of(name)
+        return Batch(store, name, plan.sources.priorities[name], clock, partial=partial, dating=dating)
 
     with _only_ingest(store):
         for notice in plan.notices:

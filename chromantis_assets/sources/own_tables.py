@@ -13,10 +13,8 @@ from chromantis_assets.sources.declared import FIRST_PRIORITY, OWN_REMEDY, Sourc
 from chromantis_assets.sources.faults import cell_faults
 from chromantis_assets.sources.release_tables import TableFile, last_reading
 from chromantis_assets.sources.releases import Release, read_releases
-from chromantis_assets.storage.clock import EASTERN
 from chromantis_assets.storage.home import Home
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.problem import LOCAL_HUB
 from chromantis_models.core.weeks import WEEK
 
 EARLIEST_WEEK = pd.Timestamp("1980-01-01")
@@ -28,6 +26,7 @@ class OwnTable(TableFile):
     def __init__(self, source: TableSource, home: Home, sources: Sources) -> None:
         super().__init__(source, home.path)
         self.problem, self.places = home.problem, Places(home.problem)
+        self._has_hubs = bool(sources.hubs_of(self.problem))
         self._declared = [table.name for table in sources.tables]
         self.signals = [signal for signal in self.problem.signals if signal.name in source.signals]
         self._targets = {t.name for t in self.problem.targets if not sources.hub_publishes(t)} & set(source.signals)
@@ -40,7 +39,7 @@ class OwnTable(TableFile):
     def _assumed_lags(self) -> dict[str, int]:
         assumes = self.source.assume_on_time
         if assumes is None:
-            assumes = self.is_required or self.problem.hubs == (LOCAL_HUB,)
+            assumes = self.is_required or not self._has_hubs
         return {signal.name: signal.lag for signal in self.signals if assumes and not self.source.release_day}
 
     def _context(self) -> list[object]:
@@ -53,6 +52,7 @@ class OwnTable(TableFile):
             for signal in self.source.signals:
                 lag = self._assumed_lags.get(signal)
                 batch.add_entry("assumed_lags", source=batch.source, signal=signal, lag=lag, reading=number)
+            batch.add_entry("assumed_times", source=batch.source, reading=number, **self.source.assumed_times())
         return is_news
 
     def _read(self, content: bytes, batch: Batch) -> list[Release]:
@@ -61,7 +61,7 @@ class OwnTable(TableFile):
         counts = [signal.name for signal in self.signals if signal.unit == "count"]
         releases = read_releases(content, self.source, self.places, counts)
         if self._targets:
-            self._require_sound(releases, batch.clock().astimezone(EASTERN).date())
+            self._require_sound(releases, self.source.day_of(batch.clock()))
         return releases
 
     def _require_same_name(self, batch: Batch) -> None:
@@ -87,14 +87,14 @@ class OwnTable(TableFile):
                 continue
             if (first := release.rows["target_end_date"].min()) < EARLIEST_WEEK:
                 raise UnreadableTable(f"has the week {first.date()}, and the earliest year is {EARLIEST_WEEK.year}")
-            day = release.dated.astimezone(EASTERN).date() if release.dated else today
+            day = self.source.day_of(release.dated) if release.dated else today
             for fault in cell_faults(_without_running_week(release, day), day, signal.unit == "proportion"):
                 raise UnreadableTable(f"is not sound for {signal.name}: {fault.reason}")
 
     def _kept(self, releases: list[Release], batch: Batch) -> list[Release]:
         if not self._targets:
             return releases
-        days = ((release.dated or batch.clock()).astimezone(EASTERN).date() for release in releases)
+        days = (self.source.day_of(release.dated or batch.clock()) for release in releases)
         kept = list(map(_without_running_week, releases, days))
         if any(len(after.rows) < len(before.rows) for after, before in zip(kept, releases, strict=True)):
             batch.summary.notices.append(f"{self.path} has values for a week that had not ended. They are left out.")

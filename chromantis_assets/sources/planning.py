@@ -68,7 +68,7 @@ def plan_ingest(home: Home, mirror: Path | None) -> IngestPlan:
     sources = declared_sources(home)
     home = with_locations(home, sources.locations)
     check_against_problem(sources, home)
-    hubs = [(hub, located(hub.url, home)) for hub in sources.hubs if hub.name in home.problem.hubs]
+    hubs = [(hub, located(hub.url, home)) for hub in sources.hubs_of(home.problem)]
     plan = IngestPlan(home, sources, None, hubs, [], [])
     if mirror:
         plan = _from_mirror(plan, mirror)

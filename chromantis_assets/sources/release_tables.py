@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-from chromantis_assets.formats.cells import noon, parse_day
+from chromantis_assets.formats.cells import parse_day
 from chromantis_assets.formats.places import states
 from chromantis_assets.formats.tables import Table
 from chromantis_assets.sources.batch import Batch
@@ -86,9 +86,8 @@ class TableFile:
         with reading(path, self.remedy):
             table = Table(path.read_bytes(), {"day": (declared.day,), "time": (declared.time,)}, is_parquet=False)
             days, times = table.dates("day", parse_day, required=True), table.parsed("time", _instant).astype(object)
-        return {
-            noon(day): time for day, time in zip(days, times, strict=True) if isinstance(time, datetime) and time.tzinfo
-        }
+        pairs = zip(days, times, strict=True)
+        return {self.source.released_on(day): time for day, time in pairs if isinstance(time, datetime) and time.tzinfo}
 
 
 def last_reading(batch: Batch) -> int:

@@ -3,20 +3,20 @@
 import hashlib
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
 
-from chromantis_assets.formats.cells import noon, parse_day, parse_moment, parse_saturday
+from chromantis_assets.formats.cells import parse_day, parse_moment, parse_saturday
 from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.sources.daily import whole_weeks
-from chromantis_assets.sources.declared import Daily, FileLayout, Layout
+from chromantis_assets.sources.declared import DelphiSource, FileLayout, Layout
 from chromantis_assets.sources.table_files import table_in
-from chromantis_assets.storage.clock import EASTERN
+from chromantis_assets.storage.clock import Dating
 from chromantis_models.core.weeks import mmwr_saturday
 
 KEY = ["target_end_date", "location"]
@@ -29,17 +29,18 @@ class Release:
     """One signal as one file gave it on one occasion."""
 
     signal: str
-    dated: datetime | None  # when the source says that it came out; noon Eastern if it gives only the day
+    dated: datetime | None  # when the source says that it came out
     rows: pd.DataFrame  # target_end_date, location, value; sorted
     unreadable_because: str | None = None
+    dating: Dating = field(default_factory=Dating)  # its source's
 
     @property
     def edition(self) -> str | None:
         """The source's own name for the release. These sort by time."""
         if self.dated is None:
             return None
-        local = self.dated.astimezone(EASTERN)
-        return str(local.date()) if local == noon(local.date()) else local.isoformat()
+        local = self.dated.astimezone(self.dating.zone)
+        return str(local.date()) if local == self.dating.released_on(local.date()) else local.isoformat()
 
     @cached_property
     def content_hash(self) -> str:
@@ -66,11 +67,12 @@ def releases_in(table: Table, layout: Layout, places: Places, counts: Collection
     locations = _locations(table, layout, places)
     table.keep(is_wanted := locations != OTHER_PLACE)  # their other cells may be anything
     keys = pd.DataFrame({"target_end_date": _weeks(table, layout), "location": locations[is_wanted]})
-    keys["dated"] = table.dates("release day", parse_moment, required=True) if layout.release_day else 0
+    moment = partial(parse_moment, dating=layout)
+    keys["dated"] = table.dates("release day", moment, required=True) if layout.release_day else 0
     releases = [
         release
         for signal, rows in _signals(table, layout, keys, counts)
-        for release in split_releases(signal, rows, percent=layout.percent, daily=layout.daily)
+        for release in split_releases(signal, rows, layout)
     ]
     if not releases:
         whole = " that make a whole week" if layout.daily else ""
@@ -78,17 +80,18 @@ def releases_in(table: Table, layout: Layout, places: Places, counts: Collection
     return releases
 
 
-def split_releases(signal: str, rows: pd.DataFrame, *, percent: bool, daily: Daily | None) -> list[Release]:
+def split_releases(signal: str, rows: pd.DataFrame, source: Layout | DelphiSource) -> list[Release]:
     """`rows` has target_end_date, location, value, and `dated`, which is 0 where the source gives no time."""
     rows = rows[rows["location"] != OTHER_PLACE].drop_duplicates()
-    rows = (whole_weeks(rows, daily) if daily else rows).sort_values(["dated", *KEY, "value"])
-    if percent:
+    rows = (whole_weeks(rows, source.daily) if source.daily else rows).sort_values(["dated", *KEY, "value"])
+    if source.percent:
         rows["value"] = (rows["value"] / 100).round(12)
     return [
         Release(
             signal,
             pd.Timestamp(dated).to_pydatetime() if isinstance(dated, datetime) else None,
             release[[*KEY, "value"]],
+            dating=source,
         )
         for dated, release in rows.groupby("dated", observed=True)
     ]

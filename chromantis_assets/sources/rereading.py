@@ -42,5 +42,6 @@ def withdraw_averages(batch: Batch, signals: Sequence[str], releases: Sequence[R
             for entry in batch.stored(signal):
                 if not entry["set_aside_because"] and entry["content_hash"] not in unchanged:
                     batch.add_entry("withdrawals", release=entry["release"], reason=reason)
-                    batch.summary.set_aside.append(f"{signal} of {spoken(entry['released_at'])}: {reason}")
+                    when = spoken(entry["released_at"], batch.dating.zone)
+                    batch.summary.set_aside.append(f"{signal} of {when}: {reason}")
     batch.mark_read(f"{SATURDAYS}{reading}")

@@ -10,7 +10,6 @@ from itertools import groupby
 
 import pandas as pd
 
-from chromantis_assets.formats.cells import noon
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.releases import KEY, Release
 
@@ -56,7 +55,7 @@ def add_export(batch: Batch, release: Release, exported_on: date | None) -> None
     released_at = batch.clock()
     newest_week = release.rows["target_end_date"][release.rows["value"].notna()].max()
     if exported_on and not newest_week > pd.Timestamp(exported_on):
-        claimed = min(noon(exported_on), released_at)
+        claimed = min(batch.dating.released_on(exported_on), released_at)
         if not before or claimed > before[-1]["released_at"]:
             released_at = claimed
     released_at = max([released_at, *(entry["released_at"] for entry in before)])
@@ -64,6 +63,6 @@ def add_export(batch: Batch, release: Release, exported_on: date | None) -> None
 
 
 def _seen_by_now(batch: Batch, dated: datetime) -> datetime:
-    """What is dated today and fetched in the morning did not wait for noon."""
+    """What is dated today and fetched in the morning did not wait for its source's `release_time`."""
     now = batch.clock()
     return now if now < dated < now + timedelta(days=1) else dated

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from chromantis_assets.formats.places import Places, whole_area
+from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.hubs.rounds import Calendar
-from chromantis_assets.sources.declared import is_users_hub
-from chromantis_assets.storage.clock import END_OF_TIME, eastern, spoken
+from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.core.exceptions import ChromantisError
@@ -26,7 +26,7 @@ FORECAST_REPORT_WEEKS = 28  # as far back as any correction looks
 def truth_time(archive: Archive, season: str) -> datetime:
     """The instant as of which a season's values count as final."""
     day = archive.home.problem.scoring.truth_dates.get(season)
-    return eastern(day, 23) if day else END_OF_TIME
+    return Hubs.of(archive.home).leading.closing_on(day) if day else END_OF_TIME
 
 
 @dataclass(frozen=True)
@@ -96,24 +96,25 @@ class Panels:
         return cells
 
     def _past_rounds(self, last_week: date, weeks: int) -> pa.Table:
-        deadlines, origins = self.calendar.deadlines, [last_week - back * WEEK for back in range(weeks)]
-        hubs = {s.name: s.hub if isinstance(s, Target) else self.problem.hubs[0] for s in self.problem.signals}
+        origins, known = [last_week - back * WEEK for back in range(weeks)], self.calendar.hubs
+        hubs = {s.name: known[s.hub if isinstance(s, Target) else self.problem.hubs[0]] for s in self.problem.signals}
         return pa.Table.from_pylist(
             [
-                {"signal": signal, "origin": origin, "deadline": deadlines.deadline(hub, origin + WEEK)}
+                {"signal": signal, "origin": origin, "deadline": hub.deadline(origin + WEEK)}
                 for signal, hub in hubs.items()
                 for origin in origins
             ]
         )
 
     def _populations(self, deadline: datetime) -> Array:
-        hubs = list(self.calendar.problem.hubs)
-        asked = {"deadline": deadline, "hubs": hubs, "users_hubs": list(filter(is_users_hub, hubs))}
+        hubs = self.calendar.hubs
+        reaching_back = [name for name, hub in hubs.items() if hub.populations_reach_back]
+        asked = {"deadline": deadline, "hubs": list(hubs), "reaching_back": reaching_back}
         known = dict(self.archive.db.execute(sql("populations"), asked).fetchall())
         known |= self.problem.populations
         if lacking := [location for location in self.problem.locations if location not in known]:
             raise ChromantisError(
-                f"No hub had published a population for location {lacking[0]} by {spoken(deadline)}. "
+                f"No hub had published a population for location {lacking[0]} by {hubs.leading.spoken(deadline)}. "
                 "Give it under [populations] in problem.toml, or take the location out of the problem."
             )
         return np.array([known[location] for location in self.problem.locations], np.float32)

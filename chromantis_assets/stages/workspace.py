@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from chromantis_assets.hubs.compatibility import obstacle, require_answerable
-from chromantis_assets.hubs.deadlines import Deadlines
+from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.stages.content_digests import ContentDigests
 from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.panels import Panels, TrainingPanel, truth_time
 from chromantis_assets.stages.recipes import RecipeBook
-from chromantis_assets.storage.clock import spoken
 from chromantis_assets.storage.files import digest
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
@@ -39,10 +38,11 @@ class Workspace:
 
     @classmethod
     def open(cls, home: Home) -> "Workspace":
-        """The same object for as long as the data, what is accepted of it, the problem and the deadlines stay."""
+        """The same object for as long as the data, what is accepted of it, the problem and the hubs' habits stay."""
         store = Store(home)
         data = [file.name for file in store.files("inputs_read")], store.accepted
-        return _open(home.path, digest(data, Home(home.path).problem, Deadlines.of(home)))
+        current = Home(home.path)
+        return _open(home.path, digest(data, current.problem, Hubs.of(current)))
 
     def rounds(self, key: FoldKey) -> list[Round]:
         """By deadline."""
@@ -57,8 +57,9 @@ class Workspace:
     def _fresh_rounds(self, reference_date: date) -> list[Round]:
         listed = self.calendar.require_listed(reference_date)
         if not (fresh := [found for found in listed if self.calendar.is_fresh(found)]):
+            deadline = listed[0].host.spoken(listed[0].deadline)
             raise ChromantisError(
-                f"No release was published for the round {reference_date}: by {spoken(listed[0].deadline)}, no "
+                f"No release was published for the round {reference_date}: by {deadline}, no "
                 f"target had the week of {listed[0].origin}. Wait for it and run `chromantis ingest`."
             )
         return fresh

@@ -41,6 +41,11 @@ class Override(Config):
             raise ValueError("give a `location`, a `week`, or both")
         return self
 
+    @property
+    def stated_reason(self) -> str:
+        """The reason as records and messages give it, beside those of the screen."""
+        return f"override: {self.reason}"
+
     def covers(self, signal: str, location: str, week: date | None = None) -> bool:
         """Whether it excludes that value or, without a week, that whole series."""
         return self.location in (None, location) and self.target in (None, signal) and self.week in (None, week)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 # The files that the user writes.
 SETTINGS_FILE, PROBLEM_FILE, SOURCES_FILE = "chromantis.toml", "problem.toml", "sources.toml"
-DEADLINES_FILE, OVERRIDES_FILE, TEAM_FILE = "deadlines.toml", "overrides.toml", "team.toml"
+HUBS_FILE, DEADLINES_FILE = "hubs.toml", "deadlines.toml"
+OVERRIDES_FILE, TEAM_FILE = "overrides.toml", "team.toml"
 
 _stand_ins: ContextVar[tuple[tuple[Path, Path], ...]] = ContextVar("stand_ins", default=())
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
+from chromantis_assets.storage.clock import Timetable
 from chromantis_assets.storage.files import atomic, digest
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.overrides import acceptances
@@ -37,6 +38,7 @@ TABLES = {
     "hub_documents": "hub varchar, path varchar, committed_at timestamptz, content varchar",
     "populations": "hub varchar, released_at timestamptz, location varchar, population double",
     "assumed_lags": "source varchar, signal varchar, lag integer, reading integer",
+    "assumed_times": "source varchar, reading integer, zone varchar, due_after interval, late_after interval",
     "inputs_read": "source varchar, input varchar",
 }
 REPAIR = (
@@ -115,6 +117,9 @@ class Store:
         for table, names in (("batches", batches), ("accepted", accepted)):
             listed = ", ".join(map(quoted, names))
             db.execute(f"create table stored.{table} as select unnest([{listed}]::varchar[]) as name")
+        # For the tables that were read before their times were stored.
+        usual = "select $zone as zone, $due_after as due_after, $late_after as late_after"
+        db.execute(f"create table stored.usual_times as {usual}", Timetable().assumed_times())
         for views in ("catalog", "as_of"):
             db.execute(sql(views))
         return db

@@ -10,7 +10,6 @@ import pyarrow as pa
 from chromantis_assets.formats.dialects import END_COLUMNS
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.hubs.validation.cells import BLANK, Cells, as_array, distinct_in_group
 from chromantis_assets.hubs.validation.columns import check_columns, check_types, task_id_columns
 from chromantis_assets.hubs.validation.findings import Finding, Rejected, stop_at
@@ -162,7 +161,7 @@ def populations(cells: Cells, round_: Round) -> Array:
 
 
 def _custom_checks(cells: Cells, round_: Round) -> Iterator[Finding]:
-    rules = rules_of(round_.hub)
+    rules = round_.host
     if rules.horizon_timediff:
         yield from misdated(cells, round_)
     if rules.counts_lt_popn:
@@ -173,7 +172,7 @@ def _custom_checks(cells: Cells, round_: Round) -> Iterator[Finding]:
 
 def beyond_bounds(cells: Cells, round_: Round, *, in_force: bool) -> Iterator[Finding]:
     """Quantiles above the hub's bounds: those in force in this round, or else those that came later."""
-    for bound in rules_of(round_.hub).bounds:
+    for bound in round_.host.bounds:
         if (round_.reference_date >= bound.first_round) != in_force:
             continue
         is_bounded = cells.is_in("target", [bound.target]) & cells.is_in("output_type", ["quantile"])

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.hubs.rules import rules_of
 from chromantis_assets.hubs.validation.cells import Cells
 from chromantis_assets.hubs.validation.contents import misdated
 from chromantis_assets.hubs.validation.findings import Finding
@@ -21,7 +20,7 @@ FAR_RATIO = 10
 
 
 def check_written_rules(cells: Cells, round_: Round, targets: tuple[Target, ...]) -> Iterator[Finding]:
-    rules = rules_of(round_.hub)
+    rules = round_.host
     is_fraction = cells.is_in("target", rules.whole_numbers) & (np.floor(cells.values) < cells.values)
     yield from cells.finding("whole_counts", is_fraction, "The hub's README asks for whole numbers of admissions.")
     is_share = cells.is_in("target", (target.name for target in targets if target.unit == "proportion"))

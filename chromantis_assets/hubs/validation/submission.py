@@ -1,12 +1,12 @@
 """Validating any team's file: its name, its place, its time, its contents and its metadata."""
 
 import re
-from datetime import date, datetime
+from datetime import date, datetime, time
 from pathlib import Path
 
 import numpy as np
 
-from chromantis_assets.formats.dialects import PLAIN, window_day
+from chromantis_assets.formats.dialects import window_day
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.hubs.validation.cells import read_table
 from chromantis_assets.hubs.validation.contents import beyond_bounds, check_contents
@@ -19,9 +19,7 @@ from chromantis_assets.hubs.validation.plausibility import (
     check_written_rules,
     expected_ranges,
 )
-from chromantis_assets.storage.clock import EASTERN, eastern, spoken
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.problem import LOCAL_HUB
 
 FILE_NAME = r"(\d{4}-\d\d-\d\d)-([A-Za-z0-9_]+-[A-Za-z0-9_]+)\.(\w+)"
 OUTPUT_FOLDER = "model-output"
@@ -33,7 +31,7 @@ def validate(calendar: Calendar, hub: str, path: Path, now: datetime) -> Verdict
         raise ChromantisError(f"There is no hub {hub!r}. Choose one of: {', '.join(calendar.problem.hubs)}.")
     path, verdict = path.absolute(), Verdict()
     if path.suffix in METADATA_SUFFIXES or path.parent.name == METADATA_FOLDER:
-        return Verdict(check_metadata(path, calendar.hubs[hub].document("model-metadata-schema", now)))
+        return Verdict(check_metadata(path, calendar.histories[hub].document("model-metadata-schema", now)))
     try:
         _validate_forecasts(calendar, hub, path, now, verdict)
     except Rejected as stop:
@@ -42,7 +40,7 @@ def validate(calendar: Calendar, hub: str, path: Path, now: datetime) -> Verdict
 
 
 def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime, verdict: Verdict) -> None:
-    if not calendar.has_configuration(hub):
+    if not calendar.knows_tasks_of(hub):
         raise Rejected("valid_config", f"The home holds no sound tasks.json of {hub}. Run `chromantis ingest`.")
     if not path.is_file():
         raise Rejected("file_exists", f"There is no file {path}.")
@@ -56,7 +54,7 @@ def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime,
     table = read_table(path, file_format, round_)
     cells, failures = check_contents(table, round_.as_listed, is_typed=file_format != "csv")
     verdict.failures += failures
-    if cells and round_.dialect == PLAIN:
+    if cells and round_.dialect.is_plain:
         verdict.notes += beyond_bounds(cells, round_, in_force=False)
         verdict.notes += check_written_rules(cells, round_, calendar.problem.targets)
         wrong_units, far = check_distance(cells, published_expectations(calendar, round_))
@@ -65,7 +63,7 @@ def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime,
 
 def _round(calendar: Calendar, hub: str, day: str, verdict: Verdict) -> Round:
     try:
-        reference_date = date.fromisoformat(day) - calendar.hubs[hub].dialect.round_shift
+        reference_date = date.fromisoformat(day) - calendar.histories[hub].dialect.round_shift
     except ValueError:
         raise Rejected("file_name", f"{day} is not a date.") from None
     if found := calendar.round(hub, reference_date):
@@ -98,7 +96,7 @@ def _check_surroundings(path: Path, model: str, round_: Round, verdict: Verdict)
     )
     if found := [file for file in metadata if file.exists()]:
         verdict.failures += check_metadata(found[0], round_.metadata_schema)
-    elif round_.hub != LOCAL_HUB:
+    elif round_.host.has_configuration:
         verdict.notes.append(Finding("metadata_exists", f"The hub also needs {METADATA_FOLDER}/{model}.yml."))
 
 
@@ -108,16 +106,18 @@ def _configured_window(round_: Round) -> tuple[date, date]:
 
 
 def is_open(round_: Round, now: datetime) -> bool:
-    """The hub's check passes until midnight, an hour after its stated deadline."""
-    return _configured_window(round_)[0] <= now.astimezone(EASTERN).date() <= round_.deadline.astimezone(EASTERN).date()
+    """Whether the hub's own check of the time would pass, which it does until midnight after the deadline."""
+    return _configured_window(round_)[0] <= round_.host.day_of(now) <= round_.host.day_of(round_.deadline)
 
 
 def check_window(round_: Round, now: datetime) -> list[Finding]:
     first_day, last_day = _configured_window(round_)
-    deadline, notes = spoken(round_.deadline), []
+    hub, notes = round_.host, []
+    deadline = hub.spoken(round_.deadline)
     if not is_open(round_, now):
-        notes.append(f"The window is closed: it runs from {spoken(eastern(first_day, 0))} to {deadline}.")
-    if last_day != round_.deadline.astimezone(EASTERN).date():
+        opening = hub.spoken(datetime.combine(first_day, time.min, hub.zone))
+        notes.append(f"The window is closed: it runs from {opening} to {deadline}.")
+    if last_day != round_.host.day_of(round_.deadline):
         notes.append(
             f"The hub's configuration ends the window on {last_day}, but the deadline in use is {deadline}. "
             "If the hub is right, add the round to deadlines.toml in the home."

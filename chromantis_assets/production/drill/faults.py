@@ -18,7 +18,7 @@ from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.files import write_text
 from chromantis_assets.storage.overrides import Acceptance, Override, Overrides
 from chromantis_assets.storage.paths import OVERRIDES_FILE
-from chromantis_models.core.problem import LOCAL_HUB, Target
+from chromantis_models.core.problem import Target
 from chromantis_models.core.weeks import WEEK
 
 
@@ -148,8 +148,8 @@ def _tasks_changed(stage: Stage, change: Callable[[list[dict[str, Any]]], None],
 
 def _hub_and_tasks(stage: Stage) -> tuple[str, str] | None:
     """The first hub that has a tasks.json, with the one in force."""
-    histories = Workspace.open(stage.home).calendar.hubs
-    for hub in (target.hub for target in stage.feeds if target.hub != LOCAL_HUB):
+    histories = Workspace.open(stage.home).calendar.histories
+    for hub in (target.hub for target in stage.feeds if histories[target.hub].hub.has_configuration):
         return hub, json.dumps(histories[hub].document("tasks", stage.now))
     return None
 
