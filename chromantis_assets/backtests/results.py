@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from chromantis_assets.backtests.old_methods import upgraded_method
 from chromantis_assets.hubs.export import model_id, rows_for, write_hub_file
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.scoring.scorer import Scorer
@@ -49,7 +50,9 @@ class Backtest:
     def load(cls, home: Home, key: FoldKey) -> "Backtest":
         fields = read_json(_record(home, key), "Delete it, or run that backtest again")
         forecasts = StoredForecasts(home.paths.given(fields["forecasts"]))
-        return cls(key, fields["model"], fields["method"], forecasts, home.paths.given(fields["tasks"]))
+        return cls(
+            key, fields["model"], upgraded_method(fields["method"]), forecasts, home.paths.given(fields["tasks"])
+        )
 
     @classmethod
     def all(cls, home: Home) -> list["Backtest"]:

@@ -51,9 +51,14 @@ def add_backtest_page(site: Site, workspace: Workspace, backtests: list[Backtest
     )
 
 
+def _options(backtest: Backtest) -> list[str]:
+    options = backtest.key.model_dump(exclude={"recipe", "period"}, exclude_none=True)
+    return [f"{name}={value}" for name, value in options.items()]
+
+
 def _labelled(backtests: list[Backtest], taken: set[str]) -> dict[str, Backtest]:
     """Runs of one recipe differ by their options, and versions of one file by their keys."""
-    labels = [" ".join([backtest.model, *str(backtest.key).split("~")[1:]]) for backtest in backtests]
+    labels = [" ".join([backtest.model, *_options(backtest)]) for backtest in backtests]
     uses = Counter([*labels, *taken])
     return {label if uses[label] == 1 else str(b.key): b for label, b in zip(labels, backtests, strict=True)}
 

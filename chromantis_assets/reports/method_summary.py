@@ -15,26 +15,25 @@ FOLDS = {"forward": "Forward folds", "leave_one_season_out": "Retrospective fold
 
 
 def summarize_method(method: dict[str, Any]) -> dict[str, Any]:
+    """A backtest's method for a page: a `summary` line, whether it uses `hindsight`, and the `details`."""
     return _summary(method) | {"details": "\n".join(describe_method(method)[1:])}
 
 
 def summarize_study(study: StudyResult) -> dict[str, Any]:
-    """The first note of a study that has no `method` names its folds and inputs."""
-    design, *notes = dict.fromkeys(study.notes)
-    if study.method:
-        return _summary(study.method) | {"details": "\n".join([design, *notes])}
-    is_plain = design.startswith("forward folds, as_published") and not any("Hindsight" in note for note in notes)
-    return {"summary": design, "hindsight": not is_plain, "details": "\n".join(notes)}
+    """A study's method for a page, in the form of a backtest's. Its details are the study's notes."""
+    return _summary(study.method) | {"details": "\n".join(dict.fromkeys(study.notes))}
 
 
 def _summary(method: dict[str, Any]) -> dict[str, Any]:
     members, folds = method["members"], FOLDS[method["folds"]]
     if signals := method.get("unknown_revisions"):
         return {"summary": f"{folds}; {describe_unknown_revisions(signals)}", "hindsight": True}
-    filled, cells = (sum(member[name] for member in members) for name in ("filled_cells", "newest_cells"))
-    warned = any(note.startswith("Hindsight") for member in members for note in member["notes"])
+    clauses = [folds, INPUTS[method["inputs"]]]
+    if all("newest_cells" in member for member in members):
+        filled, cells = (sum(member[name] for member in members) for name in ("filled_cells", "newest_cells"))
+        clauses.append(f"{filled / max(cells, 1):.1%} of the newest input cells filled from later releases")
+    is_real_time = (method["folds"], method["inputs"]) == ("forward", "as_published")
     return {
-        "summary": f"{folds}; {INPUTS[method['inputs']]}; "
-        f"{filled / max(cells, 1):.1%} of the newest input cells filled from later releases.",
-        "hindsight": warned or (method["folds"], method["inputs"]) != ("forward", "as_published"),
+        "summary": f"{'; '.join(clauses)}.",
+        "hindsight": not is_real_time or any(member["has_hindsight"] for member in members),
     }

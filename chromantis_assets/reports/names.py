@@ -8,6 +8,7 @@ from chromantis_models.core.problem import Problem, Signal, Target
 
 PATHOGENS = {"flu": "Flu", "covid": "COVID-19", "rsv": "RSV"}
 MEASURES = {"admissions": "hospital admissions", "ed": "share of ED visits"}
+SHORT_MEASURES = {"admissions": "admissions", "ed": "ED visits"}  # for a phone's screen
 AXES = {"admissions": "Admissions per week", "ed": "Share of ED visits"}
 UNITS = {"admissions": "admissions", "ed": "of visits"}
 TILE_MAP = """
@@ -32,9 +33,9 @@ def short_day(day: date) -> str:
     return f"{day:%b} {day.day}"
 
 
-def signal_title(signal: Signal) -> str:
-    if isinstance(signal, Target) and signal.measure in MEASURES:
-        return f"{PATHOGENS.get(signal.pathogen, signal.pathogen)} {MEASURES[signal.measure]}"
+def signal_title(signal: Signal, measures: dict[str, str] = MEASURES) -> str:
+    if isinstance(signal, Target) and signal.measure in measures:
+        return f"{PATHOGENS.get(signal.pathogen, signal.pathogen)} {measures[signal.measure]}"
     return signal.name
 
 
@@ -42,6 +43,7 @@ def describe_signal(signal: Signal) -> dict[str, Any]:
     return {
         "name": signal.name,
         "title": signal_title(signal),
+        "short_title": signal_title(signal, SHORT_MEASURES),
         "unit": signal.unit,
         "resolution": signal.resolution,
         "axis": AXES.get(signal.measure, f"Weekly {signal.unit}"),

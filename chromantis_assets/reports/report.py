@@ -49,9 +49,8 @@ def write_report(workspace: Workspace, folder: Path, reference_date: date | None
     add_revision_page(site, workspace, vintages, files)
     log.info("Report: backtests and studies")
     add_backtest_page(site, workspace, backtests)
-    site.add_page(
-        "studies", studies=[vars(study) | {"method": summarize_study(study)} for study in current_studies(workspace)]
-    )
+    studies = [vars(s) | {"method": summarize_study(s), "seasons": s.seasons} for s in current_studies(workspace)]
+    site.add_page("studies", studies=studies)
     log.info("Report: weekly brief")
     briefings = source.briefings(workspace) if source else []
     add_brief_page(site, workspace, source, briefings, files)

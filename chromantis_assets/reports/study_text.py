@@ -9,7 +9,7 @@ from chromantis_assets.studies.results import StudyResult
 
 
 def describe_study(result: StudyResult, style: str = "simple") -> str:
-    ranking = pd.DataFrame([_ranking_row(row) for row in result.ranking.to_dict("records")])
+    ranking = pd.DataFrame([_ranking_row(row, result.seasons) for row in result.ranking.to_dict("records")])
     titled = {
         "Composite relative WIS; lower is better. Mean ± SD over seeds": ranking,
         "Choices": result.choices,
@@ -21,19 +21,23 @@ def describe_study(result: StudyResult, style: str = "simple") -> str:
         if not frame.empty
     ]
     notes = list(dict.fromkeys(result.notes))
-    if signals := (result.method or {}).get("unknown_revisions"):
+    if signals := result.method.get("unknown_revisions"):
         notes.append(f"Hindsight: {describe_unknown_revisions(signals)}")
     return "\n\n".join([*blocks, "\n".join(f"- {note}" for note in notes)])
 
 
-def _ranking_row(row: dict[Any, Any]) -> dict[str, Any]:
+def _mean_and_sd(mean: float, sd: float) -> str:
+    return f"{mean:.3f}" if pd.isna(sd) else f"{mean:.3f} ± {sd:.3f}"
+
+
+def _ranking_row(row: dict[Any, Any], seasons: list[str]) -> dict[str, Any]:
     cells = {"recipe": row["recipe"], "seeds": row["seeds"]}
     if pd.isna(row["mean"]):
         return cells
-    suffixes = [name.removeprefix("mean") for name, value in row.items() if name.startswith("mean") and pd.notna(value)]
-    for suffix in suffixes if len(suffixes) > 2 else [""]:
-        spread = "" if pd.isna(row[f"sd{suffix}"]) else f" ± {row[f'sd{suffix}']:.3f}"
-        cells[suffix.strip() or "composite"] = f"{row[f'mean{suffix}']:.3f}{spread}"
+    cells["composite"] = _mean_and_sd(row["mean"], row["sd"])
+    scored = [season for season in seasons if pd.notna(row[f"mean {season}"])]
+    if len(scored) > 1:
+        cells |= {season: _mean_and_sd(row[f"mean {season}"], row[f"sd {season}"]) for season in scored}
     if pd.notna(row.get("difference")):
         cells["vs control [95%]"] = f"{row['difference']:+.3f} [{row['low']:+.3f}, {row['high']:+.3f}]"
         cells["seeds better"] = f"{row['seeds_better']:.0f}"

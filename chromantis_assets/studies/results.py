@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from chromantis_assets.backtests.old_methods import method_from_notes, upgraded_member, upgraded_method
 from chromantis_assets.stages.ensembles import Seeds, ensemble, finished_seeds
 from chromantis_assets.stages.plans import evaluation_of
 from chromantis_assets.stages.workspace import Workspace
@@ -39,7 +40,12 @@ class StudyResult:
     choices: pd.DataFrame  # A to F, and the training seasons
     diagnostics: pd.DataFrame  # pooled composites in other views, which are not ranked
     notes: list[str]
-    method: dict[str, Any] | None = None  # as a backtest's, with the members of every recipe and season
+    method: dict[str, Any]  # as a backtest's, with the members of every recipe and season
+
+    @property
+    def seasons(self) -> list[str]:
+        """The seasons that have their own `mean` and `sd` columns in the ranking."""
+        return [column.removeprefix("mean ") for column in self.ranking.columns if column.startswith("mean ")]
 
     def save(self, home: Home) -> None:
         tables = {name: getattr(self, name).to_json(orient="split", index=False) for name in TABLES}
@@ -54,7 +60,8 @@ class StudyResult:
         ranking, choices, diagnostics = (
             pd.read_json(StringIO(fields[table]), orient="split", dtype=False) for table in TABLES
         )
-        return cls(name, ranking, choices, diagnostics, fields["notes"], fields.get("method"))
+        method = upgraded_method(fields.get("method") or method_from_notes(fields["notes"]))
+        return cls(name, ranking, choices, diagnostics, fields["notes"], method)
 
     @classmethod
     def all(cls, home: Home) -> list["StudyResult"]:
@@ -166,9 +173,9 @@ class _Ranker:
         seasons: dict[str, list[str]] = {}
         for season in self.study.seasons:
             stored = ensemble(self.workspace, self.study.key(label, season), self.study.seed_range)
-            for member in stored.about["members"]:
+            for member in map(upgraded_member, stored.about["members"]):
                 self.method["members"].append(
-                    {name: member[name] for name in ("filled_cells", "newest_cells", "notes")}
+                    {name: member[name] for name in ("filled_cells", "newest_cells", "has_hindsight", "notes")}
                 )
                 seasons.setdefault(member["recipe"], []).append(
                     f"{season}: {' '.join(member['fits'][0]['training_seasons'])}"

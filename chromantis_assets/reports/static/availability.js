@@ -80,7 +80,7 @@ function showAvailability(vintages) {
     "d",
     { colorbar },
   );
-  const titles = DATA.signals.map(({ title }) => (isNarrow() ? title.replace(/hospital |share of /, "") : title));
+  const titles = DATA.signals.map((signal) => (isNarrow() ? signal.short_title : signal.title));
   const ends = { ...WEEK_AXIS, range: [addWeeks(weeks[0], -1), addWeeks(weeks.at(-1), 1)] };
   return [
     plotRows(

@@ -2,6 +2,11 @@
 "use strict";
 
 const SYMBOLS = ["circle", "diamond", "triangle-up", "triangle-down", "cross"];
+// A score's field is named by its scale's prefix, as in `log_wis`.
+const SCALES = [
+  { name: "natural", label: "Natural", prefix: "" },
+  { name: "log", label: "Log", prefix: "log_" },
+];
 const score = (value) => fixed(value, 3);
 
 // A leaderboard row's relative WIS. The natural one needs the nation's: without it, the states' mean stands in.
@@ -19,31 +24,15 @@ function starred(row, prefix) {
 // The chosen season, target and scale.
 class View {
   constructor() {
-    this.season =
-      DATA.seasons[
-        choose(
-          "season",
-          DATA.seasons.map(({ name }) => [name, name]),
-        )
-      ];
+    this.season = chooseFrom("season", DATA.seasons, ({ name }) => [name, name]);
     const scored = DATA.targets.filter(({ name }) => this.season.board.some((row) => row.target === name));
     this.targets = scored.length ? scored : DATA.targets;
-    this.target =
-      this.targets[
-        choose(
-          "target",
-          this.targets.map(({ name, title }) => [name, title]),
-        )
-      ];
-    this.prefix = ["", "log_"][
-      choose("scale", [
-        ["natural", "Natural"],
-        ["log", "Log"],
-      ])
-    ];
+    this.target = chooseSignal("target", this.targets);
+    this.prefix = chooseFrom("scale", SCALES, ({ name, label }) => [name, label]).prefix;
     this.models = this.season.models.filter(({ name }) => this.row(this.season.board, name));
   }
 
+  // The model's row for the chosen target. Only the breakdowns' rows have a `cut`.
   row(rows, model, cut) {
     return rows.find((row) => row.model === model && row.target === this.target.name && row.cut === cut);
   }
@@ -54,20 +43,21 @@ class View {
 
   // Ours are thick and the hubs' thin. The reference's scores are 1 by definition, so a dotted rule stands for it.
   trace(model, x, y, more = {}) {
-    const place = this.models
-      .filter(({ role }) => (role === "ours") === (model.role === "ours") && !["ensemble", "baseline"].includes(role))
-      .indexOf(model);
-    const look = {
-      ours: [[BLUE, RED, SKY, INK][place % 4], { width: 2.5, size: 8, symbol: SYMBOLS[place % SYMBOLS.length] }],
-      ensemble: [ORANGE, { width: 1.5, symbol: "square" }],
-      baseline: [GREY, { width: 1.2, dash: "dash", symbol: "x-open" }],
-    }[model.role] ?? [
-      [GREEN, PINK][place % 2],
-      { width: 1.2, symbol: `${SYMBOLS[(place + 1) % SYMBOLS.length]}-open` },
-    ];
-    return line(model.name, x, y, look[0], { ...look[1], ...more });
+    const [color, look] = this.look(model);
+    return line(model.name, x, y, color, { ...look, ...more });
   }
 
+  look(model) {
+    if (model.role === "ensemble") return [ORANGE, { width: 1.5, symbol: "square" }];
+    if (model.role === "baseline") return [GREY, { width: 1.2, dash: "dash", symbol: "x-open" }];
+    const place = this.models.filter(({ role }) => role === model.role).indexOf(model);
+    if (model.role === "ours") {
+      return [[BLUE, RED, SKY, INK][place % 4], { width: 2.5, size: 8, symbol: SYMBOLS[place % SYMBOLS.length] }];
+    }
+    return [[GREEN, PINK][place % 2], { width: 1.2, symbol: `${SYMBOLS[(place + 1) % SYMBOLS.length]}-open` }];
+  }
+
+  // Every model but the reference.
   get rivals() {
     const reference = this.models.some(({ role }) => role === "ensemble") ? "ensemble" : "baseline";
     return this.models.filter(({ role }) => role !== reference);
@@ -236,6 +226,7 @@ function showCalibration(view, id, nominal, observed, titles) {
   return plot(id, traces, { xaxis, yaxis, shapes: [diagonal], height: 400 });
 }
 
+// The choices that the tables and charts show, so that a change of location or round redraws only the fans.
 let drawn;
 
 start(async () => {

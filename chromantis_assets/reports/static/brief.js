@@ -3,7 +3,8 @@
 
 const PAST_SEASONS = 3,
   PAST_SEASON_HEADROOM = 2,
-  RECENT_WEEKS = 6;
+  RECENT_WEEKS = 6,
+  WEEKS_PER_YEAR = 52.18;
 let outlooks, chosen;
 
 function showNotices(id, notices, nothing) {
@@ -12,7 +13,10 @@ function showNotices(id, notices, nothing) {
       place = LOCATIONS.find((one) => one.code === code);
     const subject = [place?.name, signal?.title ?? target].filter(Boolean).join(", "),
       view = { target: signal?.name, location: code };
-    const click = (event) => (event.preventDefault(), showForecastOf(view));
+    const click = (event) => {
+      event.preventDefault();
+      showForecastOf(view);
+    };
     const link = signal || place ? element("a", { href: "#controls", click }, subject) : subject;
     return element("li", {}, element("span", { class: "tag" }, kind), link, subject ? ": " : "", text);
   };
@@ -30,10 +34,11 @@ function typedThreshold() {
   return isNumber ? Number(`${text.replaceAll(",", "")}e${isShare ? -2 : 0}`) : null;
 }
 
+// Lines of what was reported in the same weeks of earlier years.
 function pastSeasons(weeks) {
   const seasonYear = Number(chosen.round.season.slice(0, 4));
   return range(PAST_SEASONS).map((i) => {
-    const back = Math.round(52.18 * (i + 1)),
+    const back = Math.round(WEEKS_PER_YEAR * (i + 1)),
       year = seasonYear - i - 1;
     const values = weeks.map((week) => addWeeks(week, -back)).map((week) => chosen.believed(week));
     return line(`${year}-${String(year + 1).slice(2)}`, weeks, values, "#98a3af", {
@@ -153,14 +158,8 @@ byId("threshold").addEventListener("input", () => chosen && showThreshold());
 byId("download").addEventListener("click", () => chosen && downloadCsv(outlooks, chosen, typedThreshold()));
 
 start(async () => {
-  const target =
-      DATA.targets[
-        choose(
-          "target",
-          DATA.targets.map(({ name, title }) => [name, title]),
-        )
-      ],
-    place = chooseLocation();
+  const target = chooseSignal("target", DATA.targets);
+  const place = chooseLocation();
   const newestFirst = DATA.rounds.map(({ reference_date }) => [reference_date, longDay(reference_date)]).reverse();
   const step = DATA.rounds.length - 1 - choose("round", newestFirst, DATA.opens_on),
     round = DATA.rounds[step];

@@ -11,6 +11,7 @@ const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").re
 // Loaded apart from the page, whose text then need not wait for it.
 const plotly = load(document.currentScript.src.replace(/charts\.js$/, "plotly.min.js"));
 
+// Draws a chart with its legend into the element `id`, or the text `empty` if no trace has a value.
 async function plot(id, traces, { xaxis, yaxis, empty, legend = true, ...layout } = {}) {
   await plotly;
   const node = byId(id),
@@ -122,6 +123,7 @@ function valueAxis(signal) {
   return { title: signal.axis, rangemode: "tozero", tickformat, hoverformat };
 }
 
+// A trace. With a `symbol` it has markers, and with a width of 0 nothing else.
 function line(name, x, y, color, { dash, width = 2, symbol, size = 6, ...more } = {}) {
   const mode = symbol ? (width ? "lines+markers" : "markers") : "lines";
   return {
@@ -136,6 +138,7 @@ function line(name, x, y, color, { dash, width = 2, symbol, size = 6, ...more } 
   };
 }
 
+// A dotted line across the chart, at a value of the axis "x" or "y".
 const rule = (axis, at) => {
   const other = axis === "x" ? "y" : "x";
   return {

@@ -5,20 +5,8 @@ async function showFans({ season, target }) {
   const place = chooseLocation(),
     index = DATA.targets.indexOf(target),
     every = DATA.horizons.length;
-  const own =
-    season.fans[
-      choose(
-        "model",
-        season.fans.map(({ model }) => [model, model]),
-      )
-    ];
-  const included =
-    season.rounds[
-      choose(
-        "round",
-        season.rounds.map((day) => [day, longDay(day)]),
-      )
-    ];
+  const own = chooseFrom("model", season.fans, ({ model }) => [model, model]);
+  const included = chooseFrom("round", season.rounds, (day) => [day, longDay(day)]);
   const [outcome, ours] = await Promise.all([load(season.outcomes[index]), own && load(own.files[index])]);
   const fans = (source) =>
     (source?.rounds ?? [])

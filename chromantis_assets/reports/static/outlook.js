@@ -57,10 +57,12 @@ class Outlook {
     this.trend = this.findTrend();
   }
 
+  // The week's report, or null if the model was not shown it.
   believed(week) {
     return isPartial(this.target, week) || this.masked.some((cell) => cell.week === week) ? null : this.reported(week);
   }
 
+  // The chances of a rise and of a fall from the newest believed week, and their `kind` in TRENDS.
   findTrend() {
     const week = range(3)
       .map((age) => addWeeks(this.origin, -age))
@@ -75,8 +77,9 @@ class Outlook {
     // A report that is far too low makes a falling forecast look like a rise, and the other way round.
     const slope = this.bands[TREND_WEEK][MEDIAN] - this.bands[0][MEDIAN];
     const hasTurned = best >= LIKELY && (rise > fall ? -slope : slope) > margin / 2;
-    const kind =
-      best < LIKELY || hasTurned ? "steady" : `${rise > fall ? "rise" : "fall"}-${best < VERY_LIKELY ? 1 : 2}`;
+    const direction = rise > fall ? "rise" : "fall";
+    const strength = best < VERY_LIKELY ? 1 : 2;
+    const kind = best < LIKELY || hasTurned ? "steady" : `${direction}-${strength}`;
     return { kind, rise, fall, level, week, hasTurned };
   }
 

@@ -40,8 +40,11 @@ function showTiles(outlooks, chosen) {
     states
       .toSorted((a, b) => reading(a) - reading(b))
       .map((outlook) => {
-        const { place, trend } = outlook,
-          attributes = { class: `${trend.kind} ${place.tile ? "" : "unmapped"}`, style: DATA.tiles.length ? position(place) : "" };
+        const { place, trend } = outlook;
+        const attributes = {
+          class: `${trend.kind} ${place.tile ? "" : "unmapped"}`,
+          style: DATA.tiles.length ? position(place) : "",
+        };
         return locationButton(
           outlook,
           chosen,
@@ -101,9 +104,7 @@ function smallChart(outlook) {
 }
 
 function showMultiples(outlooks, chosen) {
-  const sorted = outlooks.toSorted(
-    (a, b) => b.place.national - a.place.national || a.place.name.localeCompare(b.place.name),
-  );
+  const sorted = outlooks.toSorted((a, b) => nationThenByName(a.place, b.place));
   fill(
     "multiples",
     sorted.map((outlook) =>

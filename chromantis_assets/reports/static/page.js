@@ -8,6 +8,7 @@ const LOCATIONS = JSON.parse(byId("locations").textContent);
 const SIMULATED = "simulated" in document.body.dataset;
 const NONE = "–";
 
+// An attribute that is a function becomes a listener. Null attributes and children are left out.
 function element(tag, attributes = {}, ...children) {
   const isSvg = ["svg", "path"].includes(tag);
   const node = isSvg ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
@@ -44,6 +45,7 @@ function showTable(id, columns, rows, { empty, marked = () => false } = {}) {
   fill(id, element("table", {}, element("thead", {}, head), element("tbody", {}, body)));
 }
 
+// How scores or forecasts were obtained, as a warning if they use hindsight.
 function methodNote({ summary, details, hindsight }, name) {
   const text = [name ? `${name}: ` : "", hindsight ? element("b", {}, "Uses hindsight. ") : "", summary];
   const attributes = { class: hindsight ? "warning" : null };
@@ -79,6 +81,7 @@ const [shortDay, longDay, weekday] = [{}, { year: "numeric" }, { year: "numeric"
 
 const loading = new Map();
 
+// A promise of a data file's payload. Each file is loaded once.
 function load(address) {
   if (!loading.has(address)) {
     loading.set(
@@ -115,16 +118,15 @@ function choose(id, options, usual = options[0]?.[0]) {
   return select.selectedIndex;
 }
 
+// The chosen one of `items`. `option` gives an item's [value, label].
+const chooseFrom = (id, items, option) => items[choose(id, items.map(option))];
+const chooseSignal = (id, signals) => chooseFrom(id, signals, ({ name, title }) => [name, title]);
+const nationThenByName = (a, b) => b.national - a.national || a.name.localeCompare(b.name);
+
+// The chosen location's position in LOCATIONS, which is also its position in every data file.
 function chooseLocation() {
-  const sorted = LOCATIONS.toSorted((a, b) => b.national - a.national || a.name.localeCompare(b.name));
-  return LOCATIONS.indexOf(
-    sorted[
-      choose(
-        "location",
-        sorted.map((place) => [place.code, place.name]),
-      )
-    ],
-  );
+  const sorted = LOCATIONS.toSorted(nationThenByName);
+  return LOCATIONS.indexOf(chooseFrom("location", sorted, ({ code, name }) => [code, name]));
 }
 
 let draw,
@@ -150,12 +152,14 @@ function redraw() {
   });
 }
 
+// Records choices in the address, and draws the page again.
 function change(changes) {
   for (const [name, value] of Object.entries(changes)) if (value != null) choices.set(name, value);
   history.replaceState(null, "", `#${choices}`);
   redraw();
 }
 
+// Draws the page now, and whenever a choice or the screen's width class changes.
 function start(drawPage) {
   draw = drawPage;
   addEventListener("hashchange", () => change(Object.fromEntries(new URLSearchParams(location.hash.slice(1)))));

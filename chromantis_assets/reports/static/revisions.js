@@ -187,13 +187,7 @@ function whenChanged(show, ...state) {
 }
 
 start(async () => {
-  const signal =
-    DATA.signals[
-      choose(
-        "signal",
-        DATA.signals.map(({ name, title }) => [name, title]),
-      )
-    ];
+  const signal = chooseSignal("signal", DATA.signals);
   const [vintages, errors] = await Promise.all([load(signal.vintages), signal.errors && load(signal.errors)]);
   rounds = vintages.rounds;
   const place = chooseLocation(),

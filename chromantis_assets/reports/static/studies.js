@@ -3,18 +3,15 @@
 
 const score = (value) => fixed(value, 3);
 
-function rankingColumns(ranking) {
+function rankingColumns(seasons) {
   const spread = (suffix) => (row) => {
     const [mean, sd] = [row[`mean${suffix}`], row[`sd${suffix}`]].map(score);
     return sd ? `${mean} ± ${sd}` : mean;
   };
-  const seasons = Object.keys(ranking[0])
-    .filter((name) => name.startsWith("mean "))
-    .map((name) => name.slice(4));
   return [
     ["Recipe", (row) => row.recipe],
     ["Composite", spread("")],
-    ...(seasons.length > 1 ? seasons : []).map((suffix) => [suffix.trim(), spread(suffix)]),
+    ...(seasons.length > 1 ? seasons : []).map((season) => [season, spread(` ${season}`)]),
     ["Against control", (row) => signed(row.difference, score)],
     ["95% interval", (row) => (row.low == null ? null : `${signed(row.low, score)} to ${signed(row.high, score)}`)],
     ["Seeds better", (row) => fixed(row.seeds_better)],
@@ -56,19 +53,10 @@ function showDifferences(ranking) {
 }
 
 start(async () => {
-  const {
-    ranking,
-    choices: made,
-    diagnostics,
-    method,
-  } = DATA.studies[
-    choose(
-      "study",
-      DATA.studies.map(({ name }) => [name, name]),
-    )
-  ];
+  const study = chooseFrom("study", DATA.studies, ({ name }) => [name, name]);
+  const { ranking, seasons, choices: made, diagnostics, method } = study;
   fill("method", methodNote(method));
-  showTable("ranking", rankingColumns(ranking), ranking);
+  showTable("ranking", rankingColumns(seasons), ranking);
   const headings = Object.keys(made[0] ?? {}).map((name) => [
     name[0].toUpperCase() + name.slice(1),
     (row) => row[name]?.replaceAll("; ", "\n"),
