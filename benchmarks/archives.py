@@ -21,6 +21,7 @@ FIRST_WEEK, FIRST_RELEASE = date(2022, 2, 5), date(2024, 11, 16)
 
 
 def main() -> None:
+    """Set the home up, and write the mirror unless it is there already."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("size", choices=["demo", "tenfold"])
     parser.add_argument("mirror", type=Path)

@@ -9,6 +9,7 @@ from chromantis_assets.storage.home import Home
 
 
 def main() -> None:
+    """Read the runs of the home that the first argument names."""
     longest: dict[str, float] = {}
     gaps = []
     with open_instance(Home(Path(sys.argv[1]))) as instance:

@@ -20,7 +20,7 @@ COMMAND = ("-m", "chromantis_assets")
 
 
 def timed(home: Path, *arguments: object) -> str:
-    """Seconds and peak memory. This process stays small, because a child's peak starts from its parent's."""
+    """A command's seconds and peak memory. This process stays small, as a child's peak starts from its parent's."""
     command, environment = [sys.executable, *map(str, arguments)], os.environ | {"CHROMANTIS_HOME": str(home)}
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
@@ -35,6 +35,7 @@ def timed(home: Path, *arguments: object) -> str:
 
 
 def commands(home: Path, mirror: Path) -> Iterator[tuple[str, tuple[object, ...]]]:
+    """Each timed command's label and arguments, in an order in which each finds what it needs."""
     out, recipe, study = home / "out", home / "short.toml", home / "views.toml"
     home.mkdir(exist_ok=True)
     recipe.write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in SHORT.items()))
@@ -57,17 +58,20 @@ def commands(home: Path, mirror: Path) -> Iterator[tuple[str, tuple[object, ...]
 
 
 def helper(module: str, *arguments: object) -> str:
+    """The output of another benchmark module, run in a process of its own so that this one stays small."""
     command = [sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def print_table(first: str, columns: dict[str, dict[str, str]]) -> None:
+    """Print columns of timings, each by its row's label, as Markdown under the first heading."""
     labels = dict.fromkeys(label for column in columns.values() for label in column)
     rows = [[label, *(column.get(label) for column in columns.values())] for label in labels]
     print(tabulate(rows, [first, *columns], "github"), end="\n\n", flush=True)
 
 
 def compare_archives(folder: Path, real: Path, archives: list[str]) -> None:
+    """Print the time of each command and asset on each archive, with training cut short."""
     by_command, by_asset = {}, {}
     for archive in archives:
         home, mirror = folder / archive, real if archive == "real" else folder / f"{archive}-mirror"
@@ -80,6 +84,7 @@ def compare_archives(folder: Path, real: Path, archives: list[str]) -> None:
 
 
 def with_full_training(folder: Path, real: Path) -> None:
+    """Print the times of the commands as a user first meets them, with the default recipe's whole training."""
     home, counties = folder / "full", folder / "counties"
     timed(home, *COMMAND, "ingest", "--mirror", real)
     brief = home / "brief.toml"
@@ -102,6 +107,7 @@ def with_full_training(folder: Path, real: Path) -> None:
 
 
 def main() -> None:
+    """Print the hardware, and then the tables that `--only` asks for."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mirror", type=Path, help="of the real archives")
     parser.add_argument("--only", nargs="+", choices=[*ARCHIVES, "full"], default=[*ARCHIVES, "full"])

@@ -17,6 +17,7 @@ COUNTS = (100, 1000)
 
 
 def seconds_of_calls(counties: int, recipe: dict[str, Any]) -> dict[str, float]:
+    """The seconds that each call of a notebook session takes, by the method's name."""
     seconds: dict[str, float] = {}
 
     def timed(call: Callable[..., T], *arguments: Any, **options: Any) -> T:

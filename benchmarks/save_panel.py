@@ -11,6 +11,7 @@ from chromantis_assets.storage.home import Home
 
 
 def main() -> None:
+    """Ingest the mirror into a temporary home, and save the panel as of the season's first deadline."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mirror", type=Path)
     parser.add_argument("panel", type=Path)

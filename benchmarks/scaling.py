@@ -39,12 +39,13 @@ def _measured(work: Callable[..., Any], *arguments: Any) -> tuple[float, float, 
 
 
 def alone(work: Callable[..., Any], *arguments: Any) -> tuple[float, float, Any]:
-    """Seconds, peak gigabytes and the result, in a fresh process."""
+    """The seconds, peak gigabytes and result of some work, run in a fresh process."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measured, work, *arguments).result()
 
 
 def write_forecasts(folder: Path) -> None:
+    """Write ten million made-up quantile rows and their observations, for both scorers to read."""
     duckdb.execute("set enable_progress_bar = false")
     tasks = (
         """(select 'target ' || t as target from range(6) r(t)), (select l::varchar as location from range(53) r(l))"""
@@ -66,6 +67,7 @@ def write_forecasts(folder: Path) -> None:
 
 
 def score_with_sql(folder: Path) -> float:
+    """The mean WIS of those rows, by the query that the platform scores with."""
     db = duckdb.connect()
     db.execute("set enable_progress_bar = false")
     db.execute(f"create view candidates as from {quoted(folder / 'rows.parquet')}")
@@ -75,7 +77,7 @@ def score_with_sql(folder: Path) -> float:
 
 
 def score_with_pandas(folder: Path) -> float:
-    """Vectorised, and with only the two scores and two coverages: less than the query works out."""
+    """The mean WIS by vectorised pandas, which works out less than the query: two scores and two coverages."""
     rows, truth = (
         pd.read_parquet(folder / name, "pyarrow", to_pandas_kwargs={"date_as_object": False})
         for name in ("rows.parquet", "truth.parquet")
@@ -92,6 +94,7 @@ def score_with_pandas(folder: Path) -> float:
 
 
 def fit_and_forecast(locations: int) -> float:
+    """The seconds to fit two seeds of a short recipe on simulated locations, and to forecast one round."""
     from chromantis_models.core.recipe import Recipe
     from chromantis_models.examples.folds import Fold
     from chromantis_models.families.forecaster import Forecaster
@@ -108,11 +111,13 @@ def fit_and_forecast(locations: int) -> float:
 
 
 def write_releases(folder: Path, releases: int) -> None:
+    """Write a simulated mirror with that many weekly releases."""
     world = SimulatedWorld(PROBLEM, FIRST_WEEK, LAST_WEEK, 0)
     write_mirror(folder / "mirror", world, world.weeks[-releases:], [LAST_WEEK + WEEK])
 
 
 def ingest_and_query(folder: Path) -> float:
+    """The seconds to ingest that mirror and to build one training panel from it."""
     start = time.perf_counter()
     home = simulated_home(folder / "home", PROBLEM)
     ingest(plan_ingest(home, folder / "mirror"))
@@ -121,11 +126,13 @@ def ingest_and_query(folder: Path) -> float:
 
 
 def compare(label: str, small: tuple[float, float, float], large: tuple[float, float, float]) -> None:
+    """Print the time and memory of a large run as multiples of a small one's. Both are results of `alone`."""
     _, memory, seconds = np.divide(large, small)
     print(f"{label}: {seconds:.1f} times the time ({large[2]:.1f} s), {memory:.1f} the memory ({large[1]:.2f} GB)")
 
 
 def main() -> None:
+    """Print the three comparisons: scoring, more locations and more releases."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         alone(write_forecasts, folder)

@@ -34,6 +34,7 @@ DEVICE = best_device()
 
 
 def job_of(panel: Panel, name: str, seeds: Sequence[int], **changes: Any) -> Job:
+    """A built-in recipe's training job on the panel, without covariates."""
     recipe = built_in_recipe(name, covariates=[], **changes)
     return prepare(
         recipe, Fold.of(panel.narrowed_to(recipe.narrow(panel.problem), recipe.history_weeks), recipe), seeds
@@ -41,11 +42,13 @@ def job_of(panel: Panel, name: str, seeds: Sequence[int], **changes: Any) -> Job
 
 
 def wait_for_device() -> None:
+    """Wait for a GPU's queued work, so that a clock reads what was done and not what was asked for."""
     if DEVICE.type == "cuda":
         torch.cuda.synchronize()
 
 
 def steps_per_second(step: Callable[[], object], together: Barrier) -> float:
+    """The rate of a step after a warm-up. Workers start at the barrier together, so that they compete throughout."""
     for _ in range(WARM_UP_STEPS):
         step()
     wait_for_device()
@@ -78,7 +81,7 @@ def eager_process(job: Job, threads: int, together: Barrier) -> float:
 
 
 def eager_rate(job: Job) -> tuple[float, int]:
-    """With the number of concurrent processes that serves it best."""
+    """The eager loop's best total of steps a second, with the number of concurrent processes that gave it."""
     cores, context = os.cpu_count() or 1, multiprocessing.get_context("spawn")
     rates = []
     for count in (1, 4, 8) if DEVICE.type == "cuda" else sorted({1, cores}):
@@ -117,11 +120,12 @@ def whole_fits(panel: Panel, name: str, seeds: int) -> tuple[float, float]:
 
 
 def with_seeds(job: Job, seeds: int) -> Job:
-    """They share one seed's corrections, which changes nothing in the cost of a step."""
+    """The job with more seeds. They share one seed's corrections, which changes nothing in the cost of a step."""
     return replace(job, seeds=range(seeds), corrections=[job.corrections[0]] * seeds)
 
 
 def measure(panel: Panel, name: str, seeds: int, whole_seeds: int) -> None:
+    """Print one recipe's throughput against the eager loop: alone, in a study, and as whole fits."""
     job = job_of(panel, name, [0])
     plain = replace(job, recipe=job.recipe.model_copy(update=BASELINE))
     (eager, processes), stacked = eager_rate(plain), stacked_rate([with_seeds(job, seeds)])
@@ -144,6 +148,7 @@ def measure(panel: Panel, name: str, seeds: int, whole_seeds: int) -> None:
 
 
 def main() -> None:
+    """Print the hardware, and then each recipe's figures."""
     on_gpu = DEVICE.type == "cuda"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("panel", type=Path, help="written by benchmarks.save_panel")

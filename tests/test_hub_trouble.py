@@ -18,8 +18,8 @@ from chromantis_assets.production.reproduction import reproduce
 from chromantis_assets.production.roster import StaleData
 from chromantis_assets.production.submissions import Submission
 from chromantis_assets.production.weekly import publish
-from chromantis_assets.reports.attention import notices
 from chromantis_assets.reports.briefings import production_briefing
+from chromantis_assets.reports.notices import notices
 from chromantis_assets.reports.submission_text import describe_record
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.stages.workspace import Workspace

@@ -29,6 +29,7 @@ Inputs = dict[tuple[str, date], tuple[list[MaskedCell], Array]]  # by target and
 
 
 def backtest_briefings(workspace: Workspace, backtest: Backtest) -> list[Briefing]:
+    """A briefing for each of the backtest's rounds, oldest first, with the masks and corrections worked out again."""
     inputs: Inputs = {}
     with suppress(ChromantisError):  # its recipe is gone or no longer fits the problem: the forecasts still stand
         inputs = _inputs(workspace, backtest)
@@ -48,7 +49,7 @@ def backtest_briefings(workspace: Workspace, backtest: Backtest) -> list[Briefin
 
 
 def _inputs(workspace: Workspace, backtest: Backtest) -> Inputs:
-    """From the first seed of one member, preferably one that forecasts from corrected reports."""
+    """The masks and corrections of one member's first seed, preferably one that forecasts from corrected reports."""
     inputs: Inputs = {}
     members = {member["recipe"]: member for member in backtest.method["members"]}
     plans = [plan for plan in FoldPlan.of_members(workspace, backtest.key) if plan.key.recipe in members]

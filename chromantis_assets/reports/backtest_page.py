@@ -27,7 +27,7 @@ SHARED_TYPES = {"reference_date": "datetime64[us]", "in_50": "float64", "in_95":
 
 
 def season_backtests(workspace: Workspace) -> list[Backtest]:
-    """The default recipe's first, then the newest."""
+    """The home's backtests of whole seasons: the default recipe's first, then the newest."""
     home = workspace.home
 
     def rank(backtest: Backtest) -> tuple[bool, float]:
@@ -38,6 +38,7 @@ def season_backtests(workspace: Workspace) -> list[Backtest]:
 
 
 def add_backtest_page(site: Site, workspace: Workspace, backtests: list[Backtest]) -> None:
+    """Add the page that compares the backtests with the hubs' models, for each season that has a reference."""
     seasons = [
         _season(site, workspace, season, [backtest for backtest in backtests if backtest.key.season == season])
         for season in reversed(workspace.calendar.seasons)
@@ -57,7 +58,7 @@ def _options(backtest: Backtest) -> list[str]:
 
 
 def _labelled(backtests: list[Backtest], taken: set[str]) -> dict[str, Backtest]:
-    """Runs of one recipe differ by their options, and versions of one file by their keys."""
+    """The backtests by distinct labels. Runs of one recipe differ by options, and versions of one file by keys."""
     labels = [" ".join([backtest.model, *_options(backtest)]) for backtest in backtests]
     uses = Counter([*labels, *taken])
     return {label if uses[label] == 1 else str(b.key): b for label, b in zip(labels, backtests, strict=True)}

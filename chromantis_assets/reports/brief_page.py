@@ -8,9 +8,9 @@ import numpy as np
 
 from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.production.submissions import Submission
-from chromantis_assets.reports.attention import largest_changes, notices
 from chromantis_assets.reports.briefings import Briefing, production_briefing
 from chromantis_assets.reports.names import describe_signal, map_tiles
+from chromantis_assets.reports.notices import largest_changes, notices
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.tracks import backtest_track, bands, can_be_shown, ensemble_bands
 from chromantis_assets.stages.workspace import Workspace
@@ -29,7 +29,10 @@ class BriefSource:
 
     @classmethod
     def choose(cls, workspace: Workspace, backtests: list[Backtest], wanted: date | None) -> "BriefSource | None":
-        """`backtests` are in order of preference."""
+        """The source of the `wanted` round, or else of the newest one; None if the home has no forecast.
+
+        Production's forecasts come before any backtest's, and `backtests` are in order of preference.
+        """
         sources = [cls(day) for day in reversed(_production_rounds(workspace))]
         if sources and not wanted:
             return sources[0]
@@ -48,7 +51,7 @@ class BriefSource:
         return found
 
     def briefings(self, workspace: Workspace) -> list[Briefing]:
-        """Of the round's season, oldest first."""
+        """The briefings of the round's season, oldest first."""
         if self.backtest:
             from chromantis_assets.reports.backtest_briefings import backtest_briefings
 
@@ -67,7 +70,7 @@ def _production_rounds(workspace: Workspace) -> list[date]:
 def add_brief_page(
     site: Site, workspace: Workspace, source: BriefSource | None, briefings: list[Briefing], files: dict[str, str]
 ) -> None:
-    """`files` has each signal's vintages."""
+    """Add the weekly brief, which is the first page. `files` has the address of each signal's vintages."""
     if source is None:
         site.add_page("index", brief=None)
         return

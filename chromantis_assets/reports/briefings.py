@@ -35,6 +35,8 @@ class Notice:
 
 @dataclass(frozen=True, eq=False)
 class Briefing:
+    """All that the brief shows of one round: its forecast, how it was made, and the state of its data."""
+
     forecast: Forecast
     method: dict[str, Any]  # `summary`, `hindsight` and `details`
     corrected: Array  # (target, location, age); NaN where nothing is corrected
@@ -45,11 +47,12 @@ class Briefing:
 
 
 def no_corrections(problem: Problem) -> Array:
+    """A briefing's `corrected` array, with no cell corrected."""
     return np.full((len(problem.targets), len(problem.locations), CORRECTED_AGES), np.nan)
 
 
 def production_briefing(workspace: Workspace, reference_date: date) -> Briefing:
-    """Each hub's targets come from the submission that stands for that hub."""
+    """The briefing of a production round. Each hub's targets come from the submission that stands for that hub."""
     problem, by_hub = workspace.problem, Submission.by_hub(workspace.home, reference_date)
     standing = {target: by_hub[target.hub] for target in problem.targets if target.hub in by_hub}
     rows = {submission: submission.rows() for submission in set(by_hub.values())}

@@ -30,13 +30,17 @@ def default_generator(workspace: Workspace) -> Recipe:
 
 
 def newest_panel(workspace: Workspace, recipe: Recipe) -> Panel:
+    """The targets' training panel from every release so far, with the recipe's length of history."""
     problem = workspace.problem.model_copy(update={"auxiliary": ()})
     weeks = (workspace.archive.newest_week(target.name, END_OF_TIME) for target in problem.targets)
     return workspace.training(problem, recipe.history_weeks, END_OF_TIME, max(filter(None, weeks))).panel
 
 
 def compare_errors(panel: Panel, recipe: Recipe) -> dict[str, dict[str, dict[str, Any]]]:
-    """By signal, then by each season that has real errors. An error is report / final − 1, both with a floor."""
+    """Real and artificial errors by signal, and then by each season that has real ones.
+
+    An error is report / final − 1, both with a floor.
+    """
     real = reporting_errors(panel, recipe.error_maturity_weeks)[..., :AGES]
     compared: dict[str, dict[str, dict[str, Any]]] = {signal.name: {} for signal in panel.problem.signals}
     has_errors = ~np.isnan(real).all(axis=(1, 2, 3))
@@ -70,7 +74,7 @@ def _draw_from_earlier_seasons(panel: Panel, recipe: Recipe, season: str, origin
 
 
 def _summary(errors: Array, panel: Panel) -> dict[str, Any]:
-    """Of (draw, origin, location, age): the states' spread by age, and each location's newest weeks."""
+    """The states' spread by age, and each location's newest weeks, from errors (draw, origin, location, age)."""
     by_age = np.moveaxis(errors[:, :, np.array(panel.problem.locations) != panel.problem.scored_apart], -1, 0)
     known = [values[~np.isnan(values)] for values in by_age]
     return {

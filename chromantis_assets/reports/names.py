@@ -30,16 +30,19 @@ TILES = [
 
 
 def short_day(day: date) -> str:
+    """A day without its year, such as "Jan 5"."""
     return f"{day:%b} {day.day}"
 
 
 def signal_title(signal: Signal, measures: dict[str, str] = MEASURES) -> str:
+    """A signal's name for readers, such as "Flu hospital admissions". One of another measure keeps its own name."""
     if isinstance(signal, Target) and signal.measure in measures:
         return f"{PATHOGENS.get(signal.pathogen, signal.pathogen)} {measures[signal.measure]}"
     return signal.name
 
 
 def describe_signal(signal: Signal) -> dict[str, Any]:
+    """What the page scripts need to label a signal and to format its values."""
     return {
         "name": signal.name,
         "title": signal_title(signal),
@@ -53,11 +56,12 @@ def describe_signal(signal: Signal) -> dict[str, Any]:
 
 
 def map_tiles(problem: Problem) -> list[tuple[str, int, int]]:
+    """The abbreviation, row and column of each tile of the US map; none if the locations are not states."""
     return TILES if Places(problem).are_states else []
 
 
 def describe_locations(problem: Problem) -> list[dict[str, Any]]:
-    """In the problem's order. `tile` is the abbreviation, row and column of those that the map has."""
+    """The locations for the page scripts, in the problem's order. Those on the map have their `tile`."""
     tiles = {states().code(tile[0]): tile for tile in map_tiles(problem)}
     return [
         {

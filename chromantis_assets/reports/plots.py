@@ -1,4 +1,4 @@
-"""Static plots."""
+"""Matplotlib figures, for Dagster's metadata, the command line and notebooks."""
 
 import base64
 import io
@@ -88,6 +88,7 @@ def _finished(figure: Figure, title: str) -> Figure:
 
 
 def loss_plot(losses: Sequence[Sequence[float]]) -> Figure:
+    """Training loss by epoch, with a line for each curve."""
     figure = Figure(figsize=(4.5, 2.6), layout="constrained")
     axes = figure.add_subplot(xlabel="epoch", ylabel="training loss")
     for curve in losses:
@@ -97,10 +98,12 @@ def loss_plot(losses: Sequence[Sequence[float]]) -> Figure:
 
 
 def png(figure: Figure, dpi: int = 100) -> bytes:
+    """A figure as the bytes of a PNG file."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi)
     return buffer.getvalue()
 
 
 def markdown_image(figure: Figure, description: str) -> str:
+    """A figure as Markdown that holds the image itself, for Dagster's metadata."""
     return f"![{description}](data:image/png;base64,{base64.b64encode(png(figure, 70)).decode()})"

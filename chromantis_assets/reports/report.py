@@ -29,12 +29,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Report:
+    """A written report: its first page, and the data from which `key_plots` draws."""
+
     first_page: Path
     briefing: Briefing | None  # of the round that it opens on
     vintages: dict[str, Vintages]
 
 
 def write_report(workspace: Workspace, folder: Path, reference_date: date | None = None) -> Report:
+    """Write every page into a folder. The brief opens on `reference_date`, or else on the newest round."""
     check_replaceable(folder)
     home, backtests = workspace.home, season_backtests(workspace)
     source = BriefSource.choose(workspace, backtests, reference_date)
@@ -60,7 +63,9 @@ def write_report(workspace: Workspace, folder: Path, reference_date: date | None
 
 
 def key_plots(workspace: Workspace, report: Report) -> Iterator[tuple[str, Figure]]:
-    problem, simulated = workspace.problem, " (simulated)" * workspace.home.settings.simulated
+    """Named figures that sum a report up: the round's forecast and the targets' revisions, where it has them."""
+    problem = workspace.problem
+    simulated = " (simulated)" if workspace.home.settings.simulated else ""
     if report.briefing:
         forecast = report.briefing.forecast
         truth = pd.read_parquet(truth_file(workspace.archive, season_of(forecast.reference_date)))

@@ -14,7 +14,7 @@ from chromantis_models.core.problem import Target
 
 
 def add_revision_page(site: Site, workspace: Workspace, vintages: dict[str, Vintages], files: dict[str, str]) -> None:
-    """`files` has each signal's vintages, which the brief reads too."""
+    """Add the revision explorer. `files` has the address of each signal's vintages, which the brief reads too."""
     recipe, errors, no_errors = default_generator(workspace), {}, ""
     if any(isinstance(own.signal, Target) for own in vintages.values()):
         try:

@@ -26,11 +26,13 @@ PAIRWISE = {
 
 
 def table(frame: pd.DataFrame, columns: dict[str, str], digits: str = ".4f", style: str = "simple") -> str:
+    """Some of a frame's columns as a text table. `columns` maps each to its heading; a dash stands for no value."""
     rows = frame[list(columns)].astype(object).where(frame[list(columns)].notna(), None).to_numpy().tolist()
     return tabulate(rows, list(columns.values()), style, floatfmt=digits, missingval="-")
 
 
 def describe_scores(scores: Scores) -> str:
+    """What `score` and `backtest` print: each model's tables, and then the pairwise ranking."""
     blocks = []
     for model, own in scores.targets.groupby("model"):
         blocks.append(f"{model}: WIS relative to the {scores.reference}, on matched tasks\n{table(own, RELATIVE)}")
@@ -49,11 +51,14 @@ def describe_scores(scores: Scores) -> str:
 
 def _composites(composites: pd.DataFrame) -> Iterator[str]:
     for row in composites.to_dict("records"):
-        incomplete = f"incomplete ({row['missing']} of {row['tasks']} tasks missing)"
-        yield f"composite {row['season']}: {incomplete if pd.isna(row['composite']) else f'''{row['composite']:.4f}'''}"
+        if pd.isna(row["composite"]):
+            yield f"composite {row['season']}: incomplete ({row['missing']} of {row['tasks']} tasks missing)"
+        else:
+            yield f"composite {row['season']}: {row['composite']:.4f}"
 
 
 def describe_unknown_revisions(signals: list[str]) -> str:
+    """The warning for signals whose earlier releases are not stored, as a clause that starts in lower case."""
     return (
         f"revisions are unknown for {', '.join(signals)}. Rounds without a stored release saw the newest values, "
         "so the scores may be better than they would have been in real time."
@@ -95,7 +100,7 @@ def describe_method(method: dict[str, Any]) -> list[str]:
 
 
 def describe_correction(skill: list[dict[str, Any]], style: str = "simple") -> str:
-    """The mean absolute log error of real reports, as published and as corrected out of fold."""
+    """A table of the mean absolute log error of real reports, as published and as corrected out of fold."""
     if not skill:
         return "No real report could be corrected: without pairs, the correction is the identity."
     frame = pd.DataFrame(skill).assign(reduction=lambda rows: 1 - rows["corrected_error"] / rows["raw_error"])

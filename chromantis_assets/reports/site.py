@@ -25,12 +25,15 @@ DECIMALS = 6
 
 
 def check_replaceable(folder: Path) -> None:
+    """Refuse a folder in which the report would overwrite a file that Chromantis did not write."""
     for page in (folder / f"{name}.html" for name in PAGES):
         if page.exists() and (page.is_dir() or SIGNATURE.encode() not in page.read_bytes()):
             raise ChromantisError(f"{page} is not part of a Chromantis report. Move it, or choose another --out.")
 
 
 class Site:
+    """The pages and data files of a report, held until `write`. Every template sees the `shared` values."""
+
     def __init__(self, **shared: object) -> None:
         self._templates = jinja2.Environment(
             loader=jinja2.PackageLoader(__package__),
@@ -45,6 +48,7 @@ class Site:
         self._data: dict[str, str] = {}
 
     def add_page(self, name: str, **context: object) -> None:
+        """Render the template of that name as one of the site's pages."""
         self._pages[f"{name}.html"] = self._templates.get_template(f"{name}.html").render(context, page=name)
 
     def add_data(self, payload: dict[str, Any]) -> str:
@@ -58,7 +62,7 @@ class Site:
         return f"{FILES}/{name}"
 
     def write(self, folder: Path) -> Path:
-        """Returns the first page."""
+        """Write the site into a folder, remove an earlier report's data files, and return the first page's path."""
         libraries = [*files(__package__).joinpath("static").iterdir(), files("plotly") / "package_data/plotly.min.js"]
         for name, text in ({file.name: file.read_text(encoding="utf-8") for file in libraries} | self._data).items():
             write_text(folder / FILES / name, text)

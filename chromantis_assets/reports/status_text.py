@@ -24,6 +24,7 @@ SET_ASIDE_SHOWN = 10
 
 
 def describe_data(home: Home, now: datetime) -> Iterator[str]:
+    """The part of `status` on data: how fresh each signal is, and what the ingest set aside."""
     archive, hub = Archive(home), Hubs.of(home).leading
     last_ended = saturday_of(hub.day_of(now)) - WEEK
     found = {signal: facts for signal, *facts in archive.db.execute(sql("signal_status")).fetchall()}
@@ -58,13 +59,13 @@ def _describe_set_aside(archive: Archive, hub: Hub) -> Iterator[str]:
 
 
 def describe_fits(home: Home) -> Iterator[str]:
+    """The part of `status` on research: the stored fits by cutoff, and the names of backtests and studies."""
     folders, by_cutoff, outdated = list(home.paths.fits.glob("[!.]*")), Counter[str](), 0
     for folder in folders:
         with suppress(OSError, ValueError):  # --verify names it
             facts = json.loads((folder / "fit.json").read_bytes())["provenance"]
-            by_cutoff[
-                f"as of {facts['cutoff'][:10]}" if facts["cutoff"] else f"without {facts['held_out_season']}"
-            ] += 1
+            learned = f"as of {facts['cutoff'][:10]}" if facts["cutoff"] else f"without {facts['held_out_season']}"
+            by_cutoff[learned] += 1
             outdated += facts["method_hash"] != method_digest()
     size = sum(file.stat().st_size for file in home.paths.models.glob("*/[!.]*/*"))
     yield f"Fits: {len(folders)}, in {size / 1e6:,.0f} MB with their stages" if folders else "Fits: none"
@@ -80,19 +81,22 @@ def describe_fits(home: Home) -> Iterator[str]:
 
 
 def describe_production(home: Home) -> Iterator[str]:
+    """The part of `status` on production: the current release and the newest forecast."""
     releases = Releases(home)
     if releases.current:
         release = releases[releases.current]
         cutoff = Hubs.of(home).leading.spoken(release.cutoff)
         yield f"Current release: {release.name}, learned up to {cutoff}\n  {release.model.describe()}"
     else:
-        yield f"Current release: none is promoted{f', of {len(releases.names)} stored' * bool(releases.names)}"
+        stored = f", of {len(releases.names)} stored" if releases.names else ""
+        yield f"Current release: none is promoted{stored}"
     if days := submitted_rounds(home):
         record = Submission.of(home, days[-1]).record
         yield f"Newest forecast: round {days[-1]}, from {record.release or 'the baseline, as a fallback'}"
 
 
 def describe_checks(checks: list[Checked]) -> str:
+    """The result of `status --verify`: a table of what was checked, and then each fault."""
     rows = [[check.what, check.by_hash, check.by_format, len(check.faults)] for check in checks]
     table = tabulate(rows, ["verified", "by hash", "by format", "faults"])
     return "\n".join([table, *(fault for check in checks for fault in check.faults)])

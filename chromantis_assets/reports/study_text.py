@@ -9,6 +9,7 @@ from chromantis_assets.studies.results import StudyResult
 
 
 def describe_study(result: StudyResult, style: str = "simple") -> str:
+    """A study's ranking, choices, diagnostics and notes. `style` is one of tabulate's table formats."""
     ranking = pd.DataFrame([_ranking_row(row, result.seasons) for row in result.ranking.to_dict("records")])
     titled = {
         "Composite relative WIS; lower is better. Mean ± SD over seeds": ranking,

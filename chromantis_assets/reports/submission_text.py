@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from tabulate import tabulate
@@ -26,16 +27,22 @@ UNKNOWN_REVISIONS = (
 )
 
 
+def _cell(value: Any) -> Any:
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, float):
+        return f"{value:.0f}" if value >= 1000 else f"{value:.3f}"
+    return value
+
+
 def plain_table(rows: pd.DataFrame, style: str = "simple") -> str:
-    cells = rows.map(
-        lambda cell: (
-            "–" if pd.isna(cell) else f"{cell:.{0 if cell >= 1000 else 3}f}" if isinstance(cell, float) else cell
-        )
-    )
+    """A whole frame as a text table, with floats to three decimals below 1,000 and to none above."""
+    cells = rows.map(_cell)
     return tabulate(cells.to_numpy().tolist(), list(rows.columns), tablefmt=style, disable_numparse=True)
 
 
 def describe_record(record: Record, home: Home) -> list[str]:
+    """The lines that tell how a round's files were made, and what was stale, masked or left out."""
     problem = home.problem
     lines = [
         f"FALLBACK to the baseline: {record.fallback_because}" if record.is_fallback else f"Release: {record.release}"
@@ -71,6 +78,7 @@ def _describe_masks(record: Record, problem: Problem) -> Iterator[str]:
 
 
 def describe_releases(home: Home, style: str = "simple") -> str:
+    """A table of the stored releases, which says which one is current."""
     releases = Releases(home)
     roles = dict.fromkeys(releases.promoted, "earlier") | {releases.current: "current"}
     rows = [

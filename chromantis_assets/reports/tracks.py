@@ -23,7 +23,7 @@ BAND_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 
 def can_be_shown(backtest: Backtest, problem: Problem) -> bool:
-    """Not if its files are damaged, or were written by another version or for other horizons or levels."""
+    """Whether a backtest's forecasts can be read, and have the problem's horizons and quantile levels."""
     try:
         stored = backtest.forecasts.problem
     except (OSError, ValueError, SafetensorError, ChromantisError):
@@ -32,7 +32,7 @@ def can_be_shown(backtest: Backtest, problem: Problem) -> bool:
 
 
 def aligned(values: Array, stored: Problem, problem: Problem) -> Array:
-    """(target, location, ...) in the order of `problem`, which may have changed since the values were stored."""
+    """Stored values (target, location, ...) in the order of `problem`, with NaN for what it has gained since."""
     padded = np.pad(values.astype(float), [(0, 1)] * 2 + [(0, 0)] * (values.ndim - 2), constant_values=np.nan)
     names = [target.name for target in stored.targets]
     targets = [names.index(target.name) if target.name in names else -1 for target in problem.targets]
@@ -41,7 +41,7 @@ def aligned(values: Array, stored: Problem, problem: Problem) -> Array:
 
 
 def as_submitted(problem: Problem, parts: Iterable[tuple[Round, Forecast]]) -> Forecast:
-    """One round, with each target taken from the forecast that went to its hub, and rounded as it was there."""
+    """One round's forecast, with each target taken from the part that went to its hub, and rounded as it was there."""
     shape = (len(problem.targets), len(problem.locations), len(problem.horizons), len(problem.quantile_levels))
     quantiles = np.full(shape, np.nan)
     for found, forecast in parts:
@@ -63,7 +63,7 @@ def backtest_track(workspace: Workspace, backtest: Backtest) -> list[Forecast]:
 
 
 def quantiles_of(rows: pd.DataFrame, problem: Problem) -> Array:
-    """(target, location, horizon, level) from one round's hubverse rows."""
+    """One round's hubverse rows as quantiles (target, location, horizon, level). An incomplete series is all NaN."""
     rows = rows[rows["output_type"] == "quantile"]
     rows = rows.assign(level=pd.to_numeric(rows["output_type_id"]).round(6), horizon=rows["horizon"].astype(float))
     axes = (
@@ -79,17 +79,18 @@ def quantiles_of(rows: pd.DataFrame, problem: Problem) -> Array:
 
 
 def track_rows(track: Sequence[Forecast], model: str) -> pa.Table:
+    """The quantiles of a season's forecasts as hubverse rows, with a `model` column."""
     rows = pa.concat_tables(map(quantile_rows, track))
     return rows.append_column("model", pa.repeat(model, len(rows)))
 
 
 def bands(track: Sequence[Forecast]) -> Array:
-    """(target, location, round, horizon, band level)."""
+    """The quantiles at `BAND_LEVELS` that fans are drawn from: (target, location, round, horizon, band level)."""
     return np.stack([forecast.at_levels(np.array(BAND_LEVELS)) for forecast in track], axis=2)
 
 
 def ensemble_bands(workspace: Workspace, reference_dates: Sequence[date]) -> Array:
-    """The same of the hubs' ensembles, and NaN where none is out."""
+    """The hubs' ensembles in the shape that `bands` gives, with NaN where none is out."""
     problem = workspace.problem
     axes: dict[str, list[object]] = {
         "targets": [target.name for target in problem.targets],

@@ -20,7 +20,7 @@ WEEKS_PER_YEAR = 52
 
 @dataclass(frozen=True, eq=False)
 class Vintages:
-    """From the first round that had a release of the signal to the first that had its newest."""
+    """A signal's values by round, from the first round that had a release of it to the first that had its newest."""
 
     signal: Signal
     rounds: list[date]
@@ -32,6 +32,7 @@ class Vintages:
 
     @classmethod
     def read(cls, workspace: Workspace, signal: Signal) -> "Vintages | None":
+        """A signal's vintages from the warehouse, or None if it has no values."""
         problem, hub = workspace.problem, workspace.calendar.hubs.of_signal(signal)
         workspace.archive.define_axes(location=problem.locations)
         rows = workspace.archive.query(sql("report_vintages"), signal=signal.name).fetchnumpy()
@@ -54,7 +55,7 @@ class Vintages:
         return cls(signal, rounds, closing, weeks, is_assumed, values, settled)
 
     def by_age(self, values: Array, reference_date: date, ages: int = AGES) -> Array:
-        """(location, age) as that round saw them. A later round than the last sees what the last did."""
+        """The newest weeks of `values` as a round saw them, (location, age). Later rounds see what the last one did."""
         step = min((reference_date - self.rounds[0]) // WEEK, len(self.rounds) - 1)
         weeks = (reference_date - self.weeks[0]) // WEEK - 1 - np.arange(ages)
         is_held = (step >= 0) & (weeks >= 0) & (weeks < len(self.weeks))
@@ -62,13 +63,13 @@ class Vintages:
 
     @cached_property
     def changed(self) -> Array:
-        """(round, location, week)."""
+        """Whether each cell (round, location, week) differs from what the round before saw."""
         before = np.concatenate([np.full_like(self.values[:1], np.nan), self.values[:-1]])
         return (self.values != before) & ~(np.isnan(self.values) & np.isnan(before))
 
     @cached_property
     def weeks_behind(self) -> Array:
-        """(location, round): how far the newest published week is before the round's origin; NaN with none."""
+        """How far the newest published week is before each round's origin, (location, round); NaN with none."""
         known = ~np.isnan(self.values)
         newest = len(self.weeks) - 1 - known[..., ::-1].argmax(-1)
         origins = np.array([(day - self.weeks[0]) // WEEK - 1 for day in self.rounds])
@@ -90,14 +91,14 @@ class Vintages:
 
     @property
     def most_revised_round(self) -> date:
-        """Of the last year's. The newest release is the final series, and would show nothing."""
+        """The last year's round whose newest weeks were revised most. The newest round would show no revision."""
         rounds = self.rounds[-WEEKS_PER_YEAR:][::-1]
         return max(
             rounds, key=lambda day: np.nansum(abs(self.by_age(self.values, day) - self.by_age(self.settled, day)))
         )
 
     def payload(self) -> dict[str, Any]:
-        """For each location, only the cells that each round changed: a page replays them up to a round."""
+        """The vintages for a page. A location has only the cells that each round changed, which the page replays."""
         changes = []
         for location in range(self.values.shape[1]):
             step, week = np.nonzero(self.changed[:, location])

@@ -24,8 +24,11 @@ TASK = ["target", "reference_date", "horizon", "location"]
 
 
 def score_folder(archive: Archive, folder: Path, season: str | None = None) -> Scores:
-    """Files with different model names count as one model unless their tasks overlap, as a team's names
-    differ from hub to hub."""
+    """The scores of the hub files in a folder or below it, in every season or in one.
+
+    Files with different model names count as one model unless their tasks overlap, as a team's names differ from hub to
+    hub.
+    """
     seen: dict[tuple[object, ...], Path] = {}
     parts = []
     for file, rows in hub_files_in(Calendar(archive), folder):
@@ -39,7 +42,7 @@ def score_folder(archive: Archive, folder: Path, season: str | None = None) -> S
 
 
 def score_frame(archive: Archive, frame: pd.DataFrame) -> Scores:
-    """It is read as a file would be, so its keys may be spelled as a file's may."""
+    """The scores of a frame of hubverse rows. It is read as a file is, so its keys may be spelled as a file's."""
     problem, parts = archive.home.problem, []
     for model, own in frame.groupby("model") if "model" in frame else [("forecast", frame)]:
         try:
@@ -71,6 +74,7 @@ def _score(archive: Archive, parts: list[pa.Table], origin: str, season: str | N
 
 
 def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.DataFrame]]:
+    """Each hub file in a folder or below it, with its rows. A path to one file is read whatever its name."""
     if not folder.exists():
         raise ChromantisError(f"{folder} does not exist. Give the folder that holds the hub files.")
     found = sorted(folder.rglob("*")) if folder.is_dir() else [folder]

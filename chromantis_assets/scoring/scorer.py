@@ -52,7 +52,7 @@ def _stacked(by_model: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def truth_file(archive: Archive, season: str) -> Path:
-    """The final values of every week that the season's rounds forecast."""
+    """The Parquet file with the final values of every week that the season's rounds forecast."""
     weeks, truth_at = season_weeks(season), truth_time(archive, season)
     last_week = weeks[-1] + max(archive.home.problem.horizons) * WEEK
     own = {"targets": [t.name for t in archive.home.problem.targets], "first_own_priority": FIRST_PRIORITY["own"]}
@@ -63,6 +63,8 @@ def truth_file(archive: Archive, season: str) -> Path:
 
 
 class Scorer:
+    """The one scorer: `task_scores` scores each forecast, and `compare` sets those scores against the reference's."""
+
     def __init__(self, archive: Archive) -> None:
         self.archive, self.db = archive, archive.db
         self.problem = archive.home.problem
@@ -73,7 +75,7 @@ class Scorer:
         return digest(sha256(truth_file(self.archive, season)), counted, sql("task_scores"))
 
     def hub_scores_file(self, season: str) -> Path:
-        """The task scores of the hubs' own models."""
+        """The Parquet file of the task scores of the hubs' own models, with each model's `role`."""
         self.db.execute("create or replace temp view candidates as from hub_forecasts")
         query = f"""select * from ({self._task_scores(season)})
             join (select distinct model, role from stored.forecast_files) using (model)
@@ -104,7 +106,10 @@ class Scorer:
         return [*files, path]
 
     def task_scores(self, rows: pa.Table | pd.DataFrame, seasons: Sequence[str]) -> pd.DataFrame:
-        """`rows` has a `model` column and the hubverse ones."""
+        """WIS, its parts and interval hits for each model and scored task of the seasons.
+
+        `rows` has a `model` column and the hubverse ones. A task needs every quantile level and an observation.
+        """
         self._define_candidates(rows)
         parts = [self.db.execute(self._task_scores(season), self._parameters(season)).df() for season in seasons]
         keys = ["model", "target", "reference_date", "horizon", "location"]

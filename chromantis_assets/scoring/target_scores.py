@@ -24,11 +24,12 @@ Scored = Iterator[tuple[str, str, int, "pd.Series[float]"]]  # target, metric, h
 
 
 def rows_in_folder(calendar: Calendar, folder: Path) -> pd.DataFrame:
+    """The rows of all the hub files in a folder, of every output type."""
     return pd.concat(rows.astype({"reference_date": object}) for _, rows in hub_files_in(calendar, folder))
 
 
 def compare_with_ensemble(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:
-    """By season, target and metric, over the states. Lower is better."""
+    """The states' mean scores beside the ensemble's, by season, target and metric. Lower is better."""
     statement = """from hub_forecasts where role = 'ensemble' and (output_type = 'pmf' or horizon is null)
         and list_contains(?, reference_date)"""
     days = sorted(set(rows["reference_date"]))
@@ -41,6 +42,7 @@ def compare_with_ensemble(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFram
 
 
 def task_scores(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:
+    """One model's score for each rate-change and peak task whose outcome is known, by each metric that applies."""
     problem, parts = calendar.problem, [pd.DataFrame(columns=[*TASK, "score"]).astype({"score": float})]
     rows = rows[(rows["output_type"] == "pmf") | rows["horizon"].isna()]
     rows = rows.astype(dict.fromkeys(("target", "location", "output_type_id"), str))
@@ -93,7 +95,7 @@ def _rate_change_scores(rule: RateChange, round_: Round, rows: pd.DataFrame, tru
 
 
 def _peak_scores(rule: Peaks, round_: Round, rows: pd.DataFrame, truth: pd.DataFrame) -> Scored:
-    """Once the last of the season's weeks is published. Tied peak weeks are not scored."""
+    """The peak's scores, once the last of the season's weeks is published. Tied peak weeks are not scored."""
     weeks: list[date] = [week for week in peak_weeks(round_) if season_of(week) == season_of(round_.reference_date)]
     if not weeks or weeks[-1] not in truth.columns:
         return

@@ -12,7 +12,7 @@ RESAMPLES = 1000
 
 
 def block_draws(rounds: int, generator: np.random.Generator) -> Array:
-    """(resample, round): a circular block bootstrap, in which every round is as likely as any other."""
+    """How often each round is drawn, (resample, round). The blocks wrap around, so every round is as likely."""
     starts = generator.integers(rounds, size=(RESAMPLES, -(-rounds // BLOCK_ROUNDS), 1))
     drawn = ((starts + np.arange(BLOCK_ROUNDS)) % rounds).reshape(RESAMPLES, -1)[:, :rounds]
     return (drawn[..., None] == np.arange(rounds)).sum(axis=1)

@@ -22,6 +22,8 @@ MAX_RECIPES = 2000
 
 
 class Design(Config):
+    """What a study holds the same for all its recipes: the seasons, the seeds and how they are evaluated."""
+
     seasons: tuple[Season, ...] = Field(min_length=1)
     seeds: int = Field(3, ge=1, le=MAX_SEEDS)
     first_seed: int = Field(0, ge=0, le=MAX_SEEDS)
@@ -32,6 +34,8 @@ class Design(Config):
 
 
 class Study(Design):
+    """A study file as it is written, before its grid is expanded."""
+
     recipes: dict[str, dict[str, Any]] = Field(min_length=1)  # label -> recipe fields, often with a `base`
     every_recipe: dict[str, Any] = Field(default_factory=dict)  # fields set on all of them
     grid: dict[str, list[Any]] = Field(default_factory=dict)  # each recipe is run with each combination
@@ -45,22 +49,28 @@ class ResolvedStudy(Design):
 
     @property
     def seed_range(self) -> Seeds:
+        """The seeds that every recipe is run with, so that their scores can be paired."""
         return Seeds(self.seeds, self.first_seed)
 
     def key(self, label: str, season: str, view: View | None = None) -> FoldKey:
+        """The fold key of one recipe and season, with the study's folds and inputs."""
         return FoldKey(recipe=self.recipes[label], period=season, folds=self.folds, inputs=self.inputs, view=view)
 
     def fold_keys(self, view: View | None = None) -> list[FoldKey]:
+        """The keys of every recipe and season. Labels that name the same recipe share a key."""
         return list(dict.fromkeys(self.key(label, season, view) for label in self.recipes for season in self.seasons))
 
     def member_keys(self, book: RecipeBook) -> list[FoldKey]:
-        """What is fitted and forecast. Diagnostic views come last, when the fits that they share are stored."""
+        """The keys to fit and forecast. Diagnostic views come last, when the fits that they share are stored."""
         keys = [key for view in (None, *self.diagnostic_views) for key in self.fold_keys(view)]
         return list(dict.fromkeys(key.for_recipe(name) for key in keys for name in book.members(key.recipe)))
 
 
 def resolve_study(book: RecipeBook, name_or_file: str, only: list[str], **changes: object) -> ResolvedStudy:
-    """Checks every recipe, and writes nothing. `only` keeps some of the labels."""
+    """A study file with its grid expanded and every recipe checked. Nothing is written.
+
+    `only` keeps some of the labels, and the `changes` that are set replace fields of the design.
+    """
     built_in = {file.stem: file for file in BUILT_IN_STUDIES.glob("*.toml")}
     path = built_in.get(name_or_file) or Path(name_or_file).expanduser()
     if not path.is_file():

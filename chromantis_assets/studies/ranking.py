@@ -40,7 +40,7 @@ class StudyScorer:
         self.workspace, self.entries = workspace, entries
 
     def ranking(self) -> pd.DataFrame:
-        """A row for each recipe, best first."""
+        """The ranking, with a row for each recipe and the best first. `StudyResult` describes its columns."""
         rows = []
         control: dict[int, Totals] = {}
         for entry in self.entries:

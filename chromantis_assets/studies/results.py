@@ -26,7 +26,7 @@ ENTRIES_FILE = "entries.json"
 
 @dataclass(frozen=True)
 class StudyResult:
-    """`ranking` has a row for each recipe, best first:
+    """What a study found. `ranking` has a row for each recipe, best first:
 
     - `mean` and `sd` of the seeds' composites, also by season as `mean 2025-26` and `sd 2025-26`;
     - `pooled`, `coverage_50` and `coverage_95` of the seeds' mixture, and whether it is a `unicorn`, which beats
@@ -48,6 +48,7 @@ class StudyResult:
         return [column.removeprefix("mean ") for column in self.ranking.columns if column.startswith("mean ")]
 
     def save(self, home: Home) -> None:
+        """Store the result in the study's folder, in place of an earlier one."""
         tables = {name: getattr(self, name).to_json(orient="split", index=False) for name in TABLES}
         write_text(
             _folder(home, self.name) / "result.json",
@@ -56,6 +57,7 @@ class StudyResult:
 
     @classmethod
     def load(cls, home: Home, name: str) -> "StudyResult":
+        """A study's result as it was last ranked. `current_studies` gives results that are up to date."""
         fields = read_json(_folder(home, name) / "result.json", "Delete it, or run that study again")
         ranking, choices, diagnostics = (
             pd.read_json(StringIO(fields[table]), orient="split", dtype=False) for table in TABLES
@@ -65,6 +67,7 @@ class StudyResult:
 
     @classmethod
     def all(cls, home: Home) -> list["StudyResult"]:
+        """The stored result of every study in the home, in the order of their names."""
         return [cls.load(home, file.parent.name) for file in sorted(home.paths.studies.glob("*/result.json"))]
 
 
@@ -73,10 +76,12 @@ def _folder(home: Home, name: str) -> Path:
 
 
 def save_study(home: Home, study: ResolvedStudy) -> None:
+    """Store a study's definition, so that a later step can run and rank it by its name."""
     write_text(_folder(home, study.name) / "study.json", study.model_dump_json(indent=1))
 
 
 def load_study(home: Home, name: str) -> ResolvedStudy:
+    """The definition that `save_study` stored under a name."""
     return ResolvedStudy.model_validate_json((_folder(home, name) / "study.json").read_bytes())
 
 
@@ -121,6 +126,8 @@ def _save_ranked(workspace: Workspace, result: StudyResult, entries: list[Entry]
 
 
 class _Ranker:
+    """Pools a study's finished seeds, and gathers the notes and the method that go with its ranking."""
+
     def __init__(self, workspace: Workspace, study: ResolvedStudy) -> None:
         self.workspace, self.study = workspace, study
         self.evaluation = evaluation_of(workspace, study.fold_keys()[0])
@@ -132,6 +139,7 @@ class _Ranker:
         ]
 
     def entries(self) -> list[Entry]:
+        """Each recipe's forecasts, seed by seed and pooled."""
         study, entries = self.study, []
         for label in study.recipes:
             by_seed = {seed: self._files(label, Seeds(1, seed)) for seed in self._finished_seeds(label)}
@@ -147,6 +155,7 @@ class _Ranker:
         return entries
 
     def result(self, entries: list[Entry]) -> StudyResult:
+        """The study's tables and notes, from those entries."""
         scorer = StudyScorer(self.workspace, entries)
         ranking = scorer.ranking()
         choices = [row for entry in entries if entry.by_seed for row in self._choices(entry.label)]

@@ -11,11 +11,11 @@ import pytest
 from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.definitions.runner import open_instance
 from chromantis_assets.production.submissions import Record, Submission
-from chromantis_assets.reports.attention import largest_changes, notices
 from chromantis_assets.reports.briefings import production_briefing
 from chromantis_assets.reports.error_check import ONLY_ARTIFICIAL, compare_errors
 from chromantis_assets.reports.method_summary import summarize_method, summarize_study
 from chromantis_assets.reports.names import describe_locations
+from chromantis_assets.reports.notices import largest_changes, notices
 from chromantis_assets.reports.report import write_report
 from chromantis_assets.reports.tracks import backtest_track
 from chromantis_assets.reports.vintages import Vintages

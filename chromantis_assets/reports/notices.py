@@ -31,6 +31,7 @@ URGENCY = (
 
 
 def notices(briefing: Briefing) -> list[Notice]:
+    """The briefing's own notices and those of stale or masked data, most urgent first."""
     problem = briefing.forecast.problem
     set_aside = {notice.target for notice in briefing.notices if notice.kind == "Set aside"}
     stale = [notice for freshness in briefing.freshness for notice in _stale(problem, freshness)]
@@ -42,7 +43,7 @@ def _stale(problem: Problem, freshness: Freshness) -> Iterator[Notice]:
     if freshness.newest_week is None:
         yield Notice("Stale", "No data was published.", freshness.target)
     elif freshness.weeks_behind:
-        behind = f"{freshness.weeks_behind} week{'s' * (freshness.weeks_behind > 1)} behind"
+        behind = "1 week behind" if freshness.weeks_behind == 1 else f"{freshness.weeks_behind} weeks behind"
         yield Notice("Stale", f"The data ends on {short_day(freshness.newest_week)}, {behind}.", freshness.target)
     if late := {code: week for code, week in freshness.late_locations.items() if week}:
         places = (f"{location_name(problem, code)} (ends {short_day(week)})" for code, week in late.items())
@@ -50,7 +51,7 @@ def _stale(problem: Problem, freshness: Freshness) -> Iterator[Notice]:
 
 
 def _masked(cells: list[MaskedCell]) -> Iterator[Notice]:
-    """An override has a notice of its own."""
+    """Notices of the cells that the screen masked. An override has a notice of its own."""
     groups: dict[tuple[str, str], dict[str, list[str]]] = {}
     for cell in sorted(cells, key=lambda cell: cell.week):
         if not cell.is_excluded:
@@ -60,12 +61,12 @@ def _masked(cells: list[MaskedCell]) -> Iterator[Notice]:
             yield Notice("Masked", f"{reason} in {len(weeks)} locations, marked × in their charts", target)
         else:
             for location, own in weeks.items():
-                many = f"{len(own)} weeks from {own[0]} to {own[-1]}"
-                yield Notice("Masked", f"{reason}, {many if own[1:] else own[0]}", target, location)
+                when = own[0] if len(own) == 1 else f"{len(own)} weeks from {own[0]} to {own[-1]}"
+                yield Notice("Masked", f"{reason}, {when}", target, location)
 
 
 def largest_changes(now: Forecast, before: Forecast | None) -> list[Notice]:
-    """Of the median for the nearest week that both this round and the one before it forecast."""
+    """The largest changes of the median since last week's round, for the nearest week that both rounds forecast."""
     problem = now.problem
     shared = [horizon for horizon in problem.horizons if horizon + 1 in problem.horizons]
     if not before or before.reference_date != now.reference_date - WEEK or not shared:
