@@ -26,12 +26,12 @@ Formats = Sequence[str]
 
 
 def plain_text(text: str) -> str:
-    """Without the spaces and letters that only look like the usual ones."""
+    """The text without the spaces and letters that only look like the usual ones."""
     return " ".join(unicodedata.normalize("NFKC", text).translate(INVISIBLE).split())
 
 
 def decimal_mark(spellings: Sequence[str], separator: str, *, whole: bool = False) -> str:
-    """Of a column of numbers; the other mark separates thousands. A `whole` column holds counts."""
+    """The decimal mark of a column of numbers; the other separates thousands. A `whole` column holds counts."""
     marked = [text for text in spellings if re.search(r"\d[.,]\d|^[.,]\d", text)]
     usual = "," if separator == ";" else "."
     if not marked:
@@ -50,6 +50,7 @@ def decimal_mark(spellings: Sequence[str], separator: str, *, whole: bool = Fals
 
 
 def parse_number(text: str, mark: str = ".") -> float:
+    """The number in a cell whose decimal mark is `mark`. Thousands may be separated."""
     grouped = rf"-?[1-9]\d{{0,2}}([{OTHER_MARK[mark]}\s'\u2019]\d{{3}})+([{mark}]\d*)?"
     if re.fullmatch(grouped, text):
         text = re.sub(rf"[^-\d{mark}]", "", text)
@@ -62,7 +63,7 @@ def parse_number(text: str, mark: str = ".") -> float:
 
 
 def date_formats(spellings: Sequence[str], parse: Callable[[str, Formats], object]) -> Formats:
-    """Those of the one order of day and month that suits a whole column, if there is just one."""
+    """The formats of the one order of day and month that suits a whole column; all, unless just one does."""
     open_to_doubt = [text for text in spellings if re.match(r"\d\d?[\s/.-]\d\d?[\s/.-]", text)]
 
     def suits(formats: Formats, read: Callable[[str, Formats], object]) -> bool:
@@ -101,11 +102,12 @@ def _only(readings: set[date]) -> date:
 
 
 def parse_day(text: str, formats: Formats = DATE_FORMATS) -> date:
+    """The date in a cell, without any time of day. One that could mean two dates is refused."""
     return _only(_readings(text, formats))
 
 
 def parse_saturday(text: str, formats: Formats = DATE_FORMATS, days_later: int = 0) -> date:
-    """Knowing the weekday settles most spellings that leave the order of day and month open."""
+    """The Saturday `days_later` after a cell's date. The weekday settles most doubts about day and month."""
     days = {day + timedelta(days=days_later) for day in _readings(text, formats)}
     if saturdays := {day for day in days if day.weekday() == SATURDAY}:
         return _only(saturdays)

@@ -37,7 +37,7 @@ class Dialect:
 
     @classmethod
     def of(cls, configuration: str) -> "Dialect":
-        """From a `tasks.json`. A ValueError's message continues "its configuration ..."."""
+        """The dialect that a `tasks.json` shows. A ValueError's message continues "its configuration ..."."""
         try:
             round_ = json.loads(configuration)["rounds"][-1]
             weekly = [t for t in round_["model_tasks"] if "quantile" in t["output_type"] and listed(t, "horizon")]

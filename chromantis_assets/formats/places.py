@@ -55,6 +55,7 @@ class Places:
         self._codes = of_states | own | {code: {code} for code in self.own}
 
     def code(self, spelling: str) -> str:
+        """The code of the place so spelled. A ValueError says why it is unknown or ambiguous."""
         codes = sorted(self._codes.get(spelling) or self._codes.get(_key(spelling), set()))
         if len(codes) == 1:
             return codes[0]
@@ -67,6 +68,7 @@ class Places:
         raise ValueError("is neither the code nor the name of one of the problem's locations")
 
     def code_or_stranger(self, spelling: str) -> str:
+        """The code of the place so spelled or, if there is none, the spelling after a "?"."""
         try:
             return self.code(spelling)
         except ValueError:
@@ -75,6 +77,7 @@ class Places:
 
 @cache
 def states() -> Places:
+    """The spellings of the states and the nation, for sources that are about those whatever the problem."""
     return Places()
 
 
@@ -91,5 +94,6 @@ def location_name(problem: Problem, code: str) -> str:
 
 
 def location_names(problem: Problem, codes: Sequence[str]) -> str:
+    """The locations' names as a list for a sentence, which gives only a count of those past the eighth."""
     named = ", ".join(location_name(problem, code) for code in codes[:NAMED_IN_A_LIST])
     return f"{named} and {len(codes) - NAMED_IN_A_LIST} more" if len(codes) > NAMED_IN_A_LIST else named

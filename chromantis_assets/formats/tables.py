@@ -41,7 +41,7 @@ class Table:
 
     @classmethod
     def from_records(cls, records: Sequence[Mapping[str, object]], fields: Mapping[str, str]) -> Self:
-        """`fields` gives each column's key in the records. A key that a record lacks is a missing cell."""
+        """A table of JSON records. `fields` gives each column's key; one that a record lacks is missing."""
         table = cls.__new__(cls)
         table._separator = ","
         texts = {
@@ -55,6 +55,7 @@ class Table:
         return self.cells.num_rows
 
     def keep(self, rows: Any) -> None:
+        """Drop the rows for which the mask `rows` is false."""
         self.cells = self.cells.filter(pa.array(rows))
 
     def _encoded(self, column: str, clean: Callable[[str], str]) -> tuple[Any, list[str]]:
@@ -79,6 +80,7 @@ class Table:
         return pd.Categorical.from_codes(codes[encoded.indices.fill_null(-1).to_numpy()], pd.Index(categories))
 
     def required(self, column: str, parse: Callable[[str], Any] = str) -> "pd.Categorical[Any]":
+        """A column as `parsed` gives it. A missing cell makes the table unreadable."""
         values = self.parsed(column, parse)
         if lacking := int(values.isna().sum()):
             raise UnreadableTable(f"has {lacking} rows without a {column}")
@@ -87,14 +89,17 @@ class Table:
     def dates(
         self, column: str, parse: Callable[[str, Formats], Any], *, required: bool = False
     ) -> "pd.Categorical[Any]":
-        """One date that can only be read month first, or day first, settles the order for the whole column."""
+        """A column of dates. One that can only be read month first, or day first, settles the order for all."""
         formats = date_formats(self._encoded(column, plain_text)[1], parse)
         return (self.required if required else self.parsed)(column, lambda text: parse(text, formats))
 
     def numbers(
         self, column: str, *, percent: bool = False, whole: bool = False, missing: Sequence[str] = ()
     ) -> "np.ndarray[Any, Any]":
-        """With `percent`, a number may be followed by that sign. `whole` settles what 1,234 means."""
+        """A column of numbers, with NaN for the missing.
+
+        With `percent`, a number may be followed by that sign. `whole` settles what 1,234 means.
+        """
         cells, blanks = self.cells[column], {text.casefold() for text in missing}
         with suppress(pa.ArrowException):
             if self._separator == "," and not blanks:
@@ -177,6 +182,7 @@ def _plain(name: str) -> str:
 
 
 def find_columns(header: list[str], columns: Columns) -> dict[str, int]:
+    """The position in a header of each wanted column that it has, whatever the capitals and spaces."""
     found = [_plain(name) for name in header]
     # The second of two columns named YEAR is YEAR.1.
     found = [f"{name}.{repeats}" if (repeats := found[:i].count(name)) else name for i, name in enumerate(found)]
@@ -188,6 +194,7 @@ def find_columns(header: list[str], columns: Columns) -> dict[str, int]:
 
 
 def column_positions(header: list[str], columns: Columns) -> dict[str, int]:
+    """The position in a header of every wanted column. Raises, naming them, if some are absent."""
     positions = find_columns(header, columns)
     if lacking := [" or ".join(names) for column, names in columns.items() if column not in positions]:
         raise UnreadableTable(f"lacks the column {', '.join(lacking)} (its header is {','.join(header)[:200]!r})")

@@ -16,7 +16,7 @@ MAX_UNPACKED_BYTES = 200 << 20  # about a million rows of five cells, which take
 
 
 def sheet_as_csv(content: bytes, sheet: str | None, columns: Columns) -> bytes:
-    """Without a `sheet`, the one that has the columns."""
+    """A workbook's sheet as CSV: the one named or, without a `sheet`, the one that has the columns."""
     import openpyxl
 
     try:

@@ -22,36 +22,45 @@ class ModelTask:
         return list(map(str, listed(self.spec, task_id)))
 
     def takes(self, task_id: str, values: Sequence[object]) -> list[bool]:
-        """None is a blank."""
+        """For each value, whether the task permits it in that column. None stands for a blank."""
         allowed = set(self.allowed(task_id))
         return [not allowed if value is None else str(value) in allowed for value in values]
 
     def required(self, task_id: str) -> list[str]:
+        """The values of a column that every forecast must cover, as text."""
         return list(map(str, listed(self.spec, task_id, ("required",))))
 
     @property
     def task_ids(self) -> list[str]:
+        """The names of the columns that say what is forecast, such as `horizon`."""
         return list(self.spec["task_ids"])
 
     @property
     def derived_task_ids(self) -> list[str]:
+        """The columns that follow from the others, and so are left out when rows are matched to tasks."""
         return self.round_spec.get("derived_task_ids") or []
 
     @property
     def output_types(self) -> dict[str, Any]:
+        """The specification of each kind of output that the task takes, such as "quantile"."""
         return self.spec["output_type"]
 
     def output_ids(self, output_type: str) -> list[Any]:
+        """The levels or categories that the task takes of one kind of output, the required ones first."""
         ids = self.output_types.get(output_type, {}).get("output_type_id") or {}
         return [value for kind in ("required", "optional") for value in ids.get(kind) or []]
 
     def required_output_ids(self, output_type: str) -> list[str]:
+        """The levels or categories that a forecast of this kind must all give, as text."""
         return [
             str(value) for value in (self.output_types[output_type].get("output_type_id") or {}).get("required") or []
         ]
 
     def is_required(self, output_type: str) -> bool:
-        """For each task that a file forecasts at all. Before schema 4, required IDs made their type required."""
+        """Whether whatever a file forecasts must have this kind of output.
+
+        Before schema 4, required IDs made their type required.
+        """
         spec = self.output_types.get(output_type)
         if spec is None:
             return False
@@ -60,7 +69,7 @@ class ModelTask:
 
     @property
     def sampling(self) -> dict[str, Any]:
-        """Empty where the task takes no samples."""
+        """The task's rules for samples, such as their number. Empty where it takes none."""
         return self.output_types.get("sample", {}).get("output_type_id_params", {})
 
     @property
@@ -71,12 +80,14 @@ class ModelTask:
 
 @dataclass(frozen=True)
 class HubConfig:
+    """One version of a hub's tasks.json, translated from the hub's dialect into our terms."""
+
     model_tasks: tuple[ModelTask, ...]
     dialect: Dialect
 
     @classmethod
     def parse(cls, text: str, dialect: Dialect) -> "HubConfig":
-        """Raises ValueError unless the text has the outline of a hubverse configuration."""
+        """The configuration in a text. Raises ValueError unless it has the outline of a hubverse one."""
         try:
             document = json.loads(text)
             rounds = [{"derived_task_ids": document.get("derived_task_ids")} | round_ for round_ in document["rounds"]]
@@ -93,13 +104,15 @@ class HubConfig:
 
     @property
     def reference_dates(self) -> set[date]:
+        """The Saturdays of all the rounds that it lists."""
         return {date.fromisoformat(day) for task in self.model_tasks for day in task.allowed("reference_date")}
 
     def tasks_of(self, reference_date: date) -> list[ModelTask]:
+        """The model tasks that list the round; none if the configuration lacks it."""
         return [task for task in self.model_tasks if str(reference_date) in task.allowed("reference_date")]
 
     def closing_days(self) -> dict[date, date]:
-        """By reference date."""
+        """The last day of each round's `submissions_due`, by reference date."""
         return {
             day: window_day(task.round_spec["submissions_due"], "end", day + self.dialect.round_shift)
             for task in self.model_tasks

@@ -28,6 +28,7 @@ LONGEST_ABBREVIATION = 16  # a model has one name in all hubs, and the strictest
 
 
 def model_id(team: str, model: str) -> str:
+    """The name `team-model` under which a hub files forecasts, with the model cut to what all hubs accept."""
     return f"{team}-{re.sub(r'[^A-Za-z0-9]+', '_', model)[:LONGEST_ABBREVIATION]}"
 
 
@@ -39,7 +40,7 @@ def rows_for(round_: Round, forecast: Forecast) -> pa.Table:
 
 
 def ceilings(round_: Round, forecast: Forecast) -> Array:
-    """(target, location): the most that we send. Nobody admits everybody, and the hub may have bounds of its own."""
+    """The most that we send, (target, location). Nobody admits everybody, and the hub may have bounds too."""
     problem = forecast.problem
     populations = np.array([round_.populations.get(location, np.inf) for location in problem.locations])
     largest = np.full((len(problem.targets), len(populations)), np.inf)
@@ -53,7 +54,7 @@ def ceilings(round_: Round, forecast: Forecast) -> Array:
 
 
 def asked_rows(round_: Round, values: Array, axes: Axes, output_type: str, ids: Sequence[str] | Array) -> pa.Table:
-    """As `hub_rows`, for just the targets, places and weeks of which the hub takes this type of output."""
+    """The rows of `hub_rows` for the targets, places and weeks of which the hub takes this type of output."""
     targets, locations, horizons = axes
     weeks = [None if ahead is None else round_.reference_date + ahead * WEEK for ahead in horizons]
     asked = np.zeros(values.shape[:3], bool)
@@ -65,6 +66,7 @@ def asked_rows(round_: Round, values: Array, axes: Axes, output_type: str, ids: 
 
 
 def hub_file_path(round_: Round, model: str, file_format: str = "csv") -> Path:
+    """Where a model's file of the round goes, relative to a folder that holds one folder for each hub."""
     return Path(round_.hub, OUTPUT_FOLDER, model, f"{round_.as_listed.reference_date}-{model}.{file_format}")
 
 
@@ -77,7 +79,7 @@ def write_hub_file(
     expectations: Expectations | None = None,
     notes: list[Finding] | None = None,
 ) -> Path:
-    """`folder`/<hub> then copies straight into a fork of the hub.
+    """Write the rows as the hub's file, so that `folder`/<hub> copies straight into a fork of the hub.
 
     The file is read back and validated before it gets its name. With `expectations`, its units are checked too,
     and single locations that lie far from them are added to `notes`.
@@ -100,6 +102,7 @@ def write_hub_file(
 
 
 def copy_hub_file(source: Path, round_: Round, path: Path) -> None:
+    """Copy one of our files to `path`, unless it no longer passes the round's checks."""
     with atomic(path) as temporary:
         shutil.copyfile(source, temporary)
         _check_own(temporary, path, round_, {})

@@ -12,6 +12,8 @@ MAIN_BRANCHES = ("refs/heads/main", "refs/heads/master", "HEAD")
 
 
 class Fork:
+    """A user's clone of a hub, and the branch in it that takes one round's files."""
+
     def __init__(self, folder: Path, branch: str) -> None:
         self.folder, self.branch, self.ref = folder, branch, f"refs/heads/{branch}"
         if not (folder / ".git").exists():
@@ -34,10 +36,11 @@ class Fork:
         return self._git("cat-file", "blob", blob) if blob else None
 
     def blob_of(self, content: bytes) -> str:
+        """The hash that git would give a file of this content. Nothing is stored."""
         return self._git("hash-object", "--stdin", stdin=content)
 
     def commit(self, files: dict[str, bytes | None], message: str) -> bool:
-        """None deletes a file. False if the branch held all this already."""
+        """Commit files to the branch, deleting those that are None. Returns False if it held all this already."""
         parent = self.tip or self.base
         with tempfile.TemporaryDirectory() as scratch:
             index = Path(scratch, "index")

@@ -14,7 +14,7 @@ from chromantis_models.core.weeks import WEEK
 
 
 class HubHistory:
-    """A broken version of a file leaves the one before it in force."""
+    """One hub's configuration files and populations through time. A broken version leaves the one before in force."""
 
     def __init__(self, archive: Archive, hub: Hub) -> None:
         self.archive, self.hub = archive, hub
@@ -25,6 +25,7 @@ class HubHistory:
 
     @cached_property
     def dialect(self) -> Dialect:
+        """How the hub names rounds and weeks, by its newest tasks.json that shows it."""
         for _, text in reversed(self._versions("tasks") if self.hub.infers_dialect else []):
             with suppress(ValueError):
                 return Dialect.of(text)
@@ -32,6 +33,7 @@ class HubHistory:
 
     @cached_property
     def configs(self) -> list[tuple[datetime, HubConfig]]:
+        """Each readable version of the hub's tasks.json with the time of its commit, oldest first."""
         configs = []
         for committed_at, text in self._versions("tasks"):
             with suppress(ValueError):
@@ -73,5 +75,6 @@ class HubHistory:
         return self.archive.db.execute(statement, [self.hub.name]).fetchall()
 
     def populations(self, instant: datetime) -> dict[str, float]:
+        """Each location's population, as the hub had last published it by an instant."""
         seconds = instant.timestamp()
         return {location: people for at, location, people in self._populations if at <= seconds}

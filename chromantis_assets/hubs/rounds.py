@@ -39,11 +39,12 @@ class Round:
 
     @property
     def origin(self) -> date:
+        """The newest week that can have ended by a usual deadline: the one before the reference date."""
         return self.reference_date - WEEK
 
     @property
     def as_listed(self) -> "Round":
-        """In the hub's own terms, by which its files are named and checked."""
+        """The round in the hub's own terms, by which its files are named and checked."""
         tasks = tuple(task.as_listed or task for task in self.tasks)
         day = self.reference_date + self.dialect.round_shift
         return replace(self, reference_date=day, tasks=tasks, dialect=Dialect())
@@ -97,7 +98,7 @@ class Calendar:
         )
 
     def round_listed_late(self, hub: str, reference_date: date) -> Round | None:
-        """By the first configuration that listed the round after its deadline."""
+        """The round as the hub first listed it after its deadline, if the hub ever did."""
         deadline = self.hubs[hub].deadline(reference_date)
         for committed_at, config in self.histories[hub].configs:
             if committed_at > deadline and (tasks := config.tasks_of(reference_date)):
@@ -123,9 +124,11 @@ class Calendar:
         return not self.hubs[hub].has_configuration or bool(self.histories[hub].configs)
 
     def listed(self, reference_date: date) -> list[Round]:
+        """The rounds of that date, one for each hub that listed it in time."""
         return [found for hub in self.problem.hubs if (found := self.round(hub, reference_date))]
 
     def require_listed(self, reference_date: date) -> list[Round]:
+        """The rounds of that date. Raises, with a remedy, if no hub lists it."""
         if listed := self.listed(reference_date):
             return listed
         self.require_local_history(reference_date)
@@ -151,7 +154,7 @@ class Calendar:
         return now is not None and (now != before or now >= reference_date - (1 + target.lag) * WEEK)
 
     def scored_rounds(self, season: str) -> list[Round]:
-        """Those that a backtest replays."""
+        """The season's rounds that a backtest replays: those that count in the scores and had fresh data."""
         listed = (found for day in season_weeks(season) if self.problem.is_scored(day) for found in self.listed(day))
         return [found for found in listed if self.is_fresh(found)]
 
@@ -163,12 +166,12 @@ class Calendar:
 
     @cached_property
     def seasons(self) -> list[str]:
-        """Those with rounds to replay."""
+        """The seasons that have rounds to replay, oldest first."""
         return [season for season in sorted(set(map(season_of, self.reference_dates))) if self.scored_rounds(season)]
 
     @cached_property
     def reference_dates(self) -> set[date]:
-        """Those that any hub ever listed; and without a hub, those that follow a week of data."""
+        """The dates of the rounds that any hub ever listed or, without a hub, that follow a week of data."""
         configs = (config for history in self.histories.values() for _, config in history.configs)
         listed = {day for config in configs for day in config.reference_dates}
         return listed | {
@@ -179,6 +182,7 @@ class Calendar:
         }
 
     def require_season(self, season: str) -> list[Round]:
+        """The season's scored rounds. Raises, naming the seasons that have some, if there are none."""
         if rounds := self.scored_rounds(season):
             return rounds
         if within := [day for day in season_weeks(season) if day in self.reference_dates]:

@@ -17,14 +17,17 @@ Axes = tuple[Sequence[str], Sequence[str], Sequence[int | None]]  # targets, loc
 
 
 def published_precision(forecast: Forecast, values: Array, ceilings: Array | None = None) -> Array:
-    """Whole counts, and all else to six decimals, up to the (target, location) ceilings. Quantiles cannot cross."""
+    """The values as a file gives them: whole counts, all else to six decimals, and within the ceilings.
+
+    `ceilings` is (target, location). Quantiles that were in order stay so.
+    """
     unit = np.array([target.unit for target in forecast.problem.targets])[:, None, None, None]
     exact = values.astype(float) if ceilings is None else np.minimum(values.astype(float), ceilings[..., None, None])
     return np.where(unit == "count", exact.round(), np.where(unit == "rate", exact, exact.clip(max=1)).round(DECIMALS))
 
 
 def summing_to_one(chances: Array) -> Array:
-    """Five decimals, with the rounding given to the likeliest outcome."""
+    """The chances to five decimals, with the rounding given to the likeliest outcome so that they sum to 1."""
     steps = (chances * CHANCE_STEPS).round()
     is_likeliest = np.arange(steps.shape[-1]) == steps.argmax(-1)[..., None]
     return (steps + is_likeliest * (CHANCE_STEPS - steps.sum(-1, keepdims=True))) / CHANCE_STEPS
@@ -37,7 +40,7 @@ def hub_rows(
     output_type: str,
     ids: Sequence[str] | Array,
 ) -> pa.Table:
-    """`values` is (target, location, horizon, output), and `ids` broadcasts to it. NaN gets no row."""
+    """One row for each value, of (target, location, horizon, output), that is not NaN. `ids` broadcasts to it."""
     targets, locations, horizons = axes
     target, location, horizon, _ = cells = np.nonzero(~np.isnan(values))
     weeks = [None if ahead is None else reference_date + ahead * WEEK for ahead in horizons]
@@ -58,14 +61,17 @@ def hub_rows(
 
 
 def axes_of(forecast: Forecast) -> tuple[list[str], tuple[str, ...], tuple[int, ...]]:
+    """The targets' names, the locations and the horizons that label a forecast's arrays."""
     problem = forecast.problem
     return [target.name for target in problem.targets], problem.locations, problem.horizons
 
 
 def levels_of(forecast: Forecast) -> list[str]:
+    """A forecast's quantile levels, spelled as in the column `output_type_id`."""
     return [str(level) for level in forecast.problem.quantile_levels]
 
 
 def quantile_rows(forecast: Forecast) -> pa.Table:
+    """All of a forecast's quantiles as hub rows, whether or not a hub asks for them."""
     values = published_precision(forecast, forecast.quantiles)
     return hub_rows(forecast.reference_date, values, axes_of(forecast), "quantile", levels_of(forecast))

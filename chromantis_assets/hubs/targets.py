@@ -33,12 +33,13 @@ class Outlook:
     is_flat: bool = False  # the baseline's, which starts from the newest report and not from its correction
 
     def position(self, target: str) -> int | None:
-        """None unless it is forecast somewhere."""
+        """A target's index in the forecast's arrays, or None if it is forecast nowhere."""
         names = axes_of(self.forecast)[0]
         return names.index(target) if target in names and self.forecast.is_given[names.index(target)].any() else None
 
 
 def all_rows(round_: Round, outlook: Outlook) -> pa.Table:
+    """The rows of the round's file: quantiles and, where the hub takes them, categories, peaks and samples."""
     newest = rows_for(round_, outlook.newest)
     for task in round_.tasks:
         if task.is_required("sample"):  # and paths begin at horizon 0
@@ -63,7 +64,7 @@ def _sample_rows(round_: Round, task: ModelTask, number: int, forecast: Forecast
         is_whole &= is_whole[is_whole.any(axis=1)].all(axis=0)
     values[~is_whole] = np.nan
     target, location, _, draw = np.indices((len(targets), len(locations), 1, count))
-    series = by_target * target * len(locations) + by_location * location
+    series = np.where(by_target, target * len(locations), 0) + np.where(by_location, location, 0)
     letter, digits = "" if task.sampling.get("type") == "integer" else "s", len(str(count))
     ids = [f"{letter}{number}{s:04d}{d + 1:0{digits}d}" for s, d in zip(series.flat, draw.flat, strict=True)]
     yield asked_rows(round_, values, axes, "sample", np.reshape(ids, draw.shape))
@@ -117,13 +118,14 @@ def _peak_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:
 
 
 def peak_weeks(round_: Round) -> list[date]:
+    """The weeks among which the hub lets a peak fall, in order. Empty if it asks for no peak."""
     rule = round_.host.peaks
     tasks = [task for task in round_.tasks if rule and rule.week_target in task.allowed("target")]
     return sorted(date.fromisoformat(week) for task in tasks for week in task.output_ids("pmf"))
 
 
 def without_series(outlook: Outlook, left_out: Array) -> Outlook:
-    """`left_out` is (target, location)."""
+    """The outlook with no forecast for the series that `left_out`, (target, location), marks."""
 
     def blanked(forecast: Forecast) -> Forecast:
         return replace(forecast, quantiles=np.where(left_out[..., None, None], np.nan, forecast.quantiles))

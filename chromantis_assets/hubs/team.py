@@ -30,11 +30,15 @@ NOT_FOR_EVERY_HUB = ("baseline_model", "designated_github_users", "designated_ta
 
 
 def metadata_path(model: str) -> Path:
+    """Where a model's metadata file lies within a hub's repository."""
     return Path(METADATA_FOLDER, f"{model}.yml")
 
 
 def metadata_text(home: Home, round_: Round, model: str) -> str | None:
-    """None until the team has described itself. A table named after a hub holds fields for that hub alone."""
+    """The YAML of the model's metadata for the round's hub, or None until the team has described itself.
+
+    In team.toml, a table that is named after a hub holds fields for that hub alone.
+    """
     path, schema = home.paths.to_read(TEAM_FILE), round_.metadata_schema
     if not path.exists() or schema is None:
         return None

@@ -12,6 +12,8 @@ from chromantis_models.core.weeks import WEEK
 
 
 def task_in_our_terms(spec: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
+    """A model task of a hub's configuration, with our columns, Saturdays and horizons in place of its own."""
+
     def moved(column: str | None, move: Callable[[Any], object]) -> dict[str, list[object]]:
         lists = ids.pop(column, None) or {}
         return {kind: [move(value) for value in own or [] if value not in (None, "NA")] for kind, own in lists.items()}
@@ -33,6 +35,8 @@ def task_in_our_terms(spec: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
 
 
 def rows_in_hubs_terms(rows: pa.Table, dialect: Dialect) -> pa.Table:
+    """Our rows with the columns, dates and horizons that the hub's files have."""
+
     def later(column: str, shift: timedelta) -> pa.Array:
         return pc.add(rows[column].cast(pa.int32()), pa.scalar(shift.days, pa.int32())).cast(pa.date32())
 

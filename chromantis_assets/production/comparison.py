@@ -12,7 +12,7 @@ from chromantis_models.core.forecast import Forecast
 
 
 def compare(workspace: Workspace, first: Release, second: Release, reference_date: date) -> pd.DataFrame:
-    """By target, at the last horizon: the nation's medians, and how the second differs over all locations."""
+    """A row for each target, at the last horizon: the nation's two medians, and how all locations differ."""
     round_ = min(workspace.calendar.require_listed(reference_date), key=lambda found: found.deadline)
     for release in (first, second):
         release.require_old_enough(round_)

@@ -32,6 +32,7 @@ def asked_targets(archive: Archive, round_: Round) -> list[Target]:
 
 
 def freshness(archive: Archive, round_: Round) -> Iterator[Freshness]:
+    """For each target that the hub asks for, how far its data reached by the deadline."""
     statement = """select location, max(target_end_date) from as_of($deadline)
         where signal = $signal and target_end_date <= $origin group by all"""
     for target in asked_targets(archive, round_):
@@ -70,6 +71,7 @@ def set_aside(archive: Archive, round_: Round) -> Iterator[SetAside]:
 
 
 def corrected_weeks(archive: Archive, round_: Round, outlook: Outlook) -> Iterator[CorrectedWeek]:
+    """The newest week of each of the hub's series, as reported and as it is expected to end up."""
     newest, levels = outlook.newest, np.array([0.05, 0.5, 0.95])
     bands = interpolate_quantiles(newest.quantiles[:, :, 0], newest.problem.quantile_levels, levels)
     for index, target in _own_targets(archive, round_, outlook):
@@ -90,6 +92,7 @@ def corrected_weeks(archive: Archive, round_: Round, outlook: Outlook) -> Iterat
 def omitted(
     archive: Archive, round_: Round, outlook: Outlook, overrides: tuple[Override, ...]
 ) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each of the hub's targets that lacks a forecast somewhere, with the reason for each such location."""
     for index, target in _own_targets(archive, round_, outlook):
         reasons = {}
         for place in np.flatnonzero(~outlook.forecast.is_given[index]):
@@ -111,6 +114,7 @@ def unknown_revisions(calendar: Calendar, rounds: list[Round]) -> list[str]:
 
 
 def data_releases(archive: Archive, round_: Round) -> tuple[DataRelease, ...]:
+    """The newest sound release of each signal from each source by the round's deadline."""
     found = archive.db.execute(sql("releases_by_deadline"), {"deadline": round_.deadline}).fetchall()
     return tuple(DataRelease.model_validate(dict(zip(DataRelease.model_fields, row, strict=True))) for row in found)
 

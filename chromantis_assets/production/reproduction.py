@@ -15,11 +15,11 @@ from chromantis_models.core.exceptions import ChromantisError
 
 
 class NotReproduced(ChromantisError):
-    pass
+    """A submission's files cannot be made again as they were."""
 
 
 def reproduce(home: Home, submission: Submission) -> None:
-    """Raises NotReproduced unless every file comes out byte for byte the same."""
+    """Make a submission's files again, and raise NotReproduced unless each is byte for byte the same."""
     record = submission.record
     with tempfile.TemporaryDirectory() as scratch:
         workspace = Workspace(_home_as_it_was(home, submission, Path(scratch, "home")), "reproduction")

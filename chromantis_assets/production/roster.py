@@ -33,7 +33,7 @@ class Roster:
 
 
 def roster(workspace: Workspace, reference_date: date, *, allow_stale: bool) -> Roster:
-    """Raises unless some hub can be given a file."""
+    """The hubs that get a file in the round, and why the others get none. Raises unless some hub gets one."""
     listed = sorted(workspace.calendar.require_listed(reference_date), key=lambda found: found.deadline)
     hubs = Roster(skipped=dict.fromkeys(workspace.problem.hubs, "its configuration does not list the round yet"))
     for found in listed:
@@ -82,7 +82,7 @@ def _format_obstacle(round_: Round) -> str | None:
 
 
 def file_formats(rounds: list[Round], preferred: str) -> dict[str, str]:
-    """By hub: the preferred format or, where the hub does not take it, another that it does."""
+    """Each hub's file format: the preferred one or, where the hub does not take it, another that it does."""
     if preferred not in FILE_FORMATS:
         raise ChromantisError(f"Chromantis writes {' or '.join(FILE_FORMATS)}, not {preferred}.")
     return {

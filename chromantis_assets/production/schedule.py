@@ -22,7 +22,7 @@ class WeeklyRun:
 
     @classmethod
     def from_environment(cls) -> "WeeklyRun":
-        """That of the environment's home. One whose hubs cannot be told gets a usual hub's, and its run says why."""
+        """The run of the environment's home. If its hubs cannot be read, a usual hub's; the run says why."""
         try:
             home = Home.from_environment()
             with last_good_files(home):
@@ -37,7 +37,7 @@ class WeeklyRun:
 
     @property
     def cron(self) -> str:
-        """Its start as a cron expression, in the hub's zone."""
+        """The run's start as a cron expression, in the hub's zone."""
         start = self.hub.closing_on(self.hub.usual_closing_day(_coming_saturday())) - HEAD_START
         return f"{start.minute} {start.hour} * * {start:%w}"
 

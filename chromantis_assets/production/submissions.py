@@ -82,12 +82,16 @@ class DataRelease(Config):
 
 
 class HubFile(Config):
+    """One hub's file in a submission, with the deadline that it was made for."""
+
     path: str  # within the submission's folder, and within any folder that it is published to
     sha256: str
     deadline: AwareDatetime
 
 
 class Record(Config):
+    """A submission's `record.json`: its files, what they were made from, and the state of the data."""
+
     reference_date: date
     made_at: AwareDatetime
     model: str  # team-model
@@ -124,6 +128,7 @@ class Record(Config):
 
     @property
     def is_fallback(self) -> bool:
+        """Whether the files hold the baseline's forecast in place of the model's."""
         return self.fallback_because is not None
 
     def lost_a_release(self, target: str) -> bool:
@@ -132,20 +137,24 @@ class Record(Config):
 
     @property
     def is_timely(self) -> bool:
-        """False for a replay of a closed round."""
+        """Whether it was made while some hub's round was open, which a replay is not."""
         return any(self.made_at <= file.deadline for file in self.files.values())
 
 
 @dataclass(frozen=True)
 class Submission:
+    """One stored version of a round's forecast: a folder with its files and their record."""
+
     folder: Path
 
     @classmethod
     def all(cls, home: Home) -> list["Submission"]:
+        """The submission that stands for each round that has one, oldest first."""
         return [cls.of(home, day) for day in submitted_rounds(home)]
 
     @classmethod
     def of(cls, home: Home, reference_date: date) -> "Submission":
+        """The submission that stands for a round. Raises if the round was never forecast."""
         if versions := cls.versions(home, reference_date):
             return versions[-1]
         raise ChromantisError(
@@ -154,7 +163,7 @@ class Submission:
 
     @classmethod
     def versions(cls, home: Home, reference_date: date) -> list["Submission"]:
-        """The one that stands comes last: timely before replayed, the model before the baseline, then the newest."""
+        """A round's submissions, the standing one last: timely over replayed, model over baseline, then newest."""
         found = map(cls, _recorded(home, str(reference_date)))
         return sorted(found, key=lambda one: (one.record.is_timely, not one.record.is_fallback, one.record.made_at))
 
@@ -165,35 +174,38 @@ class Submission:
 
     @cached_property
     def record(self) -> Record:
+        """The folder's record. Raises if it is damaged."""
         try:
             return Record.model_validate_json((self.folder / RECORD_FILE).read_bytes())
         except (ValidationError, FileNotFoundError):
             raise ChromantisError(f"{self.folder} is damaged. Restore it, or move it out of the home.") from None
 
     def file(self, hub: str) -> Path:
-        """Checked against the record."""
+        """The path of a hub's file, once it is checked against the record's hash."""
         path = self.folder / self.record.files[hub].path
         if not path.is_file() or sha256(path) != self.record.files[hub].sha256:
             raise ChromantisError(f"{path} is not as it was written. Restore it, or move {self.folder} away.")
         return path
 
     def rows(self) -> pd.DataFrame:
-        """The hubverse columns. Peak targets have no horizon and no target_end_date."""
+        """All hubs' rows without the samples. Peak targets have no horizon and no target_end_date."""
         if not has_whole_format(self.folder / ROWS_FILE):
             raise ChromantisError(f"{self.folder / ROWS_FILE} is damaged. Restore it, or move its folder away.")
         return pd.read_parquet(self.folder / ROWS_FILE)
 
 
 def round_folder(home: Home, reference_date: date) -> Path:
+    """The folder that holds all versions of a round's submission."""
     return home.paths.submissions / str(reference_date)
 
 
 def submitted_rounds(home: Home) -> list[date]:
+    """The reference dates that have a submission, oldest first."""
     return sorted({date.fromisoformat(folder.parent.name) for folder in _recorded(home, "????-??-??")})
 
 
 def version_folders(home: Home, day: str = "*") -> list[Path]:
-    """A folder that is still being written has a name that begins with a dot."""
+    """The submissions' folders, of the rounds that match `day`, without those still being written."""
     return sorted(home.paths.submissions.glob(f"{day}/[0-9]*/"))
 
 

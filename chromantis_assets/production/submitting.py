@@ -29,7 +29,7 @@ class _Change:
 
 
 def submit(workspace: Workspace, reference_date: date, forks: dict[str, Path], now: datetime) -> Iterator[str]:
-    """Yields lines for the user. Every hub is checked before anything is committed."""
+    """Commit the round's files to the forks, yielding lines for the user. All are checked before any commit."""
     home, hubs = workspace.home, workspace.problem.hubs
     if not forks or (set(forks) - set(hubs)):
         raise ChromantisError(
@@ -77,5 +77,7 @@ def _change(workspace: Workspace, round_: Round, submission: Submission, folder:
     made_by = (
         "This is the flat baseline: the model gave no forecast." if record.is_fallback else f"Release {record.release}."
     )
-    notes = [str(note) for note in verdict.notes if note.rule != "metadata_exists"] + [made_by] * record.is_fallback
+    notes = [str(note) for note in verdict.notes if note.rule != "metadata_exists"]
+    if record.is_fallback:
+        notes.append(made_by)
     return _Change(hub, fork, files, f"Add {record.model} forecasts for {record.reference_date}\n\n{made_by}\n", notes)

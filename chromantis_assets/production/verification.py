@@ -18,6 +18,8 @@ RESTORE = "Restore it from a backup."
 
 @dataclass(frozen=True)
 class Checked:
+    """How many stored things of one kind were checked, in which way, and what is wrong with them."""
+
     what: str
     by_hash: int
     by_format: int  # those for which no hash is recorded
@@ -25,6 +27,7 @@ class Checked:
 
 
 def verify(home: Home) -> Iterator[Checked]:
+    """Check each kind of thing that the home stores, from the warehouse to the studies. Nothing is changed."""
     yield _warehouse(Store(home))
     folders = sorted(home.paths.models.glob("*/[!.]*"))
     hashed = sum((folder / HASHES).exists() for folder in folders)

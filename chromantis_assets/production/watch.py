@@ -116,7 +116,7 @@ def release_is_due(home: Home, now: datetime) -> bool:
 
 
 def inputs_digest(workspace: Workspace, reference_date: date) -> str | None:
-    """Changes with anything that would change the round's files. None while no hub has both the round and its data."""
+    """A digest of all that would change the round's files. None while no hub has the round and its data."""
     calendar, home = workspace.calendar, workspace.home
     rounds = [found for found in calendar.listed(reference_date) if calendar.is_fresh(found)]
     if not rounds:

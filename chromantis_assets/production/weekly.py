@@ -27,11 +27,13 @@ LAST_RUN_FILE = "last_run.txt"
 
 
 class _Unchanged(Exception):
-    pass
+    """Abandons the folder of a version that would be like the one before it."""
 
 
 @dataclass(frozen=True)
 class Choices:
+    """What the user asks of one run in place of the home's settings."""
+
     release: str | None = None  # by default, the current one
     recipe: str | None = None  # use a release of this recipe, fitting one if need be
     seeds: int | None = None  # for a release that has to be fitted
@@ -40,7 +42,7 @@ class Choices:
 
 
 class Week:
-    """Construction checks the round, the data and the user's files and choices, and writes nothing."""
+    """One round's production run. Making one checks the round, the data and the user's choices, and writes nothing."""
 
     def __init__(
         self, workspace: Workspace, reference_date: date, now: datetime, choices: Choices | None = None
@@ -61,7 +63,7 @@ class Week:
             workspace.recipes.resolve(choices.recipe)
 
     def forecast(self) -> Submission:
-        """Where the model fails, for one hub or for all, the baseline's files are stored instead."""
+        """Store the round's files. Where the model fails, for one hub or for all, they are the baseline's."""
         if submission := self._replayed():
             return self._ran(submission)
         self._alert(*standing_troubles(self.workspace, self.reference_date, self.order.now))
@@ -146,12 +148,15 @@ def _outcome(record: Record) -> object:
 
 
 def last_run(home: Home, reference_date: date) -> Submission:
+    """The submission of the round's last run, which need not be the one that stands."""
     pointer = round_folder(home, reference_date) / LAST_RUN_FILE
     versions = {version.folder.name: version for version in Submission.versions(home, reference_date)}
-    return (pointer.exists() and versions.get(pointer.read_text())) or Submission.of(home, reference_date)
+    name = pointer.read_text() if pointer.exists() else ""
+    return versions.get(name) or Submission.of(home, reference_date)
 
 
 def outbox(home: Home) -> Path:
+    """The folder into which the automation publishes the hubs' files."""
     return home.paths.given(home.settings.production.out)
 
 

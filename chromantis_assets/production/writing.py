@@ -49,6 +49,7 @@ class Order:
 
 
 def model_of(workspace: Workspace) -> str:
+    """The name `team-model` under which the home submits."""
     settings = workspace.home.settings
     return f"{settings.team}-{settings.production.model}"
 

@@ -9,7 +9,7 @@ import pandas as pd
 from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.storage.files import atomic, write_text
 from chromantis_assets.storage.home import Home
-from chromantis_assets.storage.paths import PROBLEM_FILE
+from chromantis_assets.storage.paths import PROBLEM_FILE, SOURCES_FILE
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import Problem, Target
 
@@ -52,6 +52,7 @@ def simulated_counties(last_week: date, count: int = 100) -> pd.DataFrame:
 
 
 def write_example(folder: Path, last_week: date) -> None:
+    """Make an empty folder a home with the workbook, up to `last_week`, and the files that describe it."""
     if folder.exists() and any(folder.iterdir()):
         raise ChromantisError(f"{folder} is not empty. Give the example a new folder.")
     rows = simulated_counties(last_week).astype({"FIPS": int})  # as a spreadsheet has them: without their zero
@@ -63,5 +64,5 @@ def write_example(folder: Path, last_week: date) -> None:
             for column in "ABC":
                 sheet.column_dimensions[column].width = 16
     write_text(folder / PROBLEM_FILE, PROBLEM)
-    write_text(folder / "sources.toml", SOURCES)
+    write_text(folder / SOURCES_FILE, SOURCES)
     Home(folder).remember(simulated=True, team="simulated")

@@ -9,6 +9,7 @@ from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import write_mirror
 from chromantis_assets.storage.files import atomic, write_text
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.paths import PROBLEM_FILE
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
 from chromantis_models.core.weeks import WEEK
@@ -44,7 +45,7 @@ def simulated_home(path: Path, problem: Problem) -> Home:
         raise ChromantisError(f"{path} is a home with real data. Give the demo another folder with --out.")
     declared = problem.model_copy(update={"auxiliary": Problem.from_file(BUILT_IN_PROBLEM).auxiliary})
     home.remember(simulated=True, team="simulated")
-    write_text(path / "problem.toml", tomlkit.dumps(declared.model_dump(mode="json", exclude_defaults=True)))
+    write_text(home.paths.own(PROBLEM_FILE), tomlkit.dumps(declared.model_dump(mode="json", exclude_defaults=True)))
     return home
 
 

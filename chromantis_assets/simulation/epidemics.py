@@ -50,10 +50,11 @@ class SimulatedWorld:
         return rates * generator.lognormal(0, 0.05, rates.shape)
 
     def release(self, last_week: date) -> Array:
-        """(week, target, location) as published the Wednesday after `last_week`. NaN is a gap."""
+        """The values, (week, target, location), of the release that ends with `last_week`. NaN is a gap."""
         weeks = self.weeks.index(last_week) + 1
         age = np.arange(weeks)[::-1, None, None]
-        cases = np.round(self._cases[:weeks] * (1 - self._late_share[:weeks] * 0.4**age * (age < AGES_REVISED)))
+        still_late = np.where(age < AGES_REVISED, self._late_share[:weeks] * 0.4**age, 0)
+        cases = np.round(self._cases[:weeks] * (1 - still_late))
         cases[..., ~self._is_state] = cases[..., self._is_state].sum(axis=-1, keepdims=True)
         values = np.where(self._is_count, cases, (cases / self._visits).round(4))
         return np.where(self._is_lost[:weeks], np.nan, values)

@@ -41,6 +41,7 @@ def write_mirror(folder: Path, world: SimulatedWorld, origins: Sequence[date], r
 
 
 def hub_histories(world: SimulatedWorld, origins: Sequence[date], rounds: Sequence[date]) -> dict[str, list[Commit]]:
+    """The commits of each of the problem's simulated hubs, oldest first, by the hub's name."""
     forecasts = [_reference_forecasts(world, day - WEEK) for day in rounds if day - WEEK in origins]
     histories = {}
     for hub in declared_sources().hubs:
@@ -52,6 +53,7 @@ def hub_histories(world: SimulatedWorld, origins: Sequence[date], rounds: Sequen
 
 
 def write_bundle(path: Path, commits: Iterable[Commit]) -> None:
+    """Write a git bundle whose branch `main` has these commits, with their times."""
     stream = io.BytesIO()
     for committed_at, files in commits:
         stream.write(b"commit refs/heads/main\ncommitter Simulator <> %d +0000\ndata 0\n" % committed_at.timestamp())

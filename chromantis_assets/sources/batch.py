@@ -22,11 +22,14 @@ MOMENT = timedelta(microseconds=1)
 
 
 def wall_clock() -> datetime:
+    """The present instant, in UTC. Tests give an ingest another clock."""
     return datetime.now(UTC)
 
 
 @dataclass
 class IngestSummary:
+    """What one ingest found in one source, for the user to read."""
+
     source: str
     releases: int = 0
     forecast_files: int = 0
@@ -36,6 +39,8 @@ class IngestSummary:
 
 
 class Batch:
+    """One source's new rows, screened against what is stored, and held in memory until `commit`."""
+
     def __init__(
         self,
         store: Store,
@@ -69,15 +74,19 @@ class Batch:
             self._earlier[entry["signal"]].append(entry)
 
     def is_proportion(self, signal: str) -> bool:
+        """Whether the problem declares the signal a share, which cannot be above 1."""
         return any(known.name == signal and known.unit == "proportion" for known in self.problem.signals)
 
     def is_new(self, input_name: str) -> bool:
+        """Whether no stored batch of the source has read the input, such as one version of a file."""
         return input_name not in self.already_read
 
     def mark_read(self, input_name: str) -> None:
+        """Note an input as read, so that ingests skip it once this batch is stored."""
         self._inputs.append(input_name)
 
     def add_rows(self, table: str, rows: pd.DataFrame, **constants: object) -> None:
+        """Add a frame to one of the store's tables, with a further column for each of the `constants`."""
         arrow = pa.Table.from_pandas(rows, preserve_index=False, nthreads=1).replace_schema_metadata()
         for name, value in constants.items():
             column = pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), pa.array([value]))
@@ -86,6 +95,7 @@ class Batch:
             self._tables[table].append(arrow)
 
     def add_entry(self, table: str, **entry: object) -> None:
+        """Add a single row to one of the store's tables."""
         self._tables[table].append(pa.Table.from_pylist([entry]))
 
     def stored(self, signal: str, edition: str | None = None) -> list[dict[str, Any]]:

@@ -44,6 +44,8 @@ class LongValues(Config):
 
 
 class MmwrColumns(Config):
+    """The two columns of a table that names its weeks by MMWR year and week number."""
+
     year: str
     week: str
 
@@ -57,6 +59,8 @@ class ReleaseTimes(Config):
 
 
 class Layout(Dating):
+    """Which columns of a table hold its weeks, locations and values, and how to read them."""
+
     week: Headers = ("target_end_date", "date")
     days_to_saturday: int = Field(0, ge=-3, le=6)  # where weeks go by another day: 6 for the Sunday that starts them
     mmwr: MmwrColumns | None = None
@@ -75,6 +79,7 @@ class Layout(Dating):
 
     @property
     def signals(self) -> list[str]:
+        """The names of the signals that the table gives."""
         return list(dict.fromkeys((self.long.signals if self.long else self.values).values()))
 
     @model_validator(mode="after")
@@ -89,15 +94,19 @@ class Layout(Dating):
 
 
 class TableFormat(Config):
+    """Where a table is: a file and, in a workbook, a sheet."""
+
     path: str
     sheet: str | None = None  # by default, the workbook's one sheet that has the columns
 
 
 class FileLayout(TableFormat, Layout):
-    pass
+    """A file of observations, with the layout of its table."""
 
 
 class LocationTable(TableFormat):
+    """The entry `[locations]`: the user's table of codes, populations and names."""
+
     location: str = "location"
     population: str = "population"
     name: str | None = None
@@ -105,6 +114,8 @@ class LocationTable(TableFormat):
 
 
 class TableSource(Timetable, FileLayout):
+    """A file that is a source by itself: one of the user's `[[tables]]`, or of a mirror's."""
+
     name: Name
     release_times: ReleaseTimes | None = None
     exported_on: date | None = None
@@ -112,6 +123,8 @@ class TableSource(Timetable, FileLayout):
 
 
 class HubSource(Dating):
+    """A hub's git repository: its files of target data, and the models whose forecasts are read."""
+
     name: Name
     url: str
     ensemble: Name | None = None
@@ -133,10 +146,12 @@ class HubSource(Dating):
 
     @property
     def model_roles(self) -> dict[str, str]:
+        """The role, "ensemble", "baseline" or "model", of each model that is read, by its name."""
         roles = dict.fromkeys(self.other_models, "model") | {self.ensemble: "ensemble", self.baseline: "baseline"}
         return {model: role for model, role in roles.items() if model}
 
     def bundle(self, mirror: Path) -> Path:
+        """Where a mirror keeps the hub's git bundle."""
         return mirror / "hubs" / f"{self.name}.bundle"
 
 
@@ -167,6 +182,7 @@ class DelphiSource(Dating):
 
     @property
     def signals(self) -> list[str]:
+        """Our names for the signals that it gives, of the states or of the nation."""
         return list(dict.fromkeys([*self.values.values(), *(self.national_values or {}).values()]))
 
     @model_validator(mode="after")
@@ -179,6 +195,8 @@ class DelphiSource(Dating):
 
 
 class Service(Config):
+    """A web service's address, its token, and how long to wait for it."""
+
     url: str = Field(pattern=r"^https?://[^/@?#\s]+(/[^?#\s]*)?$")
     enabled: bool = True
     token_variable: str
@@ -190,11 +208,15 @@ class Service(Config):
 
 
 class Socrata(Service):
+    """The table `[socrata]`: the service, and the datasets that are read from it."""
+
     page_rows: int = Field(50_000, ge=1, le=50_000)
     sources: tuple[SocrataSource, ...]
 
 
 class Delphi(Service):
+    """The table `[delphi]`: the service, and the signals that are read from it."""
+
     paged: bool = False
     sources: tuple[DelphiSource, ...]
 
@@ -240,6 +262,7 @@ class Sources(Config):
         return (by_name | {export.name: self.layout_of(export) for export in self.fluview.sources})[name]
 
     def hub_publishes(self, target: Target) -> bool:
+        """Whether the target's own hub has a file of its data."""
         return any(target.name in file.signals for h in self.hubs if h.name == target.hub for file in h.target_files)
 
     def layout_of(self, export: ExportSource) -> TableSource:
@@ -306,6 +329,7 @@ def _take_delphi_wastewater(fields: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def check_against_problem(sources: Sources, home: Home) -> None:
+    """Refuse sources that do not fit the problem: an unknown signal or hub, or no data or population."""
     own, problem = home.paths.to_read(SOURCES_FILE), home.problem
     known = published_signals(problem)
     for table in sources.tables:

@@ -22,6 +22,8 @@ MARK = "# Written by Project.from_frame, which replaces it.\n"
 
 @dataclass(frozen=True)
 class FrameColumns:
+    """The names of a frame's columns, by what they hold. `released` is for a frame of stacked releases."""
+
     week: str
     location: str
     population: str

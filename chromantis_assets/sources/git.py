@@ -32,6 +32,8 @@ SETTINGS = (
 
 @dataclass(frozen=True)
 class FileVersion:
+    """One content of one file in a repository, with the time at which it reached the branch."""
+
     path: str
     blob: str
     committed_at: datetime
@@ -43,7 +45,7 @@ class FileVersion:
 
 
 class GitFailure(ChromantisError):
-    pass
+    """A repository could not be read. The message is a clause that gives git's reason."""
 
 
 def _command(*arguments: str | Path) -> list[str]:
@@ -73,10 +75,12 @@ def _git(*arguments: str | Path, stdin: bytes = b"", seconds: int = FETCH_SECOND
 
 
 def without_credentials(text: str) -> str:
+    """The text without the user names and passwords of any URLs in it."""
     return re.sub(r"(?<=://)[^/\s]+@", "", text)
 
 
 def check_reachable(url: str) -> None:
+    """Raise GitFailure unless the repository answers soon, and has a commit."""
     _git("ls-remote", "--exit-code", "--", url, "HEAD", seconds=CONTACT_SECONDS)
 
 

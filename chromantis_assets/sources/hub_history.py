@@ -22,6 +22,7 @@ POPULATIONS = "auxiliary-data/locations.csv"
 
 
 def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
+    """Add to the batch each version of the hub's data, configuration and models' files that is not stored yet."""
     layouts = {layout.path: layout for layout in hub.target_files}
     history = repository.versions([*layouts, *DOCUMENTS, POPULATIONS])
     submissions = repository.versions(f"model-output/{model}" for model in hub.model_roles) if hub.model_roles else []

@@ -39,8 +39,9 @@ def check_tables(plan: IngestPlan) -> None:
 
 
 def ingest(plan: IngestPlan, clock: Clock = wall_clock) -> list[IngestSummary]:
-    """Nothing is stored until the hubs, the mirror and the targets' tables are read, so a failure changes no table.
+    """Store what the plan's sources have that the home lacks, and return a summary for each source.
 
+    Nothing is stored until the hubs, the mirror and the targets' tables are read, so a failure changes no table.
     The web services, the FluView exports and the user's other tables are optional: their failures are notices in
     the summaries. So is that of a hub which the home has read before, as long as another hub answers.
     """
@@ -113,7 +114,7 @@ def _read_required(plan: IngestPlan, new_batch: Callable[..., Batch]) -> list[Ba
             return empty
 
     if files := plan.required_files():
-        log.info("Reading %d table%s", len(files), "s" * (len(files) > 1))
+        log.info("Reading %d %s", len(files), "tables" if len(files) > 1 else "table")
     readers = [*(partial(read_hub, *found) for found in plan.hubs), *(partial(read_file, file) for file in files)]
     batches = list(in_threads(lambda read: read(), readers, SOURCES_AT_ONCE))
     require_hubs(plan, {batch.source: failure for batch in batches if (failure := batch.summary.hub_failure)})

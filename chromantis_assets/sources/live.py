@@ -18,7 +18,7 @@ Reader = Callable[[Client, Batch], None]
 
 
 class ServiceReading(Thread):
-    """Fills one batch for each of a service's sources, in turn. A failed ingest does not wait for it."""
+    """A thread that fills one batch for each of a service's sources. A failed ingest does not wait for it."""
 
     def __init__(self, service: Socrata | Delphi, signals: list[str], new_batch: Callable[..., Batch]) -> None:
         super().__init__(daemon=True)
@@ -29,6 +29,7 @@ class ServiceReading(Thread):
         self.batches = {name: self._new_batch(name) for name in self._readers}
 
     def run(self) -> None:
+        """Read the sources in turn. Once the service is down, each that is left gets a notice."""
         waiting = list(self._readers)
         try:
             with closing(Client(self.service, self.cancelled)) as client:

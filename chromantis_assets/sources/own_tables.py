@@ -21,6 +21,8 @@ EARLIEST_WEEK = pd.Timestamp("1980-01-01")
 
 
 class OwnTable(TableFile):
+    """One of the user's `[[tables]]`, read with the problem's locations."""
+
     remedy = OWN_REMEDY
 
     def __init__(self, source: TableSource, home: Home, sources: Sources) -> None:
@@ -33,6 +35,7 @@ class OwnTable(TableFile):
 
     @property
     def is_required(self) -> bool:
+        """Whether it gives a target that no hub publishes, so that a fault in it must stop the ingest."""
         return bool(self._targets)
 
     @cached_property
@@ -47,6 +50,7 @@ class OwnTable(TableFile):
         return [*own_places, *self._assumed_lags.items()]
 
     def add_to(self, batch: Batch) -> bool:
+        """Add its releases, and when weeks without one are assumed to be out. False if it was read before."""
         if is_news := super().add_to(batch):
             number = last_reading(batch) + 1
             for signal in self.source.signals:

@@ -28,6 +28,8 @@ from chromantis_models.core.exceptions import ChromantisError
 
 @dataclass(frozen=True)
 class IngestPlan:
+    """The sources that one ingest is to read, with where each was found."""
+
     home: Home  # with the locations that it is about to store
     sources: Sources
     mirror: Path | None
@@ -55,10 +57,12 @@ class IngestPlan:
         return [e for e in fluview.sources if e.enabled and wanted & set(self.sources.layout_of(e).signals)]
 
     def required_files(self) -> list[TableFile]:
+        """The tables without which the ingest fails: the mirror's, and the user's that give a target."""
         of_mirror = [TableFile(table, self.mirror) for table in self.tables if self.mirror]
         return [*of_mirror, *(table for table in self.own_files() if table.is_required)]
 
     def own_files(self) -> list[OwnTable]:
+        """All of the user's tables, required or not."""
         return [OwnTable(table, self.home, self.sources) for table in self.sources.tables]
 
 
@@ -128,6 +132,7 @@ def _failure_to_answer(hub: HubSource, url: str) -> str | None:
 
 @contextmanager
 def reading_hub(hub: HubSource, url: str) -> Iterator[None]:
+    """A context in which a failure of git becomes an error that names the hub and a remedy."""
     try:
         yield
     except GitFailure as error:

@@ -35,7 +35,7 @@ class TableFile:
             self._exact_times()
 
     def add_to(self, batch: Batch) -> bool:
-        """False if it was read before."""
+        """Add the file's releases to the batch. Returns False if this very content was the last one read."""
         if not self._is_news(batch):
             return False
         releases = _checked.pop(self._identity, None) or self._releases(batch)
@@ -91,6 +91,7 @@ class TableFile:
 
 
 def last_reading(batch: Batch) -> int:
+    """The number of the source's newest stored reading, counted from 1; 0 if it has none."""
     return max((int(name.partition(":")[0]) for name in batch.already_read), default=0)
 
 

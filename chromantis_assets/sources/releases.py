@@ -44,11 +44,13 @@ class Release:
 
     @cached_property
     def content_hash(self) -> str:
+        """A digest of the rows, by which a release that is published again is recognised."""
         cells = pd.util.hash_pandas_object(self.rows, index=False).to_numpy()
         return hashlib.sha256(cells.tobytes() + (self.unreadable_because or "").encode()).hexdigest()[:20]
 
 
 def unreadable_releases(layout: FileLayout, error: UnreadableTable) -> list[Release]:
+    """An empty release of each of a file's signals, which carries why the file cannot be read."""
     empty = pd.DataFrame({"target_end_date": pd.DatetimeIndex([]), "location": pd.Categorical([]), "value": []})
     return [Release(signal, None, empty, str(error)) for signal in layout.signals]
 
@@ -60,6 +62,7 @@ def read_releases(content: bytes, layout: FileLayout, places: Places, counts: Co
 
 
 def releases_in(table: Table, layout: Layout, places: Places, counts: Collection[str] = ()) -> list[Release]:
+    """The releases in a table that has the columns of `columns_of(layout)`, by signal and then by time."""
     for column, entry in layout.where.items():
         table.keep(table.parsed(f"{column} entry", str.casefold) == entry.casefold())
     if not layout.mmwr:
@@ -81,7 +84,10 @@ def releases_in(table: Table, layout: Layout, places: Places, counts: Collection
 
 
 def split_releases(signal: str, rows: pd.DataFrame, source: Layout | DelphiSource) -> list[Release]:
-    """`rows` has target_end_date, location, value, and `dated`, which is 0 where the source gives no time."""
+    """One signal's rows as a release for each time, with days made weeks and percents made shares.
+
+    `rows` has target_end_date, location, value, and `dated`, which is 0 where the source gives no time.
+    """
     rows = rows[rows["location"] != OTHER_PLACE].drop_duplicates()
     rows = (whole_weeks(rows, source.daily) if source.daily else rows).sort_values(["dated", *KEY, "value"])
     if source.percent:
@@ -98,6 +104,7 @@ def split_releases(signal: str, rows: pd.DataFrame, source: Layout | DelphiSourc
 
 
 def columns_of(layout: Layout) -> dict[str, tuple[str, ...]]:
+    """The columns that a layout reads: our name for each, with the headers that it may have."""
     columns: dict[str, tuple[str, ...]] = {} if layout.is_national else {"location": (layout.location,)}
     columns |= {"year": (layout.mmwr.year,), "week": (layout.mmwr.week,)} if layout.mmwr else {"date": layout.week}
     if layout.release_day:
@@ -114,6 +121,7 @@ def _value_column(header: str) -> str:
 
 
 def as_timestamps(days: "pd.Categorical[Any]") -> pd.Index:
+    """A categorical of dates as timestamps in seconds, with NaT for the missing."""
     return pd.DatetimeIndex([*days.categories, None]).as_unit("s").take(days.codes)
 
 

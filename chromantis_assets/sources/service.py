@@ -34,7 +34,7 @@ class Unavailable(ChromantisError):
 
 
 class ServiceDown(Unavailable):
-    """Asking for the service's other sources would only cost time."""
+    """A whole service cannot be read now, so that asking for its other sources would only cost time."""
 
 
 class _Again(Exception):
@@ -45,11 +45,15 @@ class _Again(Exception):
 
 @dataclass(frozen=True)
 class Reply(Generic[Body]):
+    """A service's parsed answer, with the address of its next page if it has one."""
+
     body: Body
     next_page: httpx.URL | None
 
 
 class Client:
+    """A connection to one web service, which retries within the service's limits on waiting."""
+
     def __init__(self, service: Service, cancelled: Event) -> None:
         self.service = service
         self.is_first_load = False
@@ -66,6 +70,7 @@ class Client:
         )
 
     def close(self) -> None:
+        """Close the open connections."""
         self._http.close()
 
     def without_token(self, text: str) -> str:
@@ -73,10 +78,11 @@ class Client:
         return text.replace(self._token, "[token]") if self._token else text
 
     def url(self, path: str, parameters: Mapping[str, str | int] | None = None) -> httpx.URL:
+        """The address of a path under the service's own, with a query."""
         return self._base.join(path).copy_merge_params(parameters or {})
 
     def get(self, url: httpx.URL, parse: Callable[[bytes], Body]) -> Reply[Body]:
-        """`parse` raises ValueError for a body that is not whole, which is then asked for again."""
+        """The parsed reply to a request. `parse` raises ValueError for a broken body, which is asked for again."""
         retrying = Retrying(
             retry=retry_if_exception_type(_Again),
             wait=self._wait,

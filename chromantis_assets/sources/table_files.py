@@ -18,12 +18,14 @@ TOO_LARGE = f"is over the limit of {MAX_BYTES >> 30} GB; leave out the columns a
 
 
 def read_within_limit(path: Path) -> bytes:
+    """A file's bytes. One that is too large to be read safely is refused first."""
     if path.stat().st_size > MAX_BYTES:
         raise UnreadableTable(TOO_LARGE)
     return path.read_bytes()
 
 
 def table_in(content: bytes, declared: TableFormat, columns: Columns, *, has_footer: bool = False) -> Table:
+    """The wanted columns of a CSV, Parquet or Excel file, which may be gzipped. Its name tells the format."""
     if content.startswith(GZIP_MARK):
         content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
@@ -38,7 +40,7 @@ def table_in(content: bytes, declared: TableFormat, columns: Columns, *, has_foo
 
 @contextmanager
 def reading(path: Path, remedy: str) -> Iterator[None]:
-    """Gives each fault the file's name and the remedy."""
+    """A context in which each fault of reading gets the file's name and the remedy."""
     try:
         yield
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

@@ -15,7 +15,10 @@ from chromantis_assets.sources.releases import KEY, Release
 
 
 def add_dated(batch: Batch, releases: Sequence[Release], exact: Mapping[datetime, datetime] | None = None) -> None:
-    """`releases` are by signal and then by time. `exact` has the times of those that are dated by day."""
+    """Add releases that their source has dated, each from the earliest time that can be believed.
+
+    `releases` are by signal and then by time. `exact` has the times of those that are dated by day.
+    """
     for signal, group in groupby(releases, lambda release: release.signal):
         own, before = list(group), batch.stored(signal)
         newest_stored = max((entry["edition"] for entry in before), default="")

@@ -41,10 +41,12 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def temporary_name(path: Path) -> Path:
+    """A hidden, unique name beside `path`. It names this process, so that what a dead one left is known."""
     return path.with_name(f".{uuid.uuid4().hex[:12]}-{this_process()}.tmp")
 
 
 def remove(path: Path) -> None:
+    """Delete a file or a whole folder, if it is there."""
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -61,11 +63,13 @@ def _remove_abandoned(folder: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a text file whole or not at all, in UTF-8 with Unix line ends."""
     with atomic(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="\n")
 
 
 def read_json(path: Path, remedy: str) -> Any:
+    """The content of a JSON file. A damaged one raises an error that ends with the remedy."""
     try:
         return json.loads(path.read_bytes())
     except ValueError:

@@ -43,6 +43,8 @@ class Production(Config):
 
 
 class Settings(Config):
+    """The home's `chromantis.toml`."""
+
     format_version: int = FORMAT_VERSION
     mirror: Path | None = None
     team: str = Field("chromantis", pattern=ABBREVIATION)
@@ -52,11 +54,14 @@ class Settings(Config):
 
 @dataclass(frozen=True)
 class Home:
+    """A home's folder, with the settings and the problem that it holds."""
+
     path: Path
     unsaved_locations: dict[str, Any] | None = field(default=None, compare=False)  # during an ingest
 
     @classmethod
     def from_environment(cls) -> "Home":
+        """The home that CHROMANTIS_HOME names, or else `~/.chromantis`. It need not exist yet."""
         path = Path(os.environ.get("CHROMANTIS_HOME") or "~/.chromantis").expanduser().resolve()
         if path.exists() and not path.is_dir():
             raise ChromantisError(f"The home, {path}, is a file. Set CHROMANTIS_HOME to a folder.")
@@ -74,6 +79,7 @@ class Home:
 
     @property
     def settings(self) -> Settings:
+        """The settings as the file has them now. Raises NewerHome for a home of a later format."""
         fields = read_toml(self.settings_file) if self.settings_file.exists() else {}
         version = fields.get("format_version", FORMAT_VERSION)
         if isinstance(version, int) and version > FORMAT_VERSION:
@@ -112,12 +118,13 @@ class Home:
                 temporary.write_text(document.as_string(), encoding="utf-8", newline="\n")
 
     def save_locations(self) -> None:
+        """Store the table of locations that this ingest has read, if it has read one."""
         if self.unsaved_locations:
             write_text(self.paths.locations, json.dumps(self.unsaved_locations, indent=1))
 
     @cached_property
     def problem(self) -> Problem:
-        """An ingested table of locations gives the fields that the home's file leaves out."""
+        """The home's problem, or else the built-in one. An ingested table of locations fills what it leaves out."""
         _ = self.settings  # refuses a home in a newer format
         own, of_table = self.paths.to_read(PROBLEM_FILE), self.unsaved_locations
         if not own.exists():

@@ -20,26 +20,30 @@ ENDINGS = {".parquet": b"PAR1", ".txt": b"pandas_categorical:null"}
 
 
 def sha256(path: Path) -> str:
+    """The SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def hashes_of(folder: Path) -> dict[str, str]:
+    """The SHA-256 of each file in a folder by its name, but for the file of hashes itself."""
     return {file.name: sha256(file) for file in sorted(folder.iterdir()) if file.name != HASHES}
 
 
 def record_hashes(folder: Path) -> None:
+    """Write a folder's hashes into it, for `damaged_files` to check later."""
     (folder / HASHES).write_text(json.dumps(hashes_of(folder), indent=1), encoding="utf-8")
 
 
 def changed_files(folder: Path, hashes: dict[str, str]) -> Iterator[Path]:
+    """The files that `hashes` names which are gone from the folder, or have other content."""
     for name, expected in hashes.items():
         if not (folder / name).is_file() or sha256(folder / name) != expected:
             yield folder / name
 
 
 def damaged_files(path: Path) -> list[Path]:
-    """Of a file or a folder: by its hashes if it has any, and otherwise by its format."""
+    """The damaged files of a file or a folder: by its hashes if it has any, and otherwise by their format."""
     if not path.is_dir():
         return [] if has_whole_format(path) else [path]
     if (path / HASHES).exists() and has_whole_format(path / HASHES):
@@ -48,6 +52,7 @@ def damaged_files(path: Path) -> list[Path]:
 
 
 def has_whole_format(file: Path) -> bool:
+    """Whether a file parses or ends as its kind should, which a truncated one does not. Other kinds pass."""
     try:
         if ending := ENDINGS.get(file.suffix):
             with file.open("rb") as opened:
@@ -63,7 +68,7 @@ def has_whole_format(file: Path) -> bool:
 
 
 def is_stored(path: Path) -> bool:
-    """For a result that can be made again. A damaged one is removed, so that it is."""
+    """Whether a result that can be made again is there and sound. A damaged one is removed."""
     try:
         states = (file.stat() for file in (sorted(path.iterdir()) if path.is_dir() else [path]))
         damaged = _damaged_in_state(path, tuple((state.st_size, state.st_mtime_ns) for state in states))

@@ -17,11 +17,12 @@ CLOCK_SLACK_SECONDS = 30  # a process's start is reckoned from the boot, and mov
 
 
 def this_process() -> str:
+    """This process as `pid@host`, the form that `has_ended` takes."""
     return f"{os.getpid()}@{socket.gethostname()}"
 
 
 def has_ended(process: str) -> bool:
-    """False for a process of another machine, of which nothing is known."""
+    """Whether a `pid@host` is known to be dead, which one of another machine never is."""
     import psutil
 
     number, _, host = process.partition("@")

@@ -42,6 +42,7 @@ class Archive:
 
     @cached_property
     def seasons(self) -> list[str]:
+        """The seasons into which the revisions are cut, up to that of the newest release."""
         (newest,) = self.db.execute("select max(released_at)::date from releases").fetchall()[0]
         return archive_seasons(newest or date.min)
 
@@ -60,6 +61,7 @@ class Archive:
         return path
 
     def write_query(self, path: Path, query: str, parameters: dict[str, object]) -> None:
+        """Write a query's result to a Parquet file, whole or not at all."""
         with atomic(path) as temporary:
             body = query.rstrip().removesuffix(";")
             self.db.execute(f"copy ({body}\n) to {quoted(temporary)} (format parquet)", parameters)
@@ -74,22 +76,26 @@ class Archive:
         return self.db.execute(statement, parameters)
 
     def define_axes(self, **axes: Sequence[str]) -> None:
-        """For `location`, a table `location_axis` of (location, location_index). A join is quicker than a search."""
+        """Give queries a table for each axis, such as `location_axis` of (location, location_index).
+
+        A join is quicker than a search.
+        """
         import pyarrow as pa
 
         for name, labels in axes.items():
             self.db.register(f"{name}_axis", pa.table({name: labels, f"{name}_index": range(len(labels))}))
 
     def count(self, query: str) -> int:
+        """The number of rows that a query gives."""
         return self.db.execute(f"select count(*) from ({query})").fetchall()[0][0]
 
     def hold_revisions_in_memory(self) -> None:
-        """Worth it before many queries."""
+        """Copy the revisions from their files into memory, which pays before many queries."""
         self.query("create table if not exists held_revisions as from revisions")
         self.query("create or replace view revisions as from held_revisions")
 
     def as_of(self, signal: str, deadline: datetime) -> list[tuple[str, date, float]]:
-        """(location, target_end_date, value) as published by the deadline."""
+        """A signal's rows of (location, target_end_date, value), as published by the deadline."""
         if deadline.tzinfo is None:
             raise ValueError("a deadline needs a time zone")
         statement = "select location, target_end_date, value from as_of($deadline) where signal = $signal order by all"
@@ -103,12 +109,15 @@ class Archive:
         return appearances
 
     def has_signal(self, signal: str) -> bool:
+        """Whether any source has ever given a value of the signal."""
         return signal in self._first_appearances
 
     def newest_week(self, signal: str, deadline: datetime) -> date | None:
+        """The signal's last week that had a value by the deadline, if any had."""
         return max(self.weeks_published(signal, deadline), default=None)
 
     def weeks_published(self, signal: str, deadline: datetime) -> list[date]:
+        """The weeks in which the signal had a value, for any location, by the deadline."""
         cutoff = deadline.timestamp()
         return [week for week, at in self._first_appearances.get(signal, []) if at <= cutoff]
 
@@ -119,7 +128,7 @@ class Archive:
         return self.query(statement).fetchall()
 
     def assumed_signals(self, deadlines: Iterable[datetime] | None) -> list[str]:
-        """Those for which later values stand in, for want of a release history: at any of the deadlines, or ever."""
+        """The signals whose later values stand in for a release history: at any of the deadlines, or ever."""
         spans = self._assumed_spans
         if deadlines is not None:
             instants = [deadline.timestamp() for deadline in deadlines]
@@ -134,7 +143,7 @@ class Archive:
         ]
 
     def remove_outdated_files(self) -> None:
-        """Derived files can always be made again."""
+        """Delete the derived files of the states that the store left over a week ago."""
         folders = sorted(self.derived.parent.glob("*"), key=lambda folder: folder.stat().st_mtime)
         for folder, successor in pairwise(folders):
             if folder != self.derived and time.time() - successor.stat().st_mtime > OUTDATED_FILES_KEPT_SECONDS:

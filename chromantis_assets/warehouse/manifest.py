@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 class Manifest:
-    """Only the holder of the ingest lock may change it."""
+    """The list of the stored files' sizes and hashes. Only the holder of the ingest lock may change it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / "manifest.json"
@@ -24,7 +24,7 @@ class Manifest:
         return f"{file.parent.name}/{file.name}"
 
     def damaged(self, files: Iterable[Path], *, by_hash: bool = False) -> list[Path]:
-        """Those that are listed and gone too. A file that is not listed yet is judged by its format."""
+        """The listed files that are changed or gone, and those of the unlisted `files` whose format is broken."""
         found = [file for file in files if self._name(file) not in self.entries and not has_whole_format(file)]
         for name, (size, expected) in self.entries.items():
             file = self.folder / name
@@ -33,11 +33,12 @@ class Manifest:
         return found
 
     def add(self, files: Iterable[Path]) -> None:
+        """List the files that are not listed yet. An entry is never replaced, so damage stays visible."""
         if new := [file for file in files if self._name(file) not in self.entries]:
             self._save(self.entries | {self._name(file): (file.stat().st_size, sha256(file)) for file in new})
 
     def set_aside(self, batch: str) -> None:
-        """Its files are kept in `damaged/`, where a backup's tools may still get something out of them."""
+        """Move a batch's files to `damaged/`, where a backup's tools may still get something out of them."""
         files = sorted(self.folder.glob(f"*/{batch}"), key=lambda file: file.parent.name != "inputs_read")
         kept = self.folder / "damaged" / Path(batch).stem
         log.warning("The batch %s is damaged. It is set aside in %s, and its source is read again", batch, kept)

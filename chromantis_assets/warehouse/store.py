@@ -49,6 +49,7 @@ SQL_FOLDERS = (Path(__file__).parents[1] / "sql", Path(__file__).parents[2] / "s
 
 
 def sql(name: str) -> str:
+    """The text of one of the queries in `sql/`, by its name without the suffix."""
     folder = next(folder for folder in SQL_FOLDERS if folder.is_dir())
     return (folder / f"{name}.sql").read_text(encoding="utf-8")
 
@@ -59,6 +60,8 @@ def quoted(text: object) -> str:
 
 
 class Store:
+    """A home's stored tables, to which batches are added, and over which connections are opened."""
+
     def __init__(self, home: Home) -> None:
         _ = home.settings  # refuses a home in a newer format
         self.home = home
@@ -66,6 +69,7 @@ class Store:
         self.accepted = acceptances(home)
 
     def files(self, table: str) -> list[Path]:
+        """A table's Parquet files by name, those of unfinished batches too."""
         return sorted((self.folder / table).glob("*.parquet"))
 
     def has_read(self, source: str) -> bool:
@@ -73,6 +77,7 @@ class Store:
         return any(file.stem.rpartition("-")[0] == source for file in self.files("inputs_read"))
 
     def finished_files(self) -> list[Path]:
+        """The files, of all tables, of the batches that were written to the end."""
         batches = {file.name for file in self.files("inputs_read")}
         return [file for table in TABLES for file in self.files(table) if file.name in batches]
 
@@ -93,9 +98,11 @@ class Store:
                 file.unlink()
 
     def record_hashes(self) -> None:
+        """Put the finished files that are new into the manifest."""
         Manifest(self.folder).add(self.finished_files())
 
     def set_aside_damaged(self) -> None:
+        """Set aside each batch that has a file which does not match its hash."""
         manifest = Manifest(self.folder)
         for batch in sorted({file.name for file in manifest.damaged(self.finished_files(), by_hash=True)}):
             manifest.set_aside(batch)
@@ -136,7 +143,7 @@ class Store:
 
 
 def fingerprint(db: duckdb.DuckDBPyConnection) -> str:
-    """Names the state of the store that a connection sees."""
+    """A digest of the state of the store that a connection sees."""
     lists = (db.execute(f"from stored.{table} order by name").fetchall() for table in ("batches", "accepted"))
     return digest(*lists, sql("catalog"))
 

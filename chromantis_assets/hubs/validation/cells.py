@@ -47,6 +47,7 @@ class Cells:
 
     @classmethod
     def of(cls, table: pa.Table) -> "Cells":
+        """The cells of a table that has a `value` column. A missing key becomes a blank."""
         codes, texts = {}, {}
         for name in table.column_names:
             if name != "value":
@@ -66,6 +67,7 @@ class Cells:
         return np.array(list(results))[self.codes[column]]
 
     def is_in(self, column: str, allowed: Iterable[str]) -> Array:
+        """For each row, whether its text in the column is one of the allowed."""
         wanted = set(allowed)
         return self.mapped(column, (text in wanted for text in self.texts[column])).astype(bool)
 
@@ -79,7 +81,7 @@ class Cells:
         return np.unique(key, return_inverse=True)[1]
 
     def finding(self, rule: str, broken: Array, message: str) -> list[Finding]:
-        """Empty unless a row is broken."""
+        """A finding that names the broken rows and shows the first; or none, if no row is broken."""
         if not broken.any():
             return []
         first = broken.argmax()
@@ -97,6 +99,7 @@ def distinct_in_group(groups: Array, items: Array) -> Array:
 
 
 def as_array(column: pa.Array, dtype: type) -> Array:
+    """An Arrow column as a NumPy array of that type, copied if need be."""
     return np.asarray(column.to_numpy(zero_copy_only=False), dtype)
 
 

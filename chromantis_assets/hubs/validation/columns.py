@@ -15,6 +15,7 @@ SPELLINGS = {"date": r"\d{4}-\d\d-\d\d", "integer": r"-?\d+", "double": r"-?[\d.
 
 
 def task_id_columns(round_: Round) -> list[str]:
+    """The columns that say what is forecast, over all of the round's tasks, in the hub's order."""
     return list(dict.fromkeys(column for task in round_.tasks for column in task.task_ids))
 
 
@@ -36,7 +37,7 @@ def column_kinds(round_: Round) -> dict[str, str]:
 
 
 def check_columns(table: pa.Table, round_: Round) -> Cells:
-    """Each of these stops the later checks."""
+    """The table's cells, if it has the hub's columns and just this round. Any failure stops the later checks."""
     header, expected = table.column_names, task_id_columns(round_) + OUTPUT_COLUMNS
     round_column = round_.tasks[0].round_spec.get("round_id", "reference_date")
     if round_column not in header:
@@ -63,6 +64,7 @@ def check_columns(table: pa.Table, round_: Round) -> Cells:
 
 
 def check_types(table: pa.Table, cells: Cells, round_: Round, *, is_typed: bool) -> Iterator[Finding]:
+    """The columns and cells that are not of the hub's kinds. `is_typed` is for Parquet, which stores types."""
     for column, kind in column_kinds(round_).items():
         if is_typed and not _is_of_kind(table[column].type, kind):
             yield Finding("col_types", f"The column {column} must be {kind}, not {table[column].type}.")

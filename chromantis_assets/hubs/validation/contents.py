@@ -144,6 +144,8 @@ def _check_order(cells: Cells, groups: Array, levels: list[str]) -> list[Finding
 
 
 def misdated(cells: Cells, round_: Round) -> list[Finding]:
+    """The finding for rows whose target_end_date does not lie their horizon after the reference date."""
+
     def weeks_ahead(text: str) -> float:
         try:
             return (date.fromisoformat(text) - round_.reference_date).days / 7
@@ -157,6 +159,7 @@ def misdated(cells: Cells, round_: Round) -> list[Finding]:
 
 
 def populations(cells: Cells, round_: Round) -> Array:
+    """For each row, its location's population; infinite where the hub has published none."""
     return cells.mapped("location", (round_.populations.get(text, np.inf) for text in cells.texts["location"]))
 
 

@@ -57,6 +57,7 @@ def _unfolds_past_limit(content: bytes) -> bool:
 
 
 def check_fields(fields: Any, schema: dict[str, Any], model: str) -> list[Finding]:
+    """The first failure of a model's metadata: against the hub's schema, or against the model's name."""
     validator = jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker())
     if faults := [f"{error.json_path}: {error.message[-200:]}" for error in validator.iter_errors(fields)]:
         return [Finding("metadata_matches_schema", f"{'; '.join(faults)}.")]

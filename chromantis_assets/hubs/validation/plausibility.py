@@ -20,6 +20,7 @@ FAR_RATIO = 10
 
 
 def check_written_rules(cells: Cells, round_: Round, targets: tuple[Target, ...]) -> Iterator[Finding]:
+    """The breaches of what the hub asks for in writing, or of plain sense, and does not check itself."""
     rules = round_.host
     is_fraction = cells.is_in("target", rules.whole_numbers) & (np.floor(cells.values) < cells.values)
     yield from cells.finding("whole_counts", is_fraction, "The hub's README asks for whole numbers of admissions.")

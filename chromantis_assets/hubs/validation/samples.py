@@ -11,6 +11,7 @@ from chromantis_models.core.panel import Array
 
 
 def check_samples(cells: Cells, owners: list[tuple[ModelTask, Array]], columns: list[str]) -> Iterator[Finding]:
+    """The failures of a file's sample rows. `owners` pairs each model task with a mask of its rows."""
     is_sample = cells.is_in("output_type", ["sample"])
     if not is_sample.any():
         return

@@ -78,6 +78,7 @@ def _round(calendar: Calendar, hub: str, day: str, verdict: Verdict) -> Round:
 
 
 def check_format(file_format: str, round_: Round) -> None:
+    """Reject a file of a format that the hub does not take in this round."""
     if file_format not in round_.file_formats:
         raise Rejected("file_format", f"The hub takes {' or '.join(round_.file_formats)}, not {file_format}.")
 
@@ -111,6 +112,7 @@ def is_open(round_: Round, now: datetime) -> bool:
 
 
 def check_window(round_: Round, now: datetime) -> list[Finding]:
+    """Notes on the round's time: that its window is closed, or that the hub's configuration ends it otherwise."""
     first_day, last_day = _configured_window(round_)
     hub, notes = round_.host, []
     deadline = hub.spoken(round_.deadline)
@@ -126,7 +128,7 @@ def check_window(round_: Round, now: datetime) -> list[Finding]:
 
 
 def check_file_status(round_: Round, name: str, now: datetime) -> list[Finding]:
-    """For a pull request that changes or deletes the hub's file `name`."""
+    """The failure, if any, of a pull request that changes or deletes the hub's file `name`."""
     if name.startswith(f"{OUTPUT_FOLDER}/") and is_open(round_, now):
         return []
     return [Finding("valid_file_status", f"The hub has {name}, and takes changes only to forecasts in their window.")]

@@ -1,1 +1,1 @@
-"""Rehearsing a Wednesday and its faults in a copy of the home."""
+"""Rehearsing a round and its faults in a copy of the home."""

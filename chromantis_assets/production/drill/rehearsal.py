@@ -53,7 +53,7 @@ class Drill:
 
 @contextmanager
 def drill(home: Home, now: datetime) -> Iterator[Drill]:
-    """Nothing in the home changes, and no alert is sent."""
+    """A rehearsal of the coming round in a temporary copy. Nothing in the home changes, and no alert is sent."""
     workspace = Workspace.open(home)
     coming = default_round(workspace, now)
     with tempfile.TemporaryDirectory(prefix="chromantis-drill-") as scratch:

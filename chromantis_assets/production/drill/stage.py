@@ -59,7 +59,7 @@ class Stage:
     is_made_up: bool  # the round's week is not out yet, so the week before it is repeated
 
     def copied_to(self, folder: Path) -> "Stage":
-        """Another like it. Stored files are replaced and never edited, so links serve as copies."""
+        """The same stage in another folder. Stored files are never edited, so links serve as copies."""
         shutil.copytree(self.home.path, folder, copy_function=os.link)
         feeds = {target: replace(feed, rows=feed.rows.copy()) for target, feed in self.feeds.items()}
         return replace(self, home=Home(folder), feeds=feeds)
@@ -81,7 +81,7 @@ class Stage:
 
 
 def set_stage(workspace: Workspace, folder: Path, now: datetime) -> Stage:
-    """For the coming round or, if the hubs do not list it or the data is far behind, the newest that had data."""
+    """A stage for the coming round or, if that is unlisted or its data far behind, the newest that had data."""
     coming = default_round(workspace, now)
     day = coming if _feeds(workspace, coming, weeks_made_up=1) else _newest_full_round(workspace, coming)
     real = _feeds(workspace, day, weeks_made_up=0)
