@@ -35,6 +35,12 @@ def write(rows, folder, model="team-model"):
     return folder
 
 
+def test_scores_that_were_read_from_their_file_can_be_compared(archive):
+    scorer = Scorer(archive)
+    tasks = pd.read_parquet(scorer.hub_scores_file(worlds.SEASON)).query("role == 'ensemble'")
+    assert scorer.compare(tasks, as_one_model="all").composites["composite"].item() == pytest.approx(1)
+
+
 def test_wis_and_its_parts_follow_the_interval_formula(archive, ensemble_rows):
     tasks = Scorer(archive).task_scores(ensemble_rows.assign(model="m"), [worlds.SEASON])
     quantiles = ensemble_rows.assign(level=ensemble_rows["output_type_id"].astype(float))

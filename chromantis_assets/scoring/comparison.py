@@ -49,7 +49,9 @@ class Comparison:
         self.reference, self.problem = reference, reference.problem
         self.seasons = sorted(tasks["season"].unique())
         scored = tasks.loc[tasks["wis"].notna(), [*TASK, *SCORES, *COVERAGES]]
-        self.matched = reference.tasks.merge(scored.astype(dict.fromkeys(COVERAGES, float)), on=TASK)
+        # Scores that were read from Parquet have dates where a query's have timestamps.
+        kinds = {"reference_date": reference.tasks["reference_date"].dtype, **dict.fromkeys(COVERAGES, float)}
+        self.matched = reference.tasks.merge(scored.astype(kinds), on=TASK)
 
     @cached_property
     def states(self) -> pd.DataFrame:
