@@ -95,17 +95,17 @@ def score_with_pandas(folder: Path) -> float:
 
 def fit_and_forecast(locations: int) -> float:
     """The seconds to fit two seeds of a short recipe on simulated locations, and to forecast one round."""
-    from chromantis_models.core.recipe import Recipe
     from chromantis_models.examples.folds import Fold
+    from chromantis_models.families.fitting import fit_jobs
     from chromantis_models.families.forecaster import Forecaster
-    from chromantis_models.families.network.fitting import fit_jobs
+    from chromantis_models.families.network.recipe import NetworkRecipe
     from chromantis_models.revisions.jobs import prepare
 
     start = time.perf_counter()
     world = SimulatedWorld(simulated_problem(("US", *map(str, range(1, locations)))), date(2022, 8, 6), LAST_WEEK, 0)
     values = world.release(LAST_WEEK).astype(np.float32)
     panel = Panel(world.problem, LAST_WEEK, world.population, values, 0.9 * trailing(values, 12))
-    job = prepare(Recipe(epochs=20, corrector_model="chain_ladder"), Fold(panel), range(2))
+    job = prepare(NetworkRecipe(epochs=20, corrector_model="chain_ladder"), Fold(panel), range(2))
     Forecaster([fit for _, fit in fit_jobs([job])], [c.corrector for c in job.corrections]).forecast(panel)
     return time.perf_counter() - start
 

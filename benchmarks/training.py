@@ -19,11 +19,12 @@ from chromantis_models.core.weeks import WEEK
 from chromantis_models.engine.streams import Streams
 from chromantis_models.engine.tensors import best_device, one_thread_per_operation, worker_count
 from chromantis_models.examples.folds import Fold
+from chromantis_models.families.fitting import fit_jobs
 from chromantis_models.families.forecaster import Forecaster
-from chromantis_models.families.network.fitting import fit_jobs, plan_stacks
-from chromantis_models.families.network.stack import Stack
+from chromantis_models.families.network.fitting import plan_stacks
+from chromantis_models.families.network.stack import NetworkJob, Stack
 from chromantis_models.families.recipe_files import built_in_recipe
-from chromantis_models.revisions.jobs import Job, prepare
+from chromantis_models.revisions.jobs import prepare
 
 RECIPES = ("B_width256", "A_blocks3")
 BASELINE = {"training_members": 128, "training_draws": "joint"}
@@ -33,7 +34,7 @@ ROUNDS = 28
 DEVICE = best_device()
 
 
-def job_of(panel: Panel, name: str, seeds: Sequence[int], **changes: Any) -> Job:
+def job_of(panel: Panel, name: str, seeds: Sequence[int], **changes: Any) -> NetworkJob:
     """A built-in recipe's training job on the panel, without covariates."""
     recipe = built_in_recipe(name, covariates=[], **changes)
     return prepare(
@@ -61,7 +62,7 @@ def steps_per_second(step: Callable[[], object], together: Barrier) -> float:
     return steps / (time.perf_counter() - start)
 
 
-def eager_process(job: Job, threads: int, together: Barrier) -> float:
+def eager_process(job: NetworkJob, threads: int, together: Barrier) -> float:
     """One network in float32, with torch's own optimiser and clipping, reading its loss back in every step."""
     torch.set_num_threads(threads)
     stack = Stack([job], DEVICE)
@@ -80,7 +81,7 @@ def eager_process(job: Job, threads: int, together: Barrier) -> float:
     return steps_per_second(step, together)
 
 
-def eager_rate(job: Job) -> tuple[float, int]:
+def eager_rate(job: NetworkJob) -> tuple[float, int]:
     """The eager loop's best total of steps a second, with the number of concurrent processes that gave it."""
     cores, context = os.cpu_count() or 1, multiprocessing.get_context("spawn")
     rates = []
@@ -92,11 +93,14 @@ def eager_rate(job: Job) -> tuple[float, int]:
     return max(rates)
 
 
-def stacked_rate(jobs: Sequence[Job]) -> float:
+def stacked_rate(jobs: Sequence[NetworkJob]) -> float:
     """Network steps a second, in the stacks that a real run would form, as many side by side."""
     with one_thread_per_operation() as threads:
         workers = worker_count(DEVICE, threads)
-        stacks = [Stack(list(parts.values()), DEVICE) for parts in list(plan_stacks(jobs, DEVICE, workers))[:workers]]
+        stacks = [
+            Stack(list(parts.values()), DEVICE)
+            for parts in list(plan_stacks(dict(enumerate(jobs)), DEVICE, workers))[:workers]
+        ]
         together = Barrier(len(stacks))
 
         def rate(stack: Stack) -> float:
@@ -119,7 +123,7 @@ def whole_fits(panel: Panel, name: str, seeds: int) -> tuple[float, float]:
     return (time.perf_counter() - start) / seeds, recipe.steps_per_epoch * sum(epochs) / seeds
 
 
-def with_seeds(job: Job, seeds: int) -> Job:
+def with_seeds(job: NetworkJob, seeds: int) -> NetworkJob:
     """The job with more seeds. They share one seed's corrections, which changes nothing in the cost of a step."""
     return replace(job, seeds=range(seeds), corrections=[job.corrections[0]] * seeds)
 

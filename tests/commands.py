@@ -58,8 +58,13 @@ def python(script, folder):
 
 
 def cut_recipes_short():
-    read, short = Recipe.from_fields, TINY | {"seeds": 1, "pretraining_epochs": 1}
-    Recipe.from_fields = lambda fields, origin: read(fields | short, origin)
+    read, short = Recipe.from_fields.__func__, TINY | {"seeds": 1, "pretraining_epochs": 1}
+
+    def cut_short(kind, fields, origin):
+        own = {name: value for name, value in short.items() if name in kind.model_fields and kind.learns}
+        return read(kind, fields | own, origin)
+
+    Recipe.from_fields = classmethod(cut_short)
 
 
 def _run(output, arguments, environment, folder, kill_at, largest_file, tiny):

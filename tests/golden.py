@@ -11,10 +11,6 @@ from pathlib import Path
 import pandas as pd
 
 from chromantis_assets.api import Project
-from chromantis_assets.simulation.demo import simulated_home
-from chromantis_assets.simulation.mirror import write_mirror
-from chromantis_assets.sources.ingest import ingest
-from chromantis_assets.sources.planning import plan_ingest
 from tests import production_worlds, worlds
 
 FILE = Path(__file__).with_suffix(".parquet")
@@ -54,9 +50,6 @@ def excerpt(rows):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        write_mirror(Path(scratch, "mirror"), worlds.small_world(), worlds.ORIGINS, worlds.ROUNDS)
-        home = simulated_home(Path(scratch, "home"), worlds.small_world().problem)
-        ingest(plan_ingest(home, Path(scratch, "mirror")))
-        rows = forecasts(home)
+        rows = forecasts(worlds.ingested(Path(scratch), worlds.small_world(), worlds.ORIGINS, worlds.ROUNDS))
     # With a path, every row goes there, to compare two versions on one machine.
     rows.to_parquet(sys.argv[1]) if sys.argv[1:] else excerpt(rows).to_parquet(FILE, compression="zstd")

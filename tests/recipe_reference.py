@@ -5,7 +5,31 @@ import json
 import typing
 from pathlib import Path
 
-from chromantis_models.core import recipe
+from chromantis_assets.stages.member_files import HubFilesChoices
+from chromantis_models.core.recipe import DataChoices, Mixture
+from chromantis_models.examples.choices import AugmentationChoices, ExampleChoices
+from chromantis_models.families.boosting.family import BoostingChoices
+from chromantis_models.families.network.recipe import NetworkChoices, TrainingChoices
+from chromantis_models.families.regressor.family import RegressorChoices
+from chromantis_models.revisions.choices import CorrectionChoices, ErrorChoices, HistoryChoices, ViewChoices
+
+LEARNING = "`network`, `boosting` and `sklearn`"
+# Each part's heading, and the families that have it.
+PARTS = {
+    DataChoices: ("Data", "every family that learns"),
+    ExampleChoices: ("Examples", LEARNING),
+    AugmentationChoices: ("Augmentation", LEARNING),
+    HistoryChoices: ("History", LEARNING),
+    ErrorChoices: ("Error", LEARNING),
+    CorrectionChoices: ("Correction", LEARNING),
+    ViewChoices: ("View", LEARNING),
+    NetworkChoices: ("Network", "`network`"),
+    TrainingChoices: ("Training", "`network`"),
+    BoostingChoices: ("Boosting", "`boosting`"),
+    RegressorChoices: ("Regressor", "`sklearn`"),
+    HubFilesChoices: ("Hub files", "`hub_files`"),
+    Mixture: ("Mixture", "mixtures"),
+}
 
 PAGE = Path(__file__).parents[1] / "docs" / "recipes.md"
 MARK = "<!-- Generated from here on by `python -m tests.recipe_reference`. -->\n"
@@ -23,11 +47,12 @@ def one_line(text):
 
 def tables():
     lines = []
-    for part in (*reversed(recipe.Recipe.__bases__), recipe.Mixture):
-        lines += ["", f"### {part.__name__.removesuffix('Choices')}", "", one_line(inspect.getdoc(part)), ""]
+    for part, (heading, families) in PARTS.items():
+        lines += ["", f"### {heading}", "", f"{one_line(inspect.getdoc(part))} For {families}.", ""]
         lines += ["| Field | Default | Meaning |", "|---|---|---|"]
         for name, field in part.model_fields.items():
-            default = "required" if field.is_required() else f"`{json.dumps(field.default)}`".replace("`null`", "unset")
+            value = None if field.is_required() else json.dumps(field.get_default(call_default_factory=True))
+            default = {None: "required", "null": "unset"}.get(value, f"`{value}`")
             words = ", ".join(f"`{word}`" for word in allowed_words(field.annotation))
             lines.append(f"| `{name}` | {default} | {words and words + '. '}{one_line(field.description)} |")
     return "\n".join(lines) + "\n"

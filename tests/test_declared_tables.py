@@ -172,7 +172,7 @@ def test_a_mistake_in_the_declaration_is_named_before_anything_is_read(own, expo
 def test_the_examples_in_the_manual_are_valid(own):
     examples = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[1] / "docs" / "data.md").read_text(), re.DOTALL)
     own.path.mkdir()
-    (own.path / "sources.toml").write_text("\n".join(examples))
+    (own.path / "sources.toml").write_text("\n".join(text for text in examples if not text.startswith("accept")))
     assert not declared_sources(own).socrata.enabled
 
 

@@ -1,17 +1,18 @@
-"""One contract for every architecture."""
+"""Each choice of a network or of trees makes a difference, and keeps the forecast sound."""
 
 import numpy as np
 import pytest
 
+from chromantis_models.core.config import read_toml
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
-from chromantis_models.core.recipe import Recipe
 from chromantis_models.examples.folds import Fold
-from chromantis_models.families.fit import Fit
+from chromantis_models.families.fitting import fit_jobs
 from chromantis_models.families.forecaster import Forecaster
 from chromantis_models.families.network import heads
-from chromantis_models.families.network.fitting import fit_jobs
-from chromantis_models.families.recipe_files import BUILT_IN_RECIPES, read_recipe
+from chromantis_models.families.network.recipe import NetworkRecipe
+from chromantis_models.families.recipe_files import BUILT_IN_RECIPES, built_in_recipe
+from chromantis_models.families.registry import Families
 from chromantis_models.revisions.corrector import Corrector
 from chromantis_models.revisions.jobs import prepare
 from tests import worlds
@@ -29,7 +30,7 @@ ARCHITECTURES = [
     *((PLAIN, {"encoder": encoder}) for encoder in ("convolution", "multiscale")),
     *((PLAIN, {"history_weeks": weeks}) for weeks in (8, 26)),
     *((PLAIN, {"exchange": exchange}) for exchange in EXCHANGES),
-    *((PLAIN, {"features": (*Recipe().features, feature)}) for feature in FEATURES),
+    *((PLAIN, {"features": (*NetworkRecipe().features, feature)}) for feature in FEATURES),
     (PLAIN, {"head": "sampled"}),
     (PLAIN, {"depth": 3}),
     (PLAIN, BOOSTED),
@@ -98,13 +99,14 @@ def assert_contract(fields, folder):
     (fit,), (corrector,), panel = fitted(fields)
     (forecast,) = Forecaster([fit], [corrector]).forecast(panel)
     assert forecast.is_given.all()
-    assert (forecast.paths is not None) == (fit.recipe.head == "sampled")
+    assert (forecast.paths is not None) == fit.recipe.has_paths
     national = forecast.median[:, 0, 0] / panel.values[-1, : len(forecast.median), 0]
     assert ((national > 0.4) & (national < 2.5)).all(), "a barely trained network stays near the last value"
 
-    fit.save(folder)
+    (folder / "fit").mkdir()
+    fit.save(folder / "fit")
     corrector.save(folder)
-    (again,) = Forecaster([Fit.load(folder)], [Corrector.load(folder)]).forecast(panel)
+    (again,) = Forecaster([Families().load(folder / "fit")], [Corrector.load(folder)]).forecast(panel)
     np.testing.assert_array_equal(again.quantiles, forecast.quantiles)
     np.testing.assert_array_equal(again.paths, forecast.paths)
     return forecast
@@ -123,14 +125,17 @@ def test_a_training_choice_changes_the_forecast(change, flu_quantiles):
 
 @pytest.mark.parametrize("path", sorted(BUILT_IN_RECIPES.glob("*.toml")), ids=lambda path: path.stem)
 def test_a_named_recipe_keeps_the_contract(path, tmp_path):
-    recipe = read_recipe(path, Problem.from_file(BUILT_IN_PROBLEM))
-    if not isinstance(recipe, Recipe):
-        assert all((BUILT_IN_RECIPES / f"{member}.toml").exists() for member in getattr(recipe, "members", ()))
+    if members := read_toml(path).get("members"):
+        assert all((BUILT_IN_RECIPES / f"{member}.toml").exists() for member in members)
+        return
+    recipe = built_in_recipe(path.stem)
+    recipe.narrow(Problem.from_file(BUILT_IN_PROBLEM))
+    if not recipe.learns:
         return
     in_this_world = {
         "covariates": ["thermometers"] if recipe.covariates else [],
         "extra_epidemics": ["old flu"] if recipe.extra_epidemics else [],
-        "pretraining_signal": recipe.pretraining_signal and "old flu",
+        "pretraining_signal": "old flu" if recipe.further_signals else None,
         "pretraining_epochs": 1,
     }
     assert_contract(recipe.model_dump() | worlds.TINY | in_this_world, tmp_path)

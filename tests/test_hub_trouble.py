@@ -13,7 +13,6 @@ from chromantis_assets.hubs.validation.submission import validate
 from chromantis_assets.production import watch
 from chromantis_assets.production.alerts import collected_alerts
 from chromantis_assets.production.drill.stage import set_stage
-from chromantis_assets.production.outlooks import Outlooks
 from chromantis_assets.production.reproduction import reproduce
 from chromantis_assets.production.roster import StaleData
 from chromantis_assets.production.submissions import Submission
@@ -26,6 +25,7 @@ from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.weeks import WEEK
+from chromantis_models.families.forecaster import Forecaster
 from tests import worlds
 from tests.production_worlds import FLU, TEAM, forecast, wednesday
 
@@ -103,14 +103,15 @@ def test_a_hub_that_stops_taking_the_format_gets_the_other(stage):
 
 
 def test_a_senseless_forecast_for_one_hub_brings_the_baseline_for_that_hub_alone(stage, alerts, monkeypatch, tmp_path):
-    sound = Outlooks._forecast
+    sound = Forecaster.forecast
 
-    def blown_up(self, member):
-        made = sound(self, member)
-        factors = [100 if member.seeds and one.name == "wk inc rsv hosp" else 1 for one in made.problem.targets]
-        return replace(made, quantiles=made.quantiles * np.reshape(factors, (-1, 1, 1, 1)))
+    def blown_up(self, panel, **options):
+        factors = np.reshape(
+            [100 if one.name == "wk inc rsv hosp" else 1 for one in panel.problem.targets], (-1, 1, 1, 1)
+        )
+        return [replace(made, quantiles=made.quantiles * factors) for made in sound(self, panel, **options)]
 
-    monkeypatch.setattr(Outlooks, "_forecast", blown_up)
+    monkeypatch.setattr(Forecaster, "forecast", blown_up)
     paths = publish(Workspace.open(stage.home), run(stage), tmp_path / "out")
     assert (len(paths), [one.kind for one in alerts]) == (3, ["hub", "fallback"])
     (line,) = (tmp_path / "out" / f"FALLBACK-{DAY}.txt").read_text().splitlines()[1:]

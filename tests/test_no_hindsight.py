@@ -23,7 +23,7 @@ from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.weeks import WEEK
 from chromantis_models.examples.folds import Fold
-from chromantis_models.families.network.fitting import fit_jobs
+from chromantis_models.families.fitting import fit_jobs
 from chromantis_models.revisions.jobs import prepare
 from tests import worlds
 

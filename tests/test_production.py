@@ -35,6 +35,7 @@ from chromantis_models.core.config import read_toml
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.weeks import WEEK
+from chromantis_models.families.network.family import Networks
 from tests import worlds
 from tests.production_worlds import FLU, FLU_ED, TEAM, forecast, read, set_up_production, wednesday
 
@@ -202,7 +203,7 @@ def test_a_release_outlives_its_recipes_its_cached_fits_and_a_change_of_code(hom
     before = Submission.of(home, SECOND)
     shutil.rmtree(home.path / "models")
     shutil.rmtree(home.path / "recipes")
-    monkeypatch.setattr(plans, "method_digest", lambda: "other code")
+    monkeypatch.setattr(Networks, "version", 2)
     assert forecast(home, SECOND, wednesday(SECOND, 18)) == before
     assert not (home.path / "models").exists()
 

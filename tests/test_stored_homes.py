@@ -14,12 +14,13 @@ from chromantis_assets.production.releases import Releases
 from chromantis_assets.production.submissions import Submission
 from chromantis_assets.production.verification import verify
 from chromantis_assets.reports.report import write_report
-from chromantis_assets.stages import method
+from chromantis_assets.stages.migration import code_version_of
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
 from chromantis_assets.studies.results import StudyResult
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.families.fit import Fit
+from chromantis_models.families.protocol import stored_facts
+from chromantis_models.families.registry import Families
 from chromantis_models.revisions.corrector import Corrector
 from tests import commands, production_worlds, store_home, worlds
 
@@ -35,7 +36,10 @@ def stored(request, tmp_path):
 
 def test_everything_in_it_is_read(stored, tmp_path):
     assert [fault for check in verify(stored) for fault in check.faults] == []
-    assert {Fit.load(folder).recipe.family for folder in stored.path.glob("models/fits/*")} == {"network", "boosting"}
+    assert {Families().load(folder).recipe.family for folder in stored.path.glob("models/fits/*")} == {
+        "network",
+        "boosting",
+    }
     assert all(Corrector.load(folder).weeks for folder in stored.path.glob("models/corrections/*"))
     (backtest,), (study,) = Backtest.all(stored), StudyResult.all(stored)
     assert [forecast.reference_date for forecast in backtest.forecasts.forecasts()] == store_home.ROUNDS
@@ -72,20 +76,29 @@ def test_its_release_still_gives_the_submitted_forecast(stored):
     assert (change <= rounding)[is_ahead].all()
 
 
-def test_its_fits_are_reused_while_the_method_is_theirs_and_a_new_fit_agrees(stored):
-    fits = sorted(stored.path.glob("models/fits/*"))
-    if json.loads((fits[0] / "fit.json").read_bytes())["provenance"]["method_hash"] != method.METHOD:
-        pytest.skip("its fits are of an earlier method")
+def test_its_fits_are_renamed_and_reused_and_a_new_fit_agrees(stored):
+    def stored_files():
+        files = (file for stage in ("fits", "corrections") for file in stored.path.glob(f"models/{stage}/*/*"))
+        return sorted(file.read_bytes() for file in files)
+
+    if not code_version_of(stored_facts(next(stored.paths.fits.iterdir()))["provenance"]):
+        pytest.skip("its fits are of a method that no version reproduces")
+    before = stored_files()
     reused = Project(stored.path).backtest(worlds.SEASON, "mixed").forecasts
-    assert sorted(stored.path.glob("models/fits/*")) == fits
+    assert stored_files() == before
+    assert [fault for check in verify(stored) for fault in check.faults] == []
     for folder in ("models", "forecasts"):
         (stored.path / folder).rename(stored.path / f"old {folder}")
     refitted = Project(stored.path).backtest(worlds.SEASON, "mixed").forecasts
     pd.testing.assert_series_equal(refitted["value"], reused["value"], rtol=0.03)
 
 
-def test_the_method_is_named_for_the_model_code_as_it_is():
-    assert method.source_digest() == method.SOURCE, "chromantis_models has changed: see pipeline/method.py"
+def test_a_release_that_a_forecast_fitted_serves_on_until_its_recipe_changes(stored):
+    (stored.paths.releases / "promoted.txt").unlink()
+    (name,), day = Releases(stored).names, store_home.ROUNDS[1]
+    assert production_worlds.forecast(stored, day).record.release == name
+    (stored.paths.recipes / "mixed.toml").write_text("members = { quantiles = 1, sampled = 1, boosted = 1 }")
+    assert production_worlds.forecast(stored, day, production_worlds.wednesday(day, 18)).record.release != name
 
 
 @pytest.mark.parametrize("command", [["status"], ["ingest"], ["as-of", "x", "--round", "2025-12-06"], ["ui"]])
@@ -102,4 +115,4 @@ def test_a_newer_fit_is_refused(stored):
     file = next(stored.path.glob("models/fits/*/fit.json"))
     file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 2}))
     with pytest.raises(ChromantisError, match="newer Chromantis"):
-        Fit.load(file.parent)
+        Families().load(file.parent)

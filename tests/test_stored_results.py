@@ -93,7 +93,7 @@ def test_a_release_that_a_round_could_see_renames_the_forecasts_and_not_the_fit(
 def test_an_upgrade_that_keeps_the_fits_forecasts_again_with_them(home, monkeypatch):
     before = plan_of(home)
     fit, forecasts = before.fits[0].fit_folder(0), before.forecasts_file(0)
-    monkeypatch.setattr("chromantis_assets.stages.plans.forecast_code_digest", lambda: "newer code")
+    monkeypatch.setattr("chromantis_assets.stages.plans.model_code_digest", lambda: "newer code")
     assert plan_of(home).fits[0].fit_folder(0) == fit
     assert plan_of(home).forecasts_file(0) != forecasts
 

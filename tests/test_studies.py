@@ -13,7 +13,7 @@ from chromantis_assets.studies.definition import BUILT_IN_STUDIES, resolve_study
 from chromantis_assets.studies.results import StudyResult
 from chromantis_models.core.config import read_toml
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.recipe import Recipe
+from chromantis_models.families.network.recipe import NetworkRecipe
 from tests import worlds
 
 QUICK = worlds.TINY | {"corrector_model": "chain_ladder"}
@@ -122,7 +122,7 @@ def test_the_bootstrap_interval_covers_the_truth_and_excludes_zero_for_a_real_ga
 )
 def test_an_invalid_recipe_is_refused_with_the_reason(fields, reason):
     with pytest.raises(ChromantisError, match=reason):
-        Recipe.from_fields(fields, "recipe.toml")
+        NetworkRecipe.from_fields(fields, "recipe.toml")
 
 
 def test_a_recipe_file_inherits_from_its_base_and_a_mixture_passes_fields_on(home, tmp_path):

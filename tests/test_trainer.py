@@ -10,8 +10,8 @@ from chromantis_models.engine.streams import Streams
 from chromantis_models.engine.tensors import one_thread_per_operation
 from chromantis_models.examples.batch import Batch
 from chromantis_models.examples.folds import Fold
+from chromantis_models.families.fitting import fit_jobs
 from chromantis_models.families.network import capacity, fitting
-from chromantis_models.families.network.fitting import fit_jobs
 from chromantis_models.families.network.losses import fair_crps, twice_pinball
 from chromantis_models.families.network.stack import Stack
 from chromantis_models.revisions.jobs import prepare
@@ -218,14 +218,14 @@ def test_early_stopping_gives_each_seed_its_own_epochs_whatever_its_stack():
     assert max(epochs) < 30
     ((_, alone),) = fit_jobs([job(fields, [int(np.argmin(epochs))])])
     np.testing.assert_allclose(alone.losses, together[np.argmin(epochs)].losses, rtol=0.02)
-    np.testing.assert_allclose(alone.spread, together[np.argmin(epochs)].spread, rtol=0.1)
+    np.testing.assert_allclose(alone.arrays["spread"], together[np.argmin(epochs)].arrays["spread"], rtol=0.1)
 
 
 def test_many_seeds_are_split_into_stacks_that_fit(monkeypatch):
     many = job({"corrector_model": "chain_ladder"}, range(500))
     monkeypatch.setattr(capacity, "CPU_WORKING_BYTES", 1 << 22)
     most = capacity.most_seeds_in_a_stack([many], CPU)
-    stacks = [list(parts[0].seeds) for parts in fitting.plan_stacks([many], CPU, workers=2)]
+    stacks = [list(parts[0].seeds) for parts in fitting.plan_stacks({0: many}, CPU, workers=2)]
     assert 1 < max(map(len, stacks)) <= most < 500
     assert [seed for stack in stacks for seed in stack] == list(range(500))
 

@@ -6,12 +6,16 @@ from functools import cache
 import numpy as np
 import tomlkit
 
-from chromantis_assets.simulation.demo import simulated_problem
+from chromantis_assets.simulation.demo import simulated_home, simulated_problem
 from chromantis_assets.simulation.epidemics import SimulatedWorld
+from chromantis_assets.simulation.mirror import write_mirror
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 from chromantis_models.core.panel import Panel, trailing
 from chromantis_models.core.problem import Signal
-from chromantis_models.core.recipe import Recipe
 from chromantis_models.core.weeks import WEEK
+from chromantis_models.families.recipe_files import recipe_from_fields
+from chromantis_models.families.registry import Families
 
 SEASON = "2025-26"
 LOCATIONS = ("US", "01", "06", "36", "48", "53", "56")
@@ -31,8 +35,17 @@ def small_world():
     return SimulatedWorld(simulated_problem(LOCATIONS), date(2022, 8, 6), ORIGINS[-1], seed=3)
 
 
+def ingested(folder, world, origins, rounds):
+    """A home in the folder, which has read a mirror with those releases and rounds."""
+    write_mirror(folder / "mirror", world, origins, rounds)
+    home = simulated_home(folder / "home", world.problem)
+    ingest(plan_ingest(home, folder / "mirror"))
+    return home
+
+
 def tiny_recipe(**fields):
-    return Recipe(**TINY | fields)
+    """Of the family that the fields name, with those of the tiny sizes that it has."""
+    return recipe_from_fields(TINY | fields, "The tiny recipe", Families(), own=fields)
 
 
 def save_recipe(home, name, **fields):

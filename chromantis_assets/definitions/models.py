@@ -56,7 +56,7 @@ def correction_models(context: dg.AssetExecutionContext, home: HomeResource) -> 
 
     for key, plan, seeds in _selected(context, home):
         first, *_ = [training.correctors(fit, seeds) for fit in plan.fits]
-        for seed, corrector in zip(seeds, first, strict=True):
+        for seed, corrector in zip(seeds, first, strict=False):  # a family may want none
             metadata = {"error_by_age": dg.MetadataValue.md(describe_correction(corrector.skill, style="github"))}
             context.add_asset_metadata(metadata, partition_key=partitions.partition_key(key, seed))
 
@@ -84,7 +84,7 @@ def forecasters(
     for number, (key, plan, seeds) in enumerate(selected):
         fits = {seed: training.load_fit(plan.fits[0], seed) for seed in seeds}
         shared: dict[str, Any] = {"notes": plan.notes}
-        if number < PLOTTED_FOLDS:
+        if number < PLOTTED_FOLDS and any(fit.losses for fit in fits.values()):
             figure = loss_plot([curve for fit in fits.values() for curve in fit.losses])
             shared["loss_curves"] = dg.MetadataValue.md(markdown_image(figure, "training loss of the seeds"))
         for seed, fit in fits.items():
@@ -92,11 +92,11 @@ def forecasters(
             own = {
                 "reused": folder not in new,
                 "path": dg.MetadataValue.path(folder),
-                "epochs": len(fit.losses[0]),
+                "epochs": len(fit.losses[0]) if fit.losses else 0,
             }
             if any(training.load_fit(cutoff, seed).diverged for cutoff in plan.fits):
                 diverged.append(f"{plan.key}|{seed}")
-            else:
+            elif fit.losses:
                 own["final_loss"] = fit.losses[0][-1]
             context.add_asset_metadata(fit.provenance | shared | own, partition_key=partitions.partition_key(key, seed))
     yield dg.Output(None)

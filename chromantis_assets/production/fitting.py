@@ -2,36 +2,28 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 import chromantis_models
 from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.production.outlines import recipe_outline, release_outline, stored_outline
 from chromantis_assets.production.releases import Member, PinnedSeed, Release, Releases
 from chromantis_assets.stages.ensembles import Seeds
 from chromantis_assets.stages.keys import FoldKey
-from chromantis_assets.stages.method import method_digest
+from chromantis_assets.stages.names import model_code_digest
 from chromantis_assets.stages.plans import FitPlan, FoldPlan
 from chromantis_assets.stages.recipes import label_of
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.files import digest
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.problem import Problem
-from chromantis_models.core.recipe import ForecastChoices, Mixture, Recipe
+from chromantis_models.core.recipe import Mixture, Recipe
 from chromantis_models.core.weeks import WEEK, season_of
-from chromantis_models.families.recipe_files import read_recipe
+from chromantis_models.revisions.choices import RevisedRecipe
 
 log = logging.getLogger(__name__)
 SEASON_RECIPE = Path(chromantis_models.__file__).with_name("season_recipe.toml")
-SEASON_HORIZONS = tuple(range(35))  # from early October to the end of May
-
-
-@dataclass(frozen=True, eq=False)
-class SeasonPlan(FitPlan):
-    @property
-    def problem(self) -> Problem:
-        return super().problem.model_copy(update={"horizons": SEASON_HORIZONS})
+SEASON_LABEL = "season"
 
 
 class Blueprint:
@@ -44,89 +36,117 @@ class Blueprint:
         self.season = self._season_recipe()
         self.releases = Releases(workspace.home)
 
-    def _season_recipe(self) -> Recipe | None:
+    def _season_recipe(self) -> str | None:
+        """The name of the recipe whose paths give the peaks, if a hub asks for any."""
         home, problem = self.workspace.home, self.workspace.problem
         peaked = {hub.peaks.of for hub in self.workspace.calendar.hubs.values() if hub.peaks}
         pathogens = tuple(target.pathogen for target in problem.targets if target.name in peaked)
-        if not pathogens or not self.members:
+        if not pathogens or not any(recipe.learns for recipe in self.members.values()):
             return None
         own = home.settings.production.peak_recipe
-        recipe = self.book[self.book.resolve(own, home.path)] if own else read_recipe(SEASON_RECIPE, problem)
-        if not isinstance(recipe, Recipe) or recipe.head != "sampled":
+        recipe = self.book[self.book.resolve(own or str(SEASON_RECIPE), home.path)]
+        if not isinstance(recipe, Recipe) or not recipe.has_paths:
             raise ChromantisError(f"Peaks need sample paths. Give the peak_recipe, {own}, head = 'sampled'.")
-        return recipe.model_copy(update={"pathogens": pathogens})
+        return self.book.add(SEASON_LABEL, recipe.model_copy(update={"pathogens": pathogens}))
 
-    @property
-    def digest(self) -> str:
-        return digest(self._outline(self.name), self.season, self.seeds, self.workspace.problem)
+    def fold_keys(self, reference_date: date) -> list[FoldKey]:
+        """What must be fitted, with `seeds`, for a release as of that round.
 
-    def _outline(self, name: str) -> object:
-        recipe = self.book[name]
-        return recipe, [self._outline(member) for member in recipe.members] if isinstance(recipe, Mixture) else []
+        Another process finds these keys' recipes only after `book.save()`.
+        """
+        keys = [FoldKey(recipe=name, period=str(reference_date)) for name in self.members]
+        return [*keys, FoldKey(recipe=self.season, period=str(reference_date), reach="season")] if self.season else keys
+
+    def _folds(self, reference_date: date) -> dict[str, FoldPlan]:
+        keys = self.fold_keys(reference_date)
+        return {key.recipe: fold for key in keys for fold in FoldPlan.of_members(self.workspace, key)}
+
+    def digest(self, reference_date: date) -> str:
+        """Changes with the recipes, the code of the user's families, and what they read for that round from outside."""
+        families = self.book.families
+        recipes = {name: self.book[name] for name in (*self.members, *filter(None, [self.season]))}
+        outside = [
+            (families.of(recipe).source_digest, families.of(recipe).outside_inputs(recipe, [reference_date]))
+            for recipe in self.members.values()
+        ]
+        return digest(self.book.model(self.name), recipes, outside, self.seeds)
 
     def require_view(self, view: str | None) -> None:
+        """Refuse a view in which one of the recipes is not ranked."""
         for name, recipe in self.members.items():
-            if view not in (None, recipe.forecast_view):
+            if isinstance(recipe, RevisedRecipe) and view not in (None, recipe.forecast_view):
                 raise ChromantisError(
                     f"The recipe {name} is ranked in the {recipe.forecast_view} view, so it cannot be released in "
                     f"the {view} view. Set forecast_view = '{view}' in the recipe, and backtest that first."
                 )
 
     def fit(self, reference_date: date, *, automatic: bool = False, notes: Sequence[str] = ()) -> Release:
-        """As of the round's first deadline. Stored fits of the same recipe and data are reused."""
+        """A release as of the round's first deadline. Stored fits of the same recipe and data are reused."""
         from chromantis_assets.stages import training
 
-        key = FoldKey(recipe=self.name, period=str(reference_date))
-        cutoff = self.workspace.rounds(key)[0].deadline
+        folds = self._folds(reference_date)
+        if late := [name for name, fold in folds.items() if fold.has_hindsight]:
+            raise ChromantisError(f"The recipe {late[0]} takes its errors from the future. Remove its error_reference.")
+        plans = {name: fold.fits[0] for name, fold in folds.items()}
+        cutoff = next(iter(plans.values())).cutoff
         until = self.workspace.calendar.hubs.leading.spoken(cutoff)
         log.info("Fitting a release of %s on the data published by %s", label_of(self.name), until)
-        folds = {name: FoldPlan(self.workspace, key.for_recipe(name), own) for name, own in self.members.items()}
-        plans = {name: fold.fits[0] for name, fold in folds.items()}
-        season = _season_plan(FoldPlan(self.workspace, key, self.season).fits[0]) if self.season else None
-        training.train([(plan, self.seeds.of(plan.recipe)) for plan in (*plans.values(), *filter(None, [season]))])
-        notes = [*notes, *(note for fold in folds.values() for note in fold.notes)]
-        notes += [
-            f"Seed {seed} of {label_of(name)} diverged, and is left out."
-            for name, plan in plans.items()
-            for seed in self.seeds.of(plan.recipe)
-            if training.load_fit(plan, seed).diverged
-        ]
+        training.train([(plan, self.seeds.of(plan.recipe)) for plan in plans.values()])
+        notes = [*notes, *(note for name in self.members for note in folds[name].notes)]
+        pinned = {}
+        for name, plan in plans.items():
+            asked = self.seeds.of(plan.recipe)
+            sound = [seed for seed in asked if not training.load_fit(plan, seed).diverged]
+            notes += [
+                f"Seed {seed} of {label_of(name)} diverged, and is left out." for seed in asked if seed not in sound
+            ]
+            pinned[name] = self._pinned(plan, sound)
         release = Release(
             label=label_of(self.name),
             first_round=reference_date,
             cutoff=cutoff,
-            model=self._member(self.name, 1, plans),
-            season=self._pinned("season", 1, season) if season else None,
+            model=self._member(self.name, pinned),
+            season=pinned[self.season] if self.season else None,
             problem=self.workspace.problem.model_dump(mode="json"),
-            method_hash=method_digest(),
-            automatic_for=self.digest if automatic else None,
+            method_hash=model_code_digest(),
+            automatic_for=self._outline(reference_date) if automatic else None,
             notes=tuple(dict.fromkeys(notes)),
         )
         self.releases.add(release)
         return release
 
-    def _member(self, name: str, weight: float, plans: dict[str, FitPlan]) -> Member:
+    def _member(self, name: str, pinned: dict[str, Member]) -> Member:
         recipe = self.book[name]
-        if isinstance(recipe, Mixture):
-            members = tuple(self._member(member, share, plans) for member, share in recipe.members.items())
-            choices = recipe.model_dump(mode="json", exclude={"members"})
-            return Member(recipe=label_of(name), weight=weight, choices=choices, members=members)
-        return self._pinned(name, weight, plans[name]) if name in plans else Member(recipe="baseline", weight=weight)
-
-    def _pinned(self, name: str, weight: float, plan: FitPlan) -> Member:
-        from chromantis_assets.stages.training import load_fit
-
-        if plan.recipe.error_reference and plan.recipe.error_reference >= plan.key.season:
-            raise ChromantisError(f"The recipe {name} takes its errors from the future. Remove its error_reference.")
-        pin = self.releases.pin
-        seeds = tuple(
-            PinnedSeed(seed=seed, fit=pin(plan.fit_folder(seed)), correction=pin(plan.correction_folder(seed)))
-            for seed in self.seeds.of(plan.recipe)
-            if not load_fit(plan, seed).diverged
+        if not isinstance(recipe, Mixture):
+            return pinned[name]
+        members = tuple(
+            self._member(member, pinned).model_copy(update={"weight": weight})
+            for member, weight in recipe.members.items()
         )
+        return Member(recipe=label_of(name), choices={"combine": recipe.combine}, members=members)
+
+    def _pinned(self, plan: FitPlan, seeds: list[int]) -> Member:
         if not seeds:
-            raise ChromantisError(f"Every fit of {name} diverged. Lower the recipe's learning_rate.")
-        return Member(recipe=label_of(name), weight=weight, choices=plan.recipe.choices(ForecastChoices), seeds=seeds)
+            raise ChromantisError(f"Every fit of {plan.key.recipe} diverged. Lower the recipe's learning_rate.")
+        pin, recipe = self.releases.pin, plan.recipe
+        pinned = []
+        for seed in seeds:
+            correction = plan.correction_folder(seed)
+            pinned.append(
+                PinnedSeed(seed=seed, fit=pin(plan.fit_folder(seed)), correction=correction and pin(correction))
+            )
+        choices = recipe.model_dump(mode="json", include={"seeds", *recipe.used_only_to_forecast})
+        return Member(recipe=label_of(plan.key.recipe), choices=choices, seeds=tuple(pinned))
+
+    def _outline(self, reference_date: date) -> str:
+        """What a release that is fitted as of that round would be made of."""
+        folds, families, problem = self._folds(reference_date), self.book.families, self.workspace.problem
+
+        def of_recipe(name: str) -> object:
+            recipe = folds[name].recipe
+            return recipe_outline(recipe, problem, self.seeds.of(recipe), families.of(recipe).source_digest)
+
+        return release_outline(self.book.model(self.name), self.season, of_recipe, problem)
 
     def automatic_release(self, round_: Round) -> Release:
         """The newest that a forecast fitted from these recipes earlier in the season, or else a new one."""
@@ -155,18 +175,19 @@ class Blueprint:
         return min((recipe.refit_weeks for recipe in self.members.values() if recipe.refit_weeks), default=usual)
 
     def _fitted_in_the_season(self, round_: Round) -> Release | None:
-        fitted = [
-            release
-            for release in self.releases.all()
-            if release.automatic_for == self.digest
-            and release.cutoff <= round_.deadline
-            and season_of(release.first_round) == season_of(round_.reference_date)
-        ]
-        return fitted[-1] if fitted else None
+        season = season_of(round_.reference_date)
+        for release in reversed(self.releases.all()):
+            is_usable = release.cutoff <= round_.deadline and season_of(release.first_round) == season
+            if release.automatic_for and is_usable and self._would_make(release):
+                return release
+        return None
 
-
-def _season_plan(plan: FitPlan) -> SeasonPlan:
-    return SeasonPlan(plan.workspace, plan.key, plan.recipe, plan.rounds, plan.held_out)
+    def _would_make(self, release: Release) -> bool:
+        try:
+            outline = self._outline(release.first_round)
+        except ChromantisError:  # its round has lost its data, or its hub
+            return False
+        return outline == release.automatic_for or outline == stored_outline(self.releases, release, self.book.families)
 
 
 def age_note(release: Release, round_: Round) -> str | None:

@@ -1,7 +1,7 @@
 """One round's outlook, from a release or from the baseline."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,16 +10,16 @@ from chromantis_assets.hubs.targets import Outlook, without_series
 from chromantis_assets.production.overrides import with_overrides
 from chromantis_assets.production.releases import Member, Release, Releases
 from chromantis_assets.stages.baselines import BASELINE_WEEKS
+from chromantis_assets.stages.migration import code_version_of
 from chromantis_assets.stages.panels import Panels
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.overrides import Override
-from chromantis_models.combining.mixtures import COMBINATIONS, mix
+from chromantis_models.combining.mixtures import evaluate, mix
 from chromantis_models.combining.recent_nowcast import pooled_nowcast
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Array, Panel
 from chromantis_models.core.problem import Problem
-from chromantis_models.core.recipe import Recipe
-from chromantis_models.families.baseline import baseline_forecast
+from chromantis_models.families.baseline import BaselineRecipe, baseline_forecast
 
 SAMPLE_PATHS = 200  # the most that a hub asks for
 SEASON_PATHS = 400
@@ -33,7 +33,11 @@ class Outlooks:
     ) -> None:
         self.workspace, self.round, self.overrides, self.release = workspace, round_, overrides, release
         self.problem = Problem.from_stored(release.problem) if release else workspace.problem
+        # These four are filled in as the members forecast.
+        self.notes: list[str] = []
+        self.absent_members: list[str] = []  # those that gave nothing, as for want of the round's files
         self._newest: list[Forecast] = []
+        self._families: set[str] = set()
 
     @cached_property
     def observed(self) -> Panel:
@@ -43,11 +47,14 @@ class Outlooks:
 
     @cached_property
     def outlook(self) -> Outlook:
-        forecast = self._forecast(self.release.model if self.release else Member(recipe="baseline"))
-        newest, season = pooled_nowcast(self.observed, self._newest), None
-        if self.release and (member := self.release.season):
-            season = self._seeds(member, SEASON_PATHS)[0]
-        outlook = Outlook(self.observed, _with_paths_first(forecast, season), newest, season, is_flat=not self._newest)
+        """All that the hubs' files are made from."""
+        model = self.release.model.as_model() if self.release else Member(recipe="baseline")
+        forecast = evaluate(model, partial(self._seeds, paths=SAMPLE_PATHS), self.problem)
+        newest, is_flat = pooled_nowcast(self.observed, self._newest), self._families == {BaselineRecipe().family}
+        season = None
+        if self.release and self.release.season:
+            season = self._widened(mix(self._seeds(self.release.season, SEASON_PATHS)))
+        outlook = Outlook(self.observed, _with_paths_first(forecast, season), newest, season, is_flat)
         left_out = [
             [
                 any(entry.covers(target.name, location) for entry in self.overrides)
@@ -57,35 +64,36 @@ class Outlooks:
         ]
         return without_series(outlook, np.array(left_out) | ~forecast.is_given)
 
-    def _forecast(self, member: Member) -> Forecast:
-        if member.members:
-            combine = COMBINATIONS[member.choices["combine"]]
-            return combine([self._forecast(own) for own in member.members], [own.weight for own in member.members])
+    def _seeds(self, member: Member, paths: int) -> list[Forecast]:
+        """Each seed's forecast. What their correction models make of horizon -1 is kept for later."""
         if not member.seeds:
-            return self._widened(baseline_forecast(self.observed))
-        forecast, newest = self._seeds(member, SAMPLE_PATHS)
-        self._newest.append(newest)
-        return forecast
-
-    def _seeds(self, member: Member, paths: int) -> tuple[Forecast, Forecast]:
-        """The pooled forecast of a recipe's seeds, and their correction models' of horizon -1."""
-        from chromantis_models.families.fit import Fit
+            self._families.add(BaselineRecipe().family)
+            return [baseline_forecast(self.observed)]
         from chromantis_models.families.forecaster import Forecaster
         from chromantis_models.revisions.corrector import Corrector
         from chromantis_models.revisions.nowcast import nowcast
 
-        verified = Releases(self.workspace.home).verified
-        fits = [Fit.load(verified(seed.fit)) for seed in member.seeds]
+        verified, families = Releases(self.workspace.home).verified, self.workspace.recipes.families
+        fits = [families.load(verified(seed.fit)) for seed in member.seeds]
         # Recipes that differ only in the release's choices share their fits.
-        recipe = Recipe.from_stored(fits[0].recipe.model_dump() | member.choices)
-        fits = [replace(fit, recipe=recipe) for fit in fits]
-        distinct = {seed.correction.name: seed.correction for seed in member.seeds}
+        recipe = fits[0].recipe.from_stored(fits[0].recipe.model_dump() | member.choices)
+        corrections = [seed.correction for seed in member.seeds if seed.correction]
+        distinct = {pinned.name: pinned for pinned in corrections}
         correctors = {name: Corrector.load(verified(pinned)) for name, pinned in distinct.items()}
-        published = self.workspace.published(fits[0].problem, fits[0].recipe.history_weeks, self.round)
+        published = self.workspace.published(fits[0].problem, recipe.history_weeks, self.round, recipe.weeks_read)
         panel = with_overrides(published, self.overrides)
-        forecaster = Forecaster(fits, [correctors[seed.correction.name] for seed in member.seeds])
-        pooled = mix(forecaster.forecast(panel, paths=-(-paths // len(fits))))
-        return self._widened(pooled), self._widened(nowcast(panel, list(correctors.values())))
+        predictors = [replace(fit, recipe=recipe) for fit in fits]
+        forecaster = Forecaster(predictors, [correctors[pinned.name] for pinned in corrections])
+        forecasts = forecaster.forecast(panel, paths=-(-paths // len(fits)))
+
+        self._families.add(recipe.family)
+        if correctors:
+            self._newest.append(self._widened(nowcast(panel, list(correctors.values()))))
+        if code_version_of(fits[0].provenance) != families.of(recipe).code_version:
+            self.notes.append(f"The code of the family {recipe.family} has changed since the release was fitted.")
+        if not forecasts[0].is_given.any():
+            self.absent_members.append(member.recipe)
+        return forecasts
 
     def _widened(self, forecast: Forecast) -> Forecast:
         return forecast.widened_to(self.problem.model_copy(update={"horizons": forecast.problem.horizons}))

@@ -5,7 +5,6 @@ It owns copies of them and its own problem, so it needs neither the recipes nor 
 
 import json
 import shutil
-from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.storage.files import atomic, digest, write_text
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.integrity import changed_files, hashes_of
+from chromantis_models.combining.mixtures import Pool, leaves
 from chromantis_models.core.config import Config
 from chromantis_models.core.exceptions import ChromantisError
 
@@ -36,11 +36,11 @@ class Pinned(Config):
 class PinnedSeed(Config):
     seed: int
     fit: Pinned
-    correction: Pinned
+    correction: Pinned | None = None  # for a family that wants one
 
 
 class Member(Config):
-    """A recipe's seeds; or a mixture of members; or, with neither, the baseline."""
+    """A recipe's seeds; or a mixture of members; or, with neither, the baseline, which needs no fit."""
 
     recipe: str
     weight: float = 1.0
@@ -48,20 +48,20 @@ class Member(Config):
     seeds: tuple[PinnedSeed, ...] = ()
     members: tuple["Member", ...] = ()
 
-    def fitted(self) -> Iterator["Member"]:
-        if self.seeds:
-            yield self
-        for member in self.members:
-            yield from member.fitted()
+    def as_model(self) -> "Member | Pool":
+        """The form that `evaluate` takes, with the members that are no mixtures as its leaves."""
+        if not self.members:
+            return self
+        return Pool(
+            [own.as_model() for own in self.members], [own.weight for own in self.members], self.choices["combine"]
+        )
 
     def describe(self) -> str:
+        """The weights, recipes, seeds and views in one line."""
         if self.members:
             return " + ".join(f"{member.weight:g} × [{member.describe()}]" for member in self.members)
-        return (
-            f"{self.recipe}, {len(self.seeds)} seeds, {self.choices['forecast_view']} view"
-            if self.seeds
-            else self.recipe
-        )
+        view = self.choices.get("forecast_view")
+        return f"{self.recipe}, {len(self.seeds)} seeds, {view} view" if view else self.recipe
 
 
 class Release(Config):
@@ -141,10 +141,11 @@ class Releases:
 
     def verify(self, name: str) -> None:
         release = self[name]
-        for member in (*release.model.fitted(), *filter(None, [release.season])):
+        for member in (*leaves(release.model.as_model()), *filter(None, [release.season])):
             for seed in member.seeds:
                 self.verified(seed.fit)
-                self.verified(seed.correction)
+                if seed.correction:
+                    self.verified(seed.correction)
 
     @property
     def promoted(self) -> list[str]:

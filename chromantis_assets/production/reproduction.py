@@ -7,7 +7,7 @@ from pathlib import Path
 from chromantis_assets.production.releases import Releases
 from chromantis_assets.production.submissions import Submission
 from chromantis_assets.production.writing import SETTINGS_FOLDER, Order, write_submission
-from chromantis_assets.stages.method import method_digest
+from chromantis_assets.stages.names import model_code_digest
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.store import Store
@@ -31,7 +31,9 @@ def reproduce(home: Home, submission: Submission) -> None:
         again = write_submission(workspace, order, release, Path(scratch, "files"))
         workspace.archive.db.close()
     if differing := [hub for hub, file in record.files.items() if hub not in again.files or again.files[hub] != file]:
-        changed = "The model code" if record.method_hash != method_digest() else "Chromantis, a library or the machine"
+        changed = (
+            "The model code" if record.method_hash != model_code_digest() else "Chromantis, a library or the machine"
+        )
         raise NotReproduced(
             f"The files for {', '.join(differing)} of {record.reference_date} came out differently. {changed} has "
             f"changed since they were written; go back to that version. The originals are in {submission.folder}."
@@ -51,4 +53,6 @@ def _home_as_it_was(home: Home, submission: Submission, path: Path) -> Home:
             raise NotReproduced(f"The warehouse no longer holds {batch}. Restore {real} from a backup.")
         shutil.copy(source, linked / "inputs_read")
     Releases(then).folder.symlink_to(Releases(home).folder.resolve())
+    if home.paths.families.is_dir():
+        then.paths.families.symlink_to(home.paths.families.resolve())
     return then

@@ -108,6 +108,7 @@ class Record(Config):
     accepted: tuple[Acceptance, ...] = ()
     corrections: tuple[CorrectedWeek, ...] = ()
     unknown_revisions: tuple[str, ...] = ()  # signals with too few releases to show how they are revised
+    absent_members: tuple[str, ...] = ()  # of the mixture: they gave no forecast, so the others share their weight
     notes: tuple[str, ...] = ()
     data_releases: tuple[DataRelease, ...] = ()
     batches: tuple[str, ...] = ()  # of the warehouse, so that a reproduction sees no later ingest

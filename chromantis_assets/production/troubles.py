@@ -61,10 +61,13 @@ def troubles_in(record: Record, workspace: Workspace) -> Iterator[Alert]:
         if hub in record.failed_hubs:
             yield Alert("hub", no_file(hub, why))
         elif hub in listed and not any(target.name in rejected for target in problem.targets if target.hub == hub):
-            stale.append(no_file(hub, why))
+            stale.append(f"There is no file for {hub}: {why}.")
     behind = (one for one in record.freshness if one.weeks_behind and one.target not in rejected)
     if stale := stale + [f"{one.target} ends {one.newest_week}; the gap is masked." for one in behind]:
         yield Alert("stale", " ".join(stale))
+
+    for member in record.absent_members:
+        yield Alert("data", no_forecast_from(member))
 
     earlier = [own.record for own in Submission.by_hub(workspace.home, day - WEEK).values() if own.record.is_timely]
     if stopped := list(_newly_late(record, earlier, problem)):
@@ -79,9 +82,16 @@ def no_file(hub: str, why: str) -> str:
     return f"The model has no file for {hub}: {why}."
 
 
+def no_forecast_from(member: str) -> str:
+    """The sentence for a member of the mixture that gave nothing."""
+    return f"The member {member} has no forecast for this round, so the others share its weight."
+
+
 def _newly_late(record: Record, earlier: list[Record], problem: Problem) -> Iterator[str]:
     known = {(one.target, *late) for own in earlier for one in own.freshness for late in one.late_locations.items()}
     for one in record.freshness:
+        if any(own.target == one.target and own.newest_week == one.newest_week for own in record.set_aside):
+            continue  # they did report, and the alert on what was set aside tells of it
         late = {
             code: week for code, week in one.late_locations.items() if week and (one.target, code, week) not in known
         }

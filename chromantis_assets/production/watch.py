@@ -128,14 +128,14 @@ def inputs_digest(workspace: Workspace, reference_date: date) -> str | None:
         Releases(home).promoted,
         workspace.problem,
         [found.deadline for found in rounds],
-        _recipes_digest(workspace),
+        _recipes_digest(workspace, reference_date),
     )
 
 
-def _recipes_digest(workspace: Workspace) -> str | None:
+def _recipes_digest(workspace: Workspace, reference_date: date) -> str | None:
     """Of the production recipe with its bases and members, and the peaks' recipe. None while one is broken."""
     try:
-        return Blueprint(workspace).digest
+        return Blueprint(workspace).digest(reference_date)
     except ChromantisError:
         return None
 

@@ -23,7 +23,7 @@ from chromantis_assets.production.fitting import age_note
 from chromantis_assets.production.outlooks import Outlooks
 from chromantis_assets.production.releases import Release
 from chromantis_assets.production.submissions import RECORD_FILE, ROWS_FILE, HubFile, Record
-from chromantis_assets.stages.method import method_digest
+from chromantis_assets.stages.names import model_code_digest
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.integrity import sha256
 from chromantis_assets.storage.overrides import Override
@@ -88,11 +88,12 @@ def write_submission(
         failed_hubs=(*order.failed_hubs, *failures),
         overrides=order.overrides,
         accepted=workspace.archive.accepted,
-        notes=tuple(notes),
+        absent_members=tuple(dict.fromkeys(name for own in outlooks.values() for name in own.absent_members)),
+        notes=tuple(dict.fromkeys([*notes, *(note for own in outlooks.values() for note in own.notes)])),
         data_releases=data_state.data_releases(workspace.archive, order.rounds[-1]),
         batches=tuple(name for (name,) in workspace.archive.db.execute("from stored.batches order by 1").fetchall()),
         allow_stale=not all(map(workspace.calendar.is_fresh, order.rounds)),
-        method_hash=method_digest(),
+        method_hash=model_code_digest(),
         **_state_of_data(workspace, written, order.overrides),
     )
     parquet.write_table(pa.concat_tables(tables), folder / ROWS_FILE)
@@ -127,8 +128,6 @@ def _release_notes(release: Release | None, round_: Round) -> list[str]:
         notes.append(f"The release was fitted in the season {season}.")
     if note := age_note(release, round_):
         notes.append(note)
-    if release.method_hash != method_digest():
-        notes.append("The model code has changed since the release was fitted.")
     return notes
 
 

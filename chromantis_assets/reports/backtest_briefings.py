@@ -17,12 +17,11 @@ from chromantis_assets.stages.workspace import Workspace
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.panel import Array
 from chromantis_models.core.weeks import WEEK
-from chromantis_models.revisions.corrector import Reports
-from chromantis_models.revisions.histories import final_windows
+from chromantis_models.revisions.views import newest_reports
 
 MASKS_NOTICED_FOR = 4 * WEEK
 UNCHECKED = Notice(
-    "Unchecked", "Masked and corrected weeks are not shown: the backtest's recipe has changed, or it fits no model."
+    "Unchecked", "Masked and corrected weeks are not shown: the backtest's recipe has changed, or it corrects nothing."
 )
 
 Inputs = dict[tuple[str, date], tuple[list[MaskedCell], Array]]  # by target and round: corrected is (location, age)
@@ -52,14 +51,17 @@ def _inputs(workspace: Workspace, backtest: Backtest) -> Inputs:
     """The masks and corrections of one member's first seed, preferably one that forecasts from corrected reports."""
     inputs: Inputs = {}
     members = {member["recipe"]: member for member in backtest.method["members"]}
-    plans = [plan for plan in FoldPlan.of_members(workspace, backtest.key) if plan.key.recipe in members]
+    plans = [
+        plan
+        for plan in FoldPlan.of_members(workspace, backtest.key)
+        if plan.key.recipe in members and plan.fits[0].revised
+    ]
     for plan in sorted(plans, key=lambda plan: plan.view == "raw")[:1]:
         for fit in plan.fits:
             (model,), problem = correctors(fit, members[plan.key.recipe]["seeds"][:1]), fit.problem
             for found in fit.rounds:
-                panel = workspace.published(problem, plan.recipe.history_weeks, found)
-                origin = np.array([len(panel.values) - 1])
-                reports = Reports.at(panel, origin, final_windows(panel)[origin])
+                panel = fit.published(found)
+                reports = newest_reports(panel)
                 is_corrected = np.zeros(reports.windows.shape[1:], bool)
                 is_corrected[list(model.regressors), :, : model.weeks] = True
                 corrected = np.where(is_corrected, reports.shifted(model.corrections(reports))[0], np.nan)

@@ -8,11 +8,11 @@ import numpy as np
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_models.core.panel import Array, Panel
-from chromantis_models.core.recipe import Recipe
 from chromantis_models.core.weeks import WEEK
 from chromantis_models.engine.streams import Streams
 from chromantis_models.examples.revision_sizes import reporting_errors
 from chromantis_models.revisions.bank import build_bank
+from chromantis_models.revisions.choices import RevisedRecipe
 from chromantis_models.revisions.histories import artificial_histories, draw_histories
 
 AGES = 4
@@ -22,21 +22,21 @@ BOX_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 ONLY_ARTIFICIAL = {"actual_share": 0, "clean_share": 0, "error_scope": "all", "error_reference": None}
 
 
-def default_generator(workspace: Workspace) -> Recipe:
-    """The default recipe, or its first member that trains on artificial errors."""
-    members = workspace.recipes.members("default").values()
-    recipe = next((member for member in members if member.history_source == "artificial"), Recipe())
+def default_generator(workspace: Workspace) -> RevisedRecipe:
+    """The default recipe's first member that trains on artificial errors."""
+    members = (own for own in workspace.recipes.members("default").values() if isinstance(own, RevisedRecipe))
+    recipe = next(member for member in members if member.history_source == "artificial")
     return recipe.model_copy(update=ONLY_ARTIFICIAL)
 
 
-def newest_panel(workspace: Workspace, recipe: Recipe) -> Panel:
+def newest_panel(workspace: Workspace, recipe: RevisedRecipe) -> Panel:
     """The targets' training panel from every release so far, with the recipe's length of history."""
     problem = workspace.problem.model_copy(update={"auxiliary": ()})
     weeks = (workspace.archive.newest_week(target.name, END_OF_TIME) for target in problem.targets)
     return workspace.training(problem, recipe.history_weeks, END_OF_TIME, max(filter(None, weeks))).panel
 
 
-def compare_errors(panel: Panel, recipe: Recipe) -> dict[str, dict[str, dict[str, Any]]]:
+def compare_errors(panel: Panel, recipe: RevisedRecipe) -> dict[str, dict[str, dict[str, Any]]]:
     """Real and artificial errors by signal, and then by each season that has real ones.
 
     An error is report / final − 1, both with a floor.
@@ -60,7 +60,9 @@ def compare_errors(panel: Panel, recipe: Recipe) -> dict[str, dict[str, dict[str
     return compared
 
 
-def _draw_from_earlier_seasons(panel: Panel, recipe: Recipe, season: str, origins: Array) -> tuple[Array, list[int]]:
+def _draw_from_earlier_seasons(
+    panel: Panel, recipe: RevisedRecipe, season: str, origins: Array
+) -> tuple[Array, list[int]]:
     """Log errors (draw, origin, signal, location, age), and each signal's number of donor weeks."""
     earlier = replace(panel, reports=np.where((panel.seasons >= season)[:, None, None, None], np.nan, panel.reports))
     bank = build_bank(earlier, recipe)

@@ -72,6 +72,9 @@ def describe_method(method: dict[str, Any]) -> list[str]:
     if signals := method.get("unknown_revisions"):
         lines.append(f"Hindsight: {describe_unknown_revisions(signals)}")
     for member in method["members"]:
+        if not member["fits"]:
+            lines += [f"{label_of(member['recipe'])}: nothing is fitted.", *(f"  {note}" for note in member["notes"])]
+            continue
         first, *refits = member["fits"]
         cutoff = f"cutoff {first['cutoff'][:10]}" if first["cutoff"] else f"{first['held_out_season']} held out"
         donors = ", ".join(f"{name} {count}" for name, count in first["error_donors"].items() if count) or "none"

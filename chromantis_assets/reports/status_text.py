@@ -1,6 +1,5 @@
 """What a home holds, in words."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,12 +12,15 @@ from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.production.releases import Releases
 from chromantis_assets.production.submissions import Submission, submitted_rounds
 from chromantis_assets.production.verification import Checked
-from chromantis_assets.stages.method import method_digest
+from chromantis_assets.stages.migration import code_version_of
+from chromantis_assets.stages.recipes import RecipeBook
 from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_assets.warehouse.store import sql
+from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.weeks import WEEK, saturday_of
+from chromantis_models.families.protocol import stored_facts
 
 SET_ASIDE_SHOWN = 10
 
@@ -61,17 +63,20 @@ def _describe_set_aside(archive: Archive, hub: Hub) -> Iterator[str]:
 def describe_fits(home: Home) -> Iterator[str]:
     """The part of `status` on research: the stored fits by cutoff, and the names of backtests and studies."""
     folders, by_cutoff, outdated = list(home.paths.fits.glob("[!.]*")), Counter[str](), 0
+    families = RecipeBook(home).families
     for folder in folders:
-        with suppress(OSError, ValueError):  # --verify names it
-            facts = json.loads((folder / "fit.json").read_bytes())["provenance"]
-            learned = f"as of {facts['cutoff'][:10]}" if facts["cutoff"] else f"without {facts['held_out_season']}"
-            by_cutoff[learned] += 1
-            outdated += facts["method_hash"] != method_digest()
+        with suppress(OSError, ValueError, ChromantisError):  # --verify names it, or its family is gone
+            stored = stored_facts(folder)
+            facts = stored["provenance"]
+            if "cutoff" in facts:  # a family that learns nothing has none
+                learned = f"as of {facts['cutoff'][:10]}" if facts["cutoff"] else f"without {facts['held_out_season']}"
+                by_cutoff[learned] += 1
+            outdated += code_version_of(facts) != families[stored["recipe"]["family"]].code_version
     size = sum(file.stat().st_size for file in home.paths.models.glob("*/[!.]*/*"))
     yield f"Fits: {len(folders)}, in {size / 1e6:,.0f} MB with their stages" if folders else "Fits: none"
     yield from (f"  {count} {cutoff}" for cutoff, count in sorted(by_cutoff.items()))
     if outdated:
-        yield f"  {outdated} of them are of other model code, and are not reused."
+        yield f"  {outdated} of them are of another version of their family, and are not reused."
     for title, found in (
         ("Backtests", home.paths.backtests.glob("*.json")),
         ("Studies", home.paths.studies.glob("*/")),

@@ -17,6 +17,7 @@ from chromantis_assets.production.troubles import (
     is_recent,
     newest_masks,
     no_file,
+    no_forecast_from,
 )
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.overrides import how_to_accept
@@ -56,6 +57,7 @@ def describe_record(record: Record, home: Home) -> list[str]:
             lines.append(f"Stale: {one.target} ends {one.newest_week}, and the gap is masked.")
         if late := [f"{location_name(problem, place)} ({week})" for place, week in one.late_locations.items() if week]:
             lines.append(f"Late in {one.target}: {', '.join(late)}.")
+    lines += map(no_forecast_from, record.absent_members)
     lines += _describe_masks(record, problem)
     for target, reasons in record.omitted.items():
         for reason in dict.fromkeys(reasons.values()):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -11,15 +10,14 @@ import pyarrow as pa
 from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.tables import UnreadableTable
+from chromantis_assets.hubs.reading import FILE_NAME, HubFileReader
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.scoring.scorer import Scorer, Scores
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
-from chromantis_assets.sources.table_files import read_within_limit, reading
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.weeks import season_of
 
-FILE_NAME = r"\d{4}-\d\d-\d\d-(.+)"
 TASK = ["target", "reference_date", "horizon", "location"]
 
 
@@ -33,7 +31,7 @@ def score_folder(archive: Archive, folder: Path, season: str | None = None) -> S
     parts = []
     for file, rows in hub_files_in(Calendar(archive), folder):
         named = re.fullmatch(FILE_NAME, file.stem)
-        model = named[1] if named else file.stem
+        model = named[2] if named else file.stem
         for target, day in rows.loc[rows["output_type"] == "quantile", TASK[:2]].drop_duplicates().to_numpy():
             if (other := seen.setdefault((model, target, day), file)) != file:
                 raise ChromantisError(f"{other} and {file} both forecast {target} for {day}. Keep one of them.")
@@ -81,25 +79,9 @@ def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.Da
     files = [f for f in found if f.suffix.lower() in SUFFIXES and (f == folder or re.fullmatch(FILE_NAME, f.stem))]
     if not files:
         raise ChromantisError(f"{folder} holds no hub files. They are named like 2026-01-10-team-model.csv.")
-    problem = calendar.problem
-    places = Places(problem, takes_any=any(hub.has_other_locations for hub in calendar.hubs.values()))
+    reader = HubFileReader(calendar)
     for file in files:
-        with reading(file, "Correct the file, or move it out of the folder"):
-            rows = _in_any_dialect(calendar, file, places)
-        yield file, rows
-
-
-def _in_any_dialect(calendar: Calendar, file: Path, places: Places) -> pd.DataFrame:
-    """A file is read in the dialect of the hub whose targets it has."""
-    problem, content = calendar.problem, read_within_limit(file)
-    dialects = {hub: history.dialect for hub, history in calendar.histories.items()}
-    for hub, dialect in dialects.items():
-        if not dialect.is_plain:
-            with suppress(UnreadableTable):
-                rows = read_forecast(content, file, problem, places, dialect)
-                if rows["target"].isin([target.name for target in problem.targets if target.hub == hub]).any():
-                    return rows
-    return read_forecast(content, file, problem, places, max(dialects.values(), key=lambda d: d.is_plain))
+        yield file, reader.read(file)
 
 
 def _quantiles(model: str, rows: pd.DataFrame, origin: str) -> pa.Table:

@@ -13,7 +13,7 @@ from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.scoring.comparison import Comparison, Reference
 from chromantis_assets.sources.declared import FIRST_PRIORITY
 from chromantis_assets.stages.baselines import own_reference_rows
-from chromantis_assets.stages.method import method_digest
+from chromantis_assets.stages.names import model_code_digest
 from chromantis_assets.stages.panels import truth_time
 from chromantis_assets.storage.files import digest
 from chromantis_assets.storage.integrity import is_stored, sha256
@@ -95,7 +95,7 @@ class Scorer:
         if not hubs:
             return files
         calendar = Calendar(self.archive)
-        name = digest(self.problem.model_dump_json(), calendar.hubs, method_digest(), self.basis(season))
+        name = digest(self.problem.model_dump_json(), calendar.hubs, model_code_digest(), self.basis(season))
         path = self.archive.derived / "baseline_scores" / f"{season}-{name}.parquet"
         if not is_stored(path):
             if not (rows := own_reference_rows(calendar, hubs, season)):

@@ -1,4 +1,4 @@
-"""Our own flat baseline: a recipe, and the reference for targets whose hub has no model to compare with."""
+"""Our own flat baseline as the reference for targets whose hub has no model to compare with."""
 
 from collections.abc import Collection, Sequence
 
@@ -9,9 +9,9 @@ from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.stages.panels import Panels
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.threads import in_threads
-from chromantis_models.families.baseline import baseline_forecast
+from chromantis_models.families.baseline import BaselineRecipe, baseline_forecast
 
-BASELINE_WEEKS = 260
+BASELINE_WEEKS = BaselineRecipe.weeks_read
 OWN_BASELINE = "flat-baseline"
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import chromantis_assets
-from chromantis_assets.stages.method import method_digest
+from chromantis_assets.stages.names import model_code_digest
 from chromantis_assets.storage.files import digest, write_text
 from chromantis_assets.storage.integrity import is_stored
 from chromantis_assets.warehouse.archive import Archive
@@ -37,4 +37,4 @@ def _code_digest() -> str:
     package = Path(chromantis_assets.__file__).parent
     queries = (file for folder in SQL_FOLDERS for file in folder.glob("*.sql"))
     files = sorted([*package.rglob("*.py"), *package.rglob("*.toml"), *queries])
-    return digest(method_digest(), *(file.read_text(encoding="utf-8") for file in files))
+    return digest(model_code_digest(), *(file.read_text(encoding="utf-8") for file in files))

@@ -22,7 +22,8 @@ SEED_LOCATIONS_AT_ONCE = 530  # a sampled head holds about a megabyte for each
 def forecast_rounds(plan: FoldPlan, seeds: Sequence[int]) -> list[int]:
     """Store each seed's forecasts, unless they are stored. Returns the seeds that diverged and so have none."""
     diverged = [seed for seed in seeds if any(load_fit(fit, seed).diverged for fit in plan.fits)]
-    missing = [seed for seed in seeds if seed not in diverged and not is_stored(plan.forecasts_file(seed))]
+    files = {plan.forecasts_file(seed): seed for seed in seeds if seed not in diverged}  # seeds may share theirs
+    missing = [seed for file, seed in files.items() if not is_stored(file)]
     if missing:
         log.info("Forecasting %d rounds of %s with %d seeds", len(plan.rounds), plan.key, len(missing))
         inputs = _inputs(plan)
@@ -51,7 +52,7 @@ def _forecast(plan: FoldPlan, seeds: Sequence[int], inputs: Callable[[Panel], li
 
     def shown(fit_plan: FitPlan) -> Iterator[list[Panel]]:
         for found in fit_plan.rounds:
-            published = plan.workspace.published(fit_plan.problem, plan.recipe.history_weeks, found)
+            published = fit_plan.published(found)
             panels = inputs(published)
             newest_cells[:] += evaluation_inputs.newest_cells(panels[0], published)
             yield panels

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from typing import Literal
 
 from pydantic import Field
 
@@ -9,8 +10,8 @@ from chromantis_assets.stages.recipes import NAME
 from chromantis_models.core.config import Config
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import Folds, Inputs
-from chromantis_models.core.recipe import View
 from chromantis_models.core.weeks import round_named, season_of
+from chromantis_models.revisions.choices import View
 
 
 class FoldKey(Config):
@@ -22,6 +23,9 @@ class FoldKey(Config):
     inputs: Inputs | None = None
     replay: Inputs | None = None  # forecast from these inputs with the fits made for `inputs`
     view: View | None = None  # a diagnostic view, in place of the recipe's own
+    reach: Literal["season"] | None = (
+        None  # forecast to the season's end, for the peaks, and not the problem's horizons
+    )
 
     @classmethod
     def parse(cls, text: str) -> "FoldKey":

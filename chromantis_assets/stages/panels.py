@@ -16,10 +16,10 @@ from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.masks import apply_masks
 from chromantis_models.core.panel import Array, Panel
 from chromantis_models.core.problem import Problem, Target
+from chromantis_models.core.recipe import Recipe
 from chromantis_models.core.weeks import WEEK
 
 BORROWED_WEEKS_ARE_OLDER_THAN = 12 * WEEK
-FORECAST_WEEKS = 104
 FORECAST_REPORT_WEEKS = 28  # as far back as any correction looks
 
 
@@ -41,7 +41,7 @@ class Panels:
         self.problem, self.history_weeks = problem, history_weeks
         self.archive.hold_revisions_in_memory()
 
-    def published(self, deadline: datetime, origin: date, weeks: int = FORECAST_WEEKS) -> Panel:
+    def published(self, deadline: datetime, origin: date, weeks: int = Recipe.weeks_read) -> Panel:
         """What a round's forecast may read."""
         first_week = origin - (weeks - 1) * WEEK
         return self._panel(deadline, first_week, origin, FORECAST_REPORT_WEEKS, borrow_until=None).panel

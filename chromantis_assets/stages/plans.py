@@ -1,6 +1,5 @@
 """What a fold key stands for: which fits it needs, what each may learn from, and which rounds each serves."""
 
-import json
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,21 +8,26 @@ from typing import Any
 
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.stages.keys import FoldKey
-from chromantis_assets.stages.method import forecast_code_digest, method_digest
+from chromantis_assets.stages.migration import rename_old_fits
+from chromantis_assets.stages.names import correction_name, fit_name, model_code_digest, recipe_name
 from chromantis_assets.stages.panels import TrainingPanel
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_assets.storage.files import digest
+from chromantis_models.core.panel import Panel
 from chromantis_models.core.problem import Evaluation, Problem
-from chromantis_models.core.recipe import CorrectionChoices, DataChoices, ErrorChoices, ForecastChoices, Recipe
+from chromantis_models.core.recipe import DataChoices, Recipe
 from chromantis_models.core.weeks import WEEK
 from chromantis_models.examples.folds import Fold
+from chromantis_models.families.protocol import Family
+from chromantis_models.revisions.choices import RevisedRecipe, view_of
 
 COVARIATE_MAY_BE_LATE_BY = 4 * WEEK
+SEASON_HORIZONS = tuple(range(35))  # from early October to the end of May
 
 
 def evaluation_of(workspace: Workspace, key: FoldKey) -> Evaluation:
-    """Production is always forward, on what was published."""
+    """The key's kind of folds and inputs. Production is always forward, on what was published."""
     if key.reference_date:
         return Evaluation()
     return workspace.problem.evaluation.model_copy(
@@ -38,7 +42,7 @@ def distinct_rounds(rounds: list[Round]) -> list[Round]:
 
 @dataclass(frozen=True, eq=False)
 class FitPlan:
-    """One cutoff of a fold."""
+    """One cutoff of a fold: what its fits learn from, where they are stored, and the rounds that they serve."""
 
     workspace: Workspace
     key: FoldKey
@@ -46,12 +50,25 @@ class FitPlan:
     rounds: list[Round]
     held_out: str | None
 
+    @cached_property
+    def family(self) -> Family[Any]:
+        """The family that fits the recipe."""
+        return self.workspace.recipes.families.of(self.recipe)
+
+    @property
+    def revised(self) -> RevisedRecipe | None:
+        """The recipe, if its family wants artificial histories and a correction model."""
+        return self.recipe if isinstance(self.recipe, RevisedRecipe) else None
+
     @property
     def problem(self) -> Problem:
-        return self.recipe.narrow(self.workspace.problem)
+        """The signals that the recipe reads, and the horizons that the key asks for."""
+        problem = self.recipe.narrow(self.workspace.problem)
+        return problem.model_copy(update={"horizons": SEASON_HORIZONS}) if self.key.reach else problem
 
     @property
     def cutoff(self) -> datetime:
+        """The instant after which nothing is learned: the first round's deadline."""
         return self.rounds[0].deadline
 
     def _at_cutoff(self) -> TrainingPanel:
@@ -59,77 +76,64 @@ class FitPlan:
 
     @property
     def fold(self) -> Fold:
-        """Not kept: a study has thousands of plans."""
+        """The data to learn from. It is not kept, since a study has thousands of plans."""
         workspace, recipe = self.workspace, self.recipe
         weeks = recipe.history_weeks
         panel = workspace.final(self.problem, weeks, self.key.season) if self.held_out else self._at_cutoff().panel
         reference = None
-        if season := recipe.error_reference:
+        if season := error_reference_of(recipe):
             reference = panel if season < self.key.season else workspace.final(self.problem, weeks, season)
         return Fold.of(panel, recipe, self.held_out, reference)
 
     @cached_property
     def data_digest(self) -> str:
-        """The recipes of a study mostly share their data, and hashing it takes longer than much that they do."""
+        """The digest of the fold. A study's recipes mostly share theirs, and hashing is slow, so it is remembered."""
         recipe, known = self.recipe, self.workspace.fold_digests
-        shaping = recipe.choices(DataChoices), recipe.error_reference, recipe.pretraining_signal
+        if not recipe.learns:
+            return digest(self.problem.model_dump_json(exclude_defaults=True))
+        shaping = recipe.choices(DataChoices), error_reference_of(recipe), recipe.further_signals
         name = digest(self.problem, shaping, self.key.season, self.cutoff, self.rounds[0].origin, self.held_out)
         if name not in known:
-            known[name] = self.fold.digest
+            fold = self.fold
+            rename_old_fits(self.workspace.home, fold)
+            known[name] = fold.digest
         return known[name]
 
-    def folder(self, stage: str, *inputs: object) -> Path:
-        return self.workspace.home.paths.models / stage / digest(method_digest(), self.data_digest, *inputs)
-
-    @property
-    def bank_folder(self) -> Path:
-        return self.folder("error_banks", self.recipe.choices(ErrorChoices))
-
-    def draws_folder(self, seed: int) -> Path:
-        return self.folder("histories", self.bank_folder.name, self.recipe.history_draws, seed)
-
-    def correction_folder(self, seed: int) -> Path:
-        recipe = self.recipe
-        randomness = self.draws_folder(seed).name if recipe.correction_depends_on_seed else None
-        return self.folder(
-            "corrections",
-            recipe.choices(CorrectionChoices),
-            recipe.history_correction,
-            self.bank_folder.name,
-            randomness,
-        )
-
     def fit_folder(self, seed: int) -> Path:
-        """The folder of one seed's fit. Where the loss takes the nation's weight from the problem, that names it."""
-        folder, problem = self.folder("fits", self.recipe_digest, seed), self.workspace.problem
-        if self.recipe.national_weight is not None or not problem.scored_apart:
-            return folder
-        if _national_weight_in(folder) == problem.national_weight:  # stored without the weight in its name
-            return folder
-        return self.folder("fits", self.recipe_digest, seed, problem.national_weight)
+        """The folder of one seed's fit."""
+        name = fit_name(self.family, self.recipe, self.workspace.problem, self.data_digest, seed)
+        return self.workspace.home.paths.fits / name
+
+    def correction_folder(self, seed: int) -> Path | None:
+        """The folder of one seed's correction model, if the family wants one."""
+        corrections = self.workspace.home.paths.corrections
+        return corrections / correction_name(self.revised, self.data_digest, seed) if self.revised else None
+
+    def published(self, round_: Round) -> Panel:
+        """What the fits are shown of a round."""
+        return self.workspace.published(self.problem, self.recipe.history_weeks, round_, self.recipe.weeks_read)
 
     @cached_property
     def published_digest(self) -> str:
-        """The digest of the panels that were published for the fit's rounds."""
-        workspace, problem, weeks = self.workspace, self.problem, self.recipe.history_weeks
-        return workspace.content_digests.of(
-            ("published", problem, weeks, [(found.deadline, found.origin) for found in self.rounds]),
-            lambda: digest(*(workspace.published(problem, weeks, found).digest for found in self.rounds)),
+        """The digest of all that the fit's rounds are forecast from."""
+        recipe, times = self.recipe, [(found.deadline, found.origin) for found in self.rounds]
+        panels = self.workspace.content_digests.of(
+            ("published", self.problem, recipe.history_weeks, recipe.weeks_read, times),
+            lambda: digest(*(self.published(found).digest for found in self.rounds)),
         )
-
-    @property
-    def recipe_digest(self) -> str:
-        """Of what training depends on, so that recipes which differ only in their view share fits."""
-        unused = {*ForecastChoices.model_fields, "refit_weeks"}
-        if self.recipe.head != "sampled" or self.recipe.training_draws == "joint":
-            unused.add("training_draws")  # stored fits that do not name it were trained so
-        return digest(self.recipe.model_dump_json(exclude=unused), self.recipe.needs_validation_fit)
+        return panels + self.family.outside_inputs(recipe, [found.reference_date for found in self.rounds])
 
     def provenance(self) -> dict[str, Any]:
-        return {
-            "recipe_hash": self.recipe_digest,
+        """What is stored with each fit about its code, its recipe and its data."""
+        facts = {
+            "family": self.recipe.family,
+            "code_version": self.family.code_version,
+            "recipe_hash": recipe_name(self.recipe, self.workspace.problem),
+        }
+        if not self.recipe.learns:
+            return facts
+        return facts | {
             "data_hash": self.data_digest,
-            "method_hash": method_digest(),
             "cutoff": None if self.held_out else self.cutoff.isoformat(),
             "held_out_season": self.held_out,
             "training_seasons": self.fold.training_seasons,
@@ -137,16 +141,13 @@ class FitPlan:
         }
 
 
-def _national_weight_in(fit_folder: Path) -> float | None:
-    """That of the problem on which a stored fit was trained. None if there is no whole fit."""
-    try:
-        return json.loads((fit_folder / "fit.json").read_bytes())["problem"]["scoring"]["national_weight"]
-    except (OSError, ValueError, KeyError):
-        return None
+def error_reference_of(recipe: Recipe) -> str | None:
+    """The season whose reporting errors the recipe prescribes for every fold, if any."""
+    return recipe.error_reference if isinstance(recipe, RevisedRecipe) else None
 
 
 class FoldPlan:
-    """For a key whose recipe is fitted, unlike a mixture or the baseline."""
+    """A key whose recipe is no mixture: its rounds, and the fits that serve them."""
 
     def __init__(self, workspace: Workspace, key: FoldKey, recipe: Recipe) -> None:
         self.workspace, self.key = workspace, key
@@ -155,7 +156,7 @@ class FoldPlan:
         self.notes: list[str] = []
         self.recipe = self._with_available_signals(recipe)
         self.inputs = key.replay or self.evaluation.inputs
-        self.view = key.view or recipe.forecast_view
+        self.view = key.view if key.view and isinstance(recipe, RevisedRecipe) else view_of(recipe)
         held_out = key.season if self.evaluation.folds == "leave_one_season_out" else None
         served: list[list[Round]] = []
         for found in self.rounds:
@@ -164,21 +165,26 @@ class FoldPlan:
                 served.append([])
             served[-1].append(found)
         self.fits = [FitPlan(workspace, key, self.recipe, rounds, held_out) for rounds in served]
-        if recipe.error_reference and recipe.error_reference >= key.season:
+        reference = error_reference_of(recipe)
+        self.has_hindsight = reference is not None and reference >= key.season
+        if self.has_hindsight:
             self.notes.append(
-                f"Hindsight: error_reference takes reporting errors from {recipe.error_reference}, "
+                f"Hindsight: error_reference takes reporting errors from {reference}, "
                 "which this fold could not have known."
             )
+        recipe.require_inputs()
 
     @classmethod
     def of_members(cls, workspace: Workspace, key: FoldKey) -> list["FoldPlan"]:
+        """One for each of a mixture's recipes; or the key's own."""
         members = workspace.recipes.members(key.recipe)
         return [cls(workspace, key.for_recipe(name), recipe) for name, recipe in members.items()]
 
     def forecasts_file(self, seed: int) -> Path:
         """The file of one seed's forecasts, named by its fits, the content of what they are shown, and the code."""
         fits = [(plan.fit_folder(seed).name, plan.published_digest) for plan in self.fits]
-        use = (self.inputs, self.view, self.recipe.evaluation_members, forecast_code_digest())
+        sampling = self.recipe.model_dump(include=set(self.recipe.used_only_to_forecast) - {"forecast_view"})
+        use = (self.inputs, self.view, sampling, model_code_digest())
         return self.workspace.home.paths.forecasts / f"{digest(fits, use, self._hindsight_digest)}.safetensors"
 
     @cached_property

@@ -1,14 +1,17 @@
 """Finding recipes by name. Built-in ones ship with the package; others live in the home's recipes/ folder."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
+from chromantis_assets.stages.member_files import HubFiles
 from chromantis_assets.storage.files import digest, write_text
 from chromantis_assets.storage.home import Home
+from chromantis_models.combining.mixtures import Pool
 from chromantis_models.core.config import read_toml
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.recipe import Mixture, Recipe
@@ -19,6 +22,7 @@ from chromantis_models.families.recipe_files import (
     suited_to,
     with_base,
 )
+from chromantis_models.families.registry import DEFAULT_FAMILY, Families
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 
@@ -29,6 +33,7 @@ class RecipeBook:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.folder = home.paths.recipes
+        self.families = Families(home.paths.families, {"hub_files": HubFiles(home)})
         self._unsaved: dict[str, AnyRecipe] = {}
 
     @property
@@ -84,29 +89,41 @@ class RecipeBook:
     def _build(
         self, fields: dict[str, Any], changes: dict[str, Any], folder: Path, origin: str, within: tuple[Path, ...] = ()
     ) -> AnyRecipe:
-        fields = with_base(fields, folder, library=self.folder)
+        own, fields = set(fields), with_base(fields, folder, library=self.folder)
         if "members" not in fields:
-            is_fitted = fields.get("family") != "baseline"
-            return recipe_from_fields(suited_to(self.home.problem, fields | changes if is_fitted else fields), origin)
+            return self._changed(fields, changes, origin, own)
         changes = {name: value for name, value in fields.items() if name not in Mixture.model_fields} | changes
         mixture = Mixture.from_fields({name: fields[name] for name in Mixture.model_fields if name in fields}, origin)
         members: dict[str, float] = {}
         for member, weight in mixture.members.items():
             name = self.resolve(member, folder, within)
             if changes:
-                name = self.define(label_of(name), self[name].model_dump(), changes, folder, origin)
+                name = self.add(label_of(name), self._with_changes(self[name], changes, folder, origin))
             members[name] = members.get(name, 0) + weight
         return mixture.model_copy(update={"members": members})
+
+    def _with_changes(self, recipe: AnyRecipe, changes: dict[str, Any], folder: Path, origin: str) -> AnyRecipe:
+        if isinstance(recipe, Mixture):
+            return self._build(recipe.model_dump(), changes, folder, origin)
+        return self._changed(recipe.model_dump(mode="json"), changes, origin, own=())
+
+    def _changed(self, fields: dict[str, Any], changes: dict[str, Any], origin: str, own: Collection[str]) -> Recipe:
+        """Changes are meant for training, so they pass by a family that learns nothing."""
+        if self.families[str(fields.get("family", DEFAULT_FAMILY))].recipe.learns:
+            fields = suited_to(self.home.problem, fields | changes)
+        return recipe_from_fields(fields, origin, self.families, own)
 
     def add(self, label: str, recipe: AnyRecipe) -> str:
         """The name includes the recipe's hash, so a changed file never takes over an earlier one's results."""
         if isinstance(recipe, Recipe):
             recipe.narrow(self.home.problem)
-        name = f"{re.sub(r'[^A-Za-z0-9]+', '_', label)[:60]}.{digest(recipe.model_dump_json())[:8]}"
+        content = digest(getattr(recipe, "family", None), recipe.choices(type(recipe)))
+        name = f"{re.sub(r'[^A-Za-z0-9]+', '_', label)[:60]}.{content[:8]}"
         self._unsaved[name] = recipe
         return name
 
     def save(self) -> None:
+        """Write the recipes that were named here into the home, where other processes can find them."""
         for name, recipe in self._unsaved.items():
             fields = recipe.model_dump(mode="json", exclude_none=True)
             write_text(self.folder / f"{name}.toml", tomlkit.dumps(fields))
@@ -115,9 +132,19 @@ class RecipeBook:
         """The recipes that must be fitted for `name`: itself, or a mixture's members."""
         recipe = self[name]
         if isinstance(recipe, Mixture):
-            return {n: r for member in recipe.members for n, r in self.members(member).items()}
-        return {name: recipe} if isinstance(recipe, Recipe) else {}
+            return {own: leaf for member in recipe.members for own, leaf in self.members(member).items()}
+        return {name: recipe}
+
+    def model(self, name: str) -> str | Pool:
+        """How `name` is put together from the names in `members`."""
+        recipe = self[name]
+        if isinstance(recipe, Mixture):
+            return Pool(
+                [self.model(member) for member in recipe.members], list(recipe.members.values()), recipe.combine
+            )
+        return name
 
 
 def label_of(name: str) -> str:
+    """A recipe's name as the user gave it, without the hash of a copy."""
     return name.partition(".")[0]

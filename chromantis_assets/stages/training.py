@@ -12,6 +12,7 @@ import numpy as np
 import safetensors.numpy
 from lightgbm.basic import LightGBMError
 
+from chromantis_assets.stages.names import bank_name, histories_name
 from chromantis_assets.stages.plans import FitPlan
 from chromantis_assets.stages.progress import ProgressLog
 from chromantis_assets.storage.files import atomic
@@ -20,9 +21,8 @@ from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.panel import Array
 from chromantis_models.core.threads import in_threads
 from chromantis_models.engine.tensors import one_thread_per_operation
-from chromantis_models.examples.feed import check_enough_history
-from chromantis_models.families.fit import Fit
-from chromantis_models.families.network.fitting import fit_jobs
+from chromantis_models.families.fitting import fit_jobs
+from chromantis_models.families.protocol import Predictor
 from chromantis_models.revisions.bank import ErrorBank, build_bank, donor_errors
 from chromantis_models.revisions.corrector import Corrector
 from chromantis_models.revisions.jobs import Correction, Job, draw_stored_histories, fit_correction
@@ -43,6 +43,7 @@ def _ensure(folder: Path, write: Callable[[Path], None]) -> Path:
 
 
 def read_stored(path: Path, read: Callable[[Path], T]) -> T:
+    """What `read` makes of a stored result, with a remedy if it is damaged."""
     try:
         return read(path)
     except (safetensors.SafetensorError, json.JSONDecodeError, LightGBMError, FileNotFoundError) as error:
@@ -58,29 +59,43 @@ def _arrays(folder: Path) -> dict[str, Array]:
     return read_stored(folder, lambda path: safetensors.numpy.load_file(path / "arrays.safetensors"))
 
 
-def error_bank(plan: FitPlan) -> ErrorBank:
-    def write(folder: Path) -> None:
-        fold = plan.fold
-        check_enough_history(fold.panel, plan.recipe)
-        _save_arrays(folder, **vars(build_bank(fold.panel, plan.recipe, fold.reference)))
-
-    return ErrorBank(**_arrays(_ensure(plan.bank_folder, write)))
-
-
-def stored_histories(plan: FitPlan, seed: int) -> Array | None:
-    """None for a recipe that only ever draws afresh."""
-    if not plan.recipe.stores_histories:
+def error_bank(plan: FitPlan) -> ErrorBank | None:
+    """The fold's real reporting errors. None for a family that wants no artificial histories."""
+    if not (recipe := plan.revised):
         return None
 
     def write(folder: Path) -> None:
-        _save_arrays(folder, histories=draw_stored_histories(plan.recipe, plan.fold, error_bank(plan), seed))
+        fold = plan.fold
+        fold.require_enough_history(recipe)
+        _save_arrays(folder, **vars(build_bank(fold.panel, recipe, fold.reference)))
 
-    return _arrays(_ensure(plan.draws_folder(seed), write))["histories"]
+    folder = plan.workspace.home.paths.error_banks / bank_name(recipe, plan.data_digest)
+    return ErrorBank(**_arrays(_ensure(folder, write)))
+
+
+def stored_histories(plan: FitPlan, seed: int) -> Array | None:
+    """One seed's artificial histories. None for a recipe that only ever draws afresh, or wants none."""
+    if not (recipe := plan.revised) or not recipe.stores_histories:
+        return None
+
+    def write(folder: Path) -> None:
+        bank = error_bank(plan)
+        assert bank is not None
+        _save_arrays(folder, histories=draw_stored_histories(recipe, plan.fold, bank, seed))
+
+    folder = plan.workspace.home.paths.histories / histories_name(recipe, plan.data_digest, seed)
+    return _arrays(_ensure(folder, write))["histories"]
 
 
 def correctors(plan: FitPlan, seeds: Sequence[int]) -> list[Corrector]:
-    """Seeds that share a correction model get the same object. Missing models are fitted side by side."""
-    owners = {plan.correction_folder(seed): seed for seed in seeds}
+    """Each seed's correction model, or none at all for a family that wants none. Missing ones are fitted side by side.
+
+    Seeds that share a model get the same object.
+    """
+    if not (recipe := plan.revised):
+        return []
+    folders = _correction_folders(plan, seeds)
+    owners = dict(zip(folders, seeds, strict=True))
     if missing := [folder for folder in owners if not is_stored(folder)]:
         # Only this thread may query the archive, so it makes what the others will read.
         fold = plan.fold
@@ -88,7 +103,7 @@ def correctors(plan: FitPlan, seeds: Sequence[int]) -> list[Corrector]:
             stored_histories(plan, owners[folder])
 
         def fit(folder: Path) -> Path:
-            correction = fit_correction(plan.recipe, fold, stored_histories(plan, owners[folder]), owners[folder])
+            correction = fit_correction(recipe, fold, stored_histories(plan, owners[folder]), owners[folder])
             return _ensure(folder, partial(_save_correction, correction))
 
         progress = ProgressLog()
@@ -96,7 +111,11 @@ def correctors(plan: FitPlan, seeds: Sequence[int]) -> list[Corrector]:
             for done, _ in enumerate(in_threads(fit, missing), 1):
                 progress("correction models", done, len(missing))
     loaded = {folder: read_stored(folder, Corrector.load) for folder in owners}
-    return [loaded[plan.correction_folder(seed)] for seed in seeds]
+    return [loaded[folder] for folder in folders]
+
+
+def _correction_folders(plan: FitPlan, seeds: Sequence[int]) -> list[Path]:
+    return [folder for seed in seeds if (folder := plan.correction_folder(seed))]
 
 
 def _save_correction(correction: Correction, folder: Path) -> None:
@@ -105,13 +124,14 @@ def _save_correction(correction: Correction, folder: Path) -> None:
         _save_arrays(folder, histories=correction.histories)
 
 
-def load_fit(plan: FitPlan, seed: int) -> Fit:
+def load_fit(plan: FitPlan, seed: int) -> Predictor[Any]:
+    """One seed's stored predictor, with the plan's recipe: others that differ only in their view share the fit."""
     if not is_stored(plan.fit_folder(seed)):
         raise ChromantisError(
             f"Seed {seed} of {plan.key} has no fit for the current recipe and data. "
             "Run its backtest, or materialize forecasters, first."
         )
-    return replace(read_stored(plan.fit_folder(seed), Fit.load), recipe=plan.recipe)
+    return replace(read_stored(plan.fit_folder(seed), plan.family.load), recipe=plan.recipe)
 
 
 def train(wanted: Sequence[tuple[FitPlan, Sequence[int]]]) -> set[Path]:
@@ -121,55 +141,71 @@ def train(wanted: Sequence[tuple[FitPlan, Sequence[int]]]) -> set[Path]:
     for plan, seeds in wanted:
         seeds = [seed for seed in seeds if (folder := plan.fit_folder(seed)) not in new and not is_stored(folder)]
         new.update(map(plan.fit_folder, seeds))
-        missing += [(plan, seeds)] * bool(seeds)
-    if new:
-        log.info("Training %d fits", len(new))
-    progress, done = ProgressLog(), 0
+        if seeds and plan.recipe.learns:
+            missing.append((plan, seeds))
+        elif seeds:
+            unfitted = plan.family.predictor(recipe=plan.recipe, problem=plan.problem, seed=0)
+            _ensure(plan.fit_folder(seeds[0]), replace(unfitted, provenance=plan.provenance()).save)
+    progress, done, total = ProgressLog(), 0, sum(len(seeds) for _, seeds in missing)
+    if total:
+        log.info("Training %d fits", total)
     for plans, jobs in _jobs_that_fit_in_memory(missing):
         provenance = [_provenance(plan, job) for plan, job in zip(plans, jobs, strict=True)]
-        progress.context = f"{done} of {len(new)} fits done; "
-        for number, fit in fit_jobs(jobs, progress):
-            plan, done = plans[number], done + 1
-            skill = jobs[number].corrections[jobs[number].seeds.index(fit.seed)].corrector.skill
-            correction = {"correction": plan.correction_folder(fit.seed).name, "correction_skill": skill}
-            _ensure(plan.fit_folder(fit.seed), replace(fit, provenance=provenance[number] | correction).save)
-            progress.context = f"{done} of {len(new)} fits done; "
+        progress.context = f"{done} of {total} fits done; "
+        for number, fitted in fit_jobs(jobs, progress, families=plans[0].workspace.recipes.families):
+            own = jobs[number].with_seeds([fitted.seed]).corrections
+            facts = provenance[number] | {"correction_skill": own[0].corrector.skill if own else []}
+            _ensure(plans[number].fit_folder(fitted.seed), replace(fitted, provenance=facts).save)
+            done += 1
+            progress.context = f"{done} of {total} fits done; "
     return new
 
 
-def _provenance(plan: FitPlan, job: Job) -> dict[str, Any]:
+def _provenance(plan: FitPlan, job: Job[Any]) -> dict[str, Any]:
     facts = plan.provenance() | {"error_donors": donors(plan, job.bank)}
-    if plan.recipe.error_generator == "learned":
+    if plan.revised and plan.revised.error_generator == "learned":
         source = job.fold.reference or job.fold.panel
-        facts["generator_rmse"] = generator_rmse(source, donor_errors(source, plan.recipe)[0])
+        facts["generator_rmse"] = generator_rmse(source, donor_errors(source, plan.revised)[0])
     return facts
 
 
-def donors(plan: FitPlan, bank: ErrorBank) -> dict[str, int]:
+def donors(plan: FitPlan, bank: ErrorBank | None) -> dict[str, int]:
     """How many weeks of real reports lend their errors to each target."""
-    return dict(zip((target.name for target in plan.problem.targets), bank.donor_counts(), strict=False))
+    counts = bank.donor_counts() if bank else ()
+    return dict(zip((target.name for target in plan.problem.targets), counts, strict=False))
 
 
 def _jobs_that_fit_in_memory(
     missing: Sequence[tuple[FitPlan, list[int]]],
-) -> Iterator[tuple[list[FitPlan], list[Job]]]:
+) -> Iterator[tuple[list[FitPlan], list[Job[Any]]]]:
+    """The jobs in groups of a bounded size, each job with its plan."""
     plans: list[FitPlan] = []
-    jobs: list[Job] = []
+    jobs: list[Job[Any]] = []
     held = 0
     for plan, seeds in missing:
-        fold, bank = plan.fold, error_bank(plan)
-        corrections: list[Correction] = []
-        held += 4 * fold.panel.reports.nbytes
-        for place, (seed, own) in enumerate(zip(seeds, correctors(plan, seeds), strict=True), 1):
-            histories = _arrays(plan.correction_folder(seed))["histories"] if plan.recipe.history_correction else None
-            corrections.append(Correction(own, histories))
-            held += 0 if histories is None else histories.nbytes
-            if place == len(seeds) or (histories is not None and held > JOB_BYTES_IN_MEMORY):
-                plans.append(plan)
-                jobs.append(Job(plan.recipe, fold, seeds[place - len(corrections) : place], bank, corrections))
-                corrections = []
-                if held > JOB_BYTES_IN_MEMORY:
-                    yield plans, jobs
-                    plans, jobs, held = [], [], 0
+        for job, size in _jobs_of(plan, seeds):
+            plans.append(plan)
+            jobs.append(job)
+            held += size
+            if held > JOB_BYTES_IN_MEMORY:
+                yield plans, jobs
+                plans, jobs, held = [], [], 0
     if jobs:
         yield plans, jobs
+
+
+def _jobs_of(plan: FitPlan, seeds: list[int]) -> Iterator[tuple[Job[Any], int]]:
+    """The plan's seeds as one job with its size in bytes; or as several, if their corrected histories are large."""
+    job = Job(plan.recipe, plan.fold, seeds, error_bank(plan))
+    tables, models = 4 * job.panel.reports.nbytes, correctors(plan, seeds)
+    if not (plan.revised and plan.revised.history_correction):
+        yield replace(job, corrections=[Correction(model, None) for model in models]), tables
+        return
+    folders, start = _correction_folders(plan, seeds), 0
+    while start < len(seeds):
+        each = _arrays(folders[start])["histories"].nbytes
+        part = slice(start, start + max(JOB_BYTES_IN_MEMORY // each, 1))
+        pairs = zip(models[part], folders[part], strict=True)
+        corrections = [Correction(model, _arrays(folder)["histories"]) for model, folder in pairs]
+        yield replace(job, seeds=seeds[part], corrections=corrections), tables + each * len(corrections)
+        start = part.stop

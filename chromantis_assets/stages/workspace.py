@@ -20,6 +20,7 @@ from chromantis_assets.warehouse.store import Store
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.panel import Panel
 from chromantis_models.core.problem import Problem
+from chromantis_models.core.recipe import Recipe
 
 T = TypeVar("T")
 REMEMBERED_BYTES = 600 << 20
@@ -64,11 +65,13 @@ class Workspace:
             )
         return fresh
 
-    def published(self, problem: Problem, history_weeks: int, round_: Round) -> Panel:
-        def build(panels: Panels) -> Panel:
-            return panels.published(round_.deadline, round_.origin)
+    def published(self, problem: Problem, history_weeks: int, round_: Round, weeks: int = Recipe.weeks_read) -> Panel:
+        """The last `weeks` weeks as they were published by the round's deadline."""
 
-        return self._remembered(problem, history_weeks, ("published", round_.deadline, round_.origin), build)
+        def build(panels: Panels) -> Panel:
+            return panels.published(round_.deadline, round_.origin, weeks)
+
+        return self._remembered(problem, history_weeks, ("published", round_.deadline, round_.origin, weeks), build)
 
     def training(self, problem: Problem, history_weeks: int, cutoff: datetime, last_week: date) -> TrainingPanel:
         def build(panels: Panels) -> TrainingPanel:

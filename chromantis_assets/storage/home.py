@@ -45,6 +45,8 @@ class Production(Config):
 class Settings(Config):
     """The home's `chromantis.toml`."""
 
+    noun = "settings file"
+
     format_version: int = FORMAT_VERSION
     mirror: Path | None = None
     team: str = Field("chromantis", pattern=ABBREVIATION)

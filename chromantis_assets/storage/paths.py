@@ -29,6 +29,9 @@ class Paths:
         # Results, each named by what it was made from.
         self.derived = self.warehouse / "derived"
         self.models = root / "models"
+        self.error_banks = self.models / "error_banks"
+        self.histories = self.models / "histories"
+        self.corrections = self.models / "corrections"
         self.fits = self.models / "fits"
         self.forecasts = root / "forecasts"
         self.scores = root / "scores"

@@ -15,7 +15,8 @@ from chromantis_assets.stages.workspace import Workspace
 from chromantis_models.core.config import Config
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import Folds, Inputs
-from chromantis_models.core.recipe import MAX_SEEDS, Season, View
+from chromantis_models.core.recipe import MAX_SEEDS, Season
+from chromantis_models.revisions.choices import RevisedRecipe, View
 
 BUILT_IN_STUDIES = Path(__file__).parent
 MAX_RECIPES = 2000
@@ -104,7 +105,7 @@ def check_study(study: ResolvedStudy, book: RecipeBook, workspace: Workspace) ->
         workspace.calendar.require_season(season)
     for label, name in study.recipes.items():
         if "calibrated" in study.diagnostic_views and not all(
-            r.needs_validation_fit for r in book.members(name).values()
+            r.needs_validation_fit for r in book.members(name).values() if isinstance(r, RevisedRecipe)
         ):
             raise ChromantisError(
                 f"The calibrated view needs a validation fit, and {label} has none. Give it patience, "

@@ -18,7 +18,7 @@ from chromantis_assets.storage.integrity import is_stored
 from chromantis_assets.studies.bootstrap import paired_difference
 from chromantis_models.core.config import Config
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.recipe import View
+from chromantis_models.revisions.choices import View
 
 Files = dict[str, str]  # for each season's fold key, a file in the home's forecasts/
 

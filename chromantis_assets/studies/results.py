@@ -17,7 +17,7 @@ from chromantis_assets.storage.home import Home
 from chromantis_assets.studies.definition import ResolvedStudy
 from chromantis_assets.studies.ranking import Entry, Files, StudyScorer
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.recipe import View
+from chromantis_models.revisions.choices import View
 from chromantis_models.revisions.descriptions import describe_choices
 
 TABLES = ("ranking", "choices", "diagnostics")
@@ -187,7 +187,7 @@ class _Ranker:
                     {name: member[name] for name in ("filled_cells", "newest_cells", "has_hindsight", "notes")}
                 )
                 seasons.setdefault(member["recipe"], []).append(
-                    f"{season}: {' '.join(member['fits'][0]['training_seasons'])}"
+                    f"{season}: {' '.join(member['fits'][0]['training_seasons']) if member['fits'] else 'none'}"
                 )
                 self.notes += [f"{label}, {season}: {note}" for note in member["notes"]]
                 if member["filled_cells"]:

@@ -1,13 +1,16 @@
 """Combining forecasts of one round."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from chromantis_models.core.forecast import Forecast, interpolate_quantiles, midpoints
 from chromantis_models.core.panel import Array
+from chromantis_models.core.problem import Problem
 
+Leaf = TypeVar("Leaf")
 POINTS_PER_MEMBER = 256
 POINTS_AT_ONCE = 1 << 18  # they stay in the processor's cache, however many members and locations there are
 
@@ -39,6 +42,28 @@ def average_quantiles(forecasts: Sequence[Forecast], weights: Sequence[float] | 
 
 
 COMBINATIONS = {"mixture": mix, "quantile_average": average_quantiles}
+
+
+@dataclass(frozen=True)
+class Pool:
+    """How a forecast is put together: a mixture of members, each of which is a leaf or a pool in its turn."""
+
+    members: Sequence[Any]
+    weights: Sequence[float]
+    combine: str = "mixture"
+
+
+def leaves(model: Any) -> list[Any]:
+    """The recipes behind a model, in order."""
+    return [leaf for member in model.members for leaf in leaves(member)] if isinstance(model, Pool) else [model]
+
+
+def evaluate(model: Leaf | Pool, seeds_of: Callable[[Leaf], Sequence[Forecast]], problem: Problem) -> Forecast:
+    """One round's forecast for the whole problem, in a backtest as in production. A leaf's seeds count alike."""
+    if isinstance(model, Pool):
+        members = [evaluate(member, seeds_of, problem) for member in model.members]
+        return COMBINATIONS[model.combine](members, model.weights)
+    return mix(seeds_of(model)).widened_to(problem)
 
 
 def paths_on_marginals(forecast: Forecast, count: int) -> Array:

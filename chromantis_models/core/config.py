@@ -6,7 +6,7 @@ import tomllib
 import types
 import typing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
@@ -22,18 +22,25 @@ class Config(BaseModel):
     """Settings that are checked on construction. Their errors show no secret, wherever in the file it stands."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+    noun: ClassVar[str | None] = None  # what errors call it; by default, the class's name
+
+    @classmethod
+    def _noun(cls) -> str:
+        return cls.noun or cls.__name__.lower()
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
+        """The settings in a TOML file."""
         return cls.from_fields(read_toml(path), str(path))
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any], origin: str) -> Self:
+        """The settings with these fields. An error names `origin` as the place to correct."""
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
             faults = "; ".join(_describe(fault, cls) for fault in error.errors()[:FAULTS_NAMED])
-            raise ChromantisError(f"{origin} is not a valid {cls.__name__.lower()}: {faults}.") from None
+            raise ChromantisError(f"{origin} is not a valid {cls._noun()}: {faults}.") from None
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> Self:
@@ -43,7 +50,7 @@ class Config(BaseModel):
         except ValidationError as error:
             field = ".".join(map(str, error.errors()[0]["loc"]))
             raise ChromantisError(
-                f"This Chromantis cannot use the stored {cls.__name__.lower()}'s setting {field!r}. Fit it again."
+                f"This Chromantis cannot use the stored {cls._noun()}'s setting {field!r}. Fit it again."
             ) from None
 
 

@@ -7,8 +7,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from chromantis_models.core.panel import Array
+from chromantis_models.core.panel import Array, Panel
 from chromantis_models.core.problem import Problem
+from chromantis_models.core.weeks import WEEK
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,12 @@ class Forecast:
             raise ValueError("quantiles must be finite, not negative, and must not cross")
         if self.paths is not None and self.paths.shape[:3] != tasks:
             raise ValueError(f"paths have the shape {self.paths.shape}, which is not the problem's")
+
+    @classmethod
+    def after(cls, panel: Panel, quantiles: Array, paths: Array | None = None) -> "Forecast":
+        """The forecast for the round that follows the panel's last week."""
+        samples = None if paths is None else np.asarray(paths, np.float32)
+        return cls(panel.problem, panel.last_week + WEEK, np.asarray(quantiles, np.float32), samples)
 
     @property
     def is_given(self) -> Array:

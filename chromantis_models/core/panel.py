@@ -1,6 +1,7 @@
 """Everything that was known at one instant. Models receive a panel, never the archive."""
 
 import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -74,6 +75,16 @@ class Panel:
         """(signal, 1), so that it broadcasts over locations."""
         return np.array([[signal.resolution] for signal in self.problem.signals], np.float32)
 
+    @property
+    def target_values(self) -> Array:
+        """(week, target, location): `values` without the auxiliary signals."""
+        return self.values[:, : len(self.problem.targets)]
+
+    @property
+    def target_resolution(self) -> Array:
+        """(target, 1): the smallest step of each target, which keeps the log of a zero finite."""
+        return self.resolution[: len(self.problem.targets)]
+
     @cached_property
     def one_case(self) -> Array:
         """(signal, location): the value of one case, which is a larger share or rate in a small place."""
@@ -123,6 +134,18 @@ class Panel:
         values[held], reports[held] = self.values[rows[held]], self.reports[rows[held]]
         return replace(self, last_week=last_week, values=values, reports=reports)
 
+    def with_gaps_filled(self) -> "Panel":
+        """The panel with each missing value replaced by the last one before it, if there is any."""
+        weeks = np.arange(len(self.values))[:, None, None]
+        last_seen = np.maximum.accumulate(np.where(self.observed, weeks, 0))
+        return replace(self, values=np.take_along_axis(self.values, last_seen, 0))
+
+    def with_newest_weeks(self, window: Array) -> "Panel":
+        """The panel with other values for its last weeks. `window` is (signal, location, age)."""
+        values = self.values.copy()
+        values[-window.shape[-1] :] = np.moveaxis(window[..., ::-1], -1, 0)
+        return replace(self, values=values)
+
     def save(self, path: Path) -> None:
         """For fitting on a machine that has the models and no warehouse."""
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ("population", "values", "reports")}
@@ -146,7 +169,13 @@ class Panel:
 
     @cached_property
     def digest(self) -> str:
-        problem = self.problem.model_dump_json(exclude={"scoring", "evaluation", "location_names"})
+        """A name for the panel's content. It leaves out the problem's defaults, so a new field changes no name."""
+        unread = {"scoring", "evaluation", "location_names"}
+        fields = self.problem.model_dump(mode="json", exclude=unread, exclude_defaults=True)
+        return self.digest_with(json.dumps(fields, sort_keys=True))
+
+    def digest_with(self, problem: str) -> str:
+        """The hash of the panel's arrays and of a description of its problem."""
         content = hashlib.sha256(f"{problem}{self.last_week}".encode())
         for array in (self.population, self.values, self.reports):
             content.update(np.nan_to_num(array, nan=-1).astype(np.float32).tobytes())

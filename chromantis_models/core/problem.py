@@ -25,11 +25,6 @@ def _stays_text(name: str) -> str:
     return name
 
 
-def _is_unset(value: object) -> bool:
-    """Such fields are left out of stored problems, whose text is part of a fit's name."""
-    return not value
-
-
 Name = Annotated[str, AfterValidator(_stays_text)]
 Unit = Literal["count", "proportion", "rate"]
 
@@ -51,7 +46,7 @@ class Signal(Config):
     national_only: bool = False
     product_of: tuple[str, ...] = ()  # the signal is not published, but the product of these
     resembles: str | None = None  # the target pathogen that an extra epidemic is an instance of
-    is_covariate: bool = Field(False, exclude_if=_is_unset)  # read by every recipe that names no covariates
+    is_covariate: bool = False  # read by every recipe that names no covariates
 
     @model_validator(mode="before")
     @classmethod
@@ -107,8 +102,8 @@ class Problem(Config):
     coordinates: dict[str, tuple[float, float]] = Field(default_factory=dict)
     scoring: Scoring = Scoring()
     evaluation: Evaluation = Evaluation()
-    populations: dict[str, Annotated[float, Field(gt=1)]] = Field(default_factory=dict, exclude_if=_is_unset)
-    location_names: dict[str, str] = Field(default_factory=dict, exclude_if=_is_unset)
+    populations: dict[str, Annotated[float, Field(gt=1)]] = Field(default_factory=dict)
+    location_names: dict[str, str] = Field(default_factory=dict)
 
     @property
     def national_index(self) -> int | None:

@@ -8,9 +8,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from chromantis_models.core.recipe import HistoryChoices
 from chromantis_models.engine.streams import Streams
 from chromantis_models.examples.batch import Batch
+from chromantis_models.examples.choices import AugmentationChoices
 from chromantis_models.examples.features import newest_observed
 from chromantis_models.examples.transforms import Scales
 
@@ -70,7 +70,7 @@ def jitter_clock(batch: Batch, streams: Streams, weeks: float) -> Batch:
     return replace(batch, season_clock=batch.season_clock + 7 * weeks * streams.normal(batch.history.shape[1]))
 
 
-def augmentations(choices: HistoryChoices) -> list[Augmentation]:
+def augmentations(choices: AugmentationChoices) -> list[Augmentation]:
     steps = [
         partial(reshape_epidemic, speed_sd=choices.speed_sd, size_sd=choices.size_sd),
         partial(jitter_clock, weeks=choices.clock_jitter_weeks),

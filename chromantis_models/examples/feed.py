@@ -7,14 +7,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.panel import Array, Panel
 from chromantis_models.core.problem import MIN_TRAINING_WEEKS
-from chromantis_models.core.recipe import Recipe
 from chromantis_models.engine.streams import Streams
 from chromantis_models.engine.tensors import constant
 from chromantis_models.examples.augmentation import augmentations
 from chromantis_models.examples.batch import Batch
+from chromantis_models.examples.choices import ExampleRecipe
 from chromantis_models.examples.features import newest_observed
 from chromantis_models.examples.tables import ExampleTables
 from chromantis_models.examples.transforms import Scales
@@ -30,7 +29,7 @@ class Feed(nn.Module):
     def __init__(
         self,
         panel: Panel,
-        recipe: Recipe,
+        recipe: ExampleRecipe,
         tables: ExampleTables,
         histories: nn.Module,
         seeds: Sequence[int],
@@ -39,6 +38,7 @@ class Feed(nn.Module):
         super().__init__()
         self.recipe, self.tables, self.histories = recipe, tables, histories
         self.streams = Streams(member_names(seeds, tables.layout.components), purpose)
+        self.batch_size = recipe.shape.batch_size
         self.augmentations = augmentations(recipe)
         chances = _chances(panel, recipe, tables)
         origin, group = np.nonzero(chances)
@@ -51,7 +51,7 @@ class Feed(nn.Module):
         self.cumulative = constant(np.tile(cumulative, (len(seeds), 1)))
 
     def forward(self) -> Batch:
-        chosen = torch.searchsorted(self.cumulative, self.streams.uniform(self.recipe.batch_size))
+        chosen = torch.searchsorted(self.cumulative, self.streams.uniform(self.batch_size))
         origin, group = self.origin[chosen], self.group[chosen]
         batch = self.tables.batch(origin, group, self.histories(origin, self.tables.signals[group], self.streams))
         if self.recipe.peak_emphasis:
@@ -77,7 +77,7 @@ def _emphasise_peaks(batch: Batch, power: float) -> Batch:
     return replace(batch, weights=batch.weights * emphasis[..., : batch.weights.shape[3], :])
 
 
-def _chances(panel: Panel, recipe: Recipe, tables: ExampleTables) -> Array:
+def _chances(panel: Panel, recipe: ExampleRecipe, tables: ExampleTables) -> Array:
     """(origin, group), up to a factor. A week with few locations has little to teach, and is drawn less."""
     chances, targets = tables.usable_share(panel), tables.layout.target_groups
     if recipe.equal_seasons:
@@ -92,17 +92,3 @@ def _chances(panel: Panel, recipe: Recipe, tables: ExampleTables) -> Array:
         extra /= np.sqrt(np.maximum(extra.sum(axis=0), 1))  # a small source counts for more than its size
         extra *= own.sum() * share / (1 - share) / extra.sum()
     return chances
-
-
-def check_enough_history(panel: Panel, recipe: Recipe) -> None:
-    has_targets = panel.has_targets
-    if (weeks := int(has_targets.sum())) < MIN_TRAINING_WEEKS:
-        raise ChromantisError(
-            f"Only {weeks} weeks up to {panel.last_week} have target data to learn from, and a fit needs "
-            f"{MIN_TRAINING_WEEKS}. Ingest more history, or choose a later season or a longer training window."
-        )
-    if recipe.pretraining_signal and panel.observed[: has_targets.argmax()].any(axis=(1, 2)).sum() < MIN_TRAINING_WEEKS:
-        raise ChromantisError(
-            f"Pretraining needs {MIN_TRAINING_WEEKS} weeks of {recipe.pretraining_signal!r} from before the targets' "
-            "history. Ingest that signal, or take pretraining_signal out of the recipe."
-        )

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.panel import Array, Panel
+from chromantis_models.core.problem import MIN_TRAINING_WEEKS
 from chromantis_models.core.recipe import Recipe
 from chromantis_models.core.weeks import WEEK, season_weeks
 
@@ -27,7 +29,7 @@ class Fold:
         window = [*seasons[-recipe.training_window :][:1]] if recipe.training_window else []
         too_early = panel.without(panel.seasons < max([recipe.first_season or "", *window]))
         stays_whole = np.array(
-            [s.pathogen in recipe.extra_epidemics or s.name == recipe.pretraining_signal for s in problem.signals]
+            [s.pathogen in recipe.extra_epidemics or s.name in recipe.further_signals for s in problem.signals]
         )
         panel = replace(
             panel,
@@ -36,6 +38,21 @@ class Fold:
         )
         first_week = panel.weeks[panel.observed.any(axis=(1, 2)).argmax()]
         return cls(panel.between(first_week, panel.last_week), reference)
+
+    def require_enough_history(self, recipe: Recipe) -> None:
+        """Refuse a fold that is too short to learn from."""
+        panel, has_targets = self.panel, self.panel.has_targets
+        if (weeks := int(has_targets.sum())) < MIN_TRAINING_WEEKS:
+            raise ChromantisError(
+                f"Only {weeks} weeks up to {panel.last_week} have target data to learn from, and a fit needs "
+                f"{MIN_TRAINING_WEEKS}. Ingest more history, or choose a later season or a longer training window."
+            )
+        earlier_weeks = panel.observed[: has_targets.argmax()].any(axis=(1, 2)).sum()
+        if recipe.further_signals and earlier_weeks < MIN_TRAINING_WEEKS:
+            raise ChromantisError(
+                f"Pretraining needs {MIN_TRAINING_WEEKS} weeks of {recipe.further_signals[0]!r} from before the "
+                "targets' history. Ingest that signal, or take pretraining_signal out of the recipe."
+            )
 
     @property
     def digest(self) -> str:

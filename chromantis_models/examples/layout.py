@@ -6,7 +6,7 @@ import numpy as np
 
 from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Problem
-from chromantis_models.core.recipe import Recipe
+from chromantis_models.examples.choices import ExampleRecipe
 
 BLANK = -1
 
@@ -43,7 +43,7 @@ class Layout:
         return np.stack([parts[:, g // own_groups, :, g % own_groups, :, channel] for g, channel in places], 2)
 
 
-def build_layout(recipe: Recipe, problem: Problem) -> Layout:
+def build_layout(recipe: ExampleRecipe, problem: Problem) -> Layout:
     measures = list(dict.fromkeys(target.measure for target in problem.targets))
     position = {(signal.pathogen, signal.measure): index for index, signal in enumerate(problem.signals)}
     pathogens = list(dict.fromkeys(target.pathogen for target in problem.targets))
@@ -57,8 +57,8 @@ def build_layout(recipe: Recipe, problem: Problem) -> Layout:
         "all": [[signal for pathogen in pathogens for signal in of(pathogen)]],
         "pathogen": [of(pathogen) for pathogen in pathogens],
         "target": [[target] for target in targets],
-    }[recipe.fit_by]
-    pooled = recipe.fit_by == "pooled"
+    }[recipe.shape.fit_by]
+    pooled = recipe.shape.fit_by == "pooled"
     others = [[] if pooled else [target for target in targets if target not in own] for own in outputs]
     covariates = [index for index, signal in enumerate(problem.signals) if signal.name in recipe.covariates]
     longest = max(map(len, others))
@@ -77,7 +77,7 @@ def build_layout(recipe: Recipe, problem: Problem) -> Layout:
         signals=signals,
         outputs=len(outputs[0]),
         covariates=len(covariates),
-        pathogens=len(pathogens) if recipe.fit_by == "all" else 1,
+        pathogens=len(pathogens) if recipe.shape.fit_by == "all" else 1,
         component=np.zeros(len(outputs), int) if pooled else np.arange(len(outputs)),
         target_groups=len(pathogens) if pooled else len(outputs),
         is_secondary=secondary,

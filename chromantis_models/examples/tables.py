@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from chromantis_models.core.panel import Array, Panel, leading, trailing
-from chromantis_models.core.recipe import Recipe
 from chromantis_models.core.weeks import days_from_christmas
 from chromantis_models.engine.tensors import as_tensor, constant
 from chromantis_models.examples.batch import Batch
+from chromantis_models.examples.choices import ExampleRecipe
 from chromantis_models.examples.layout import BLANK, build_layout
 from chromantis_models.examples.revision_sizes import recent_revisions
 
@@ -18,14 +18,13 @@ PEAK_MEMORY_WEEKS = 104
 PRELIMINARY_WEEKS = 2
 
 
-def label_horizons(recipe: Recipe, horizons: tuple[int, ...]) -> tuple[int, ...]:
+def label_horizons(recipe: ExampleRecipe, horizons: tuple[int, ...]) -> tuple[int, ...]:
     """The reconstructed weeks come first, newest first: horizon -1 is the origin."""
-    reconstructs = recipe.reconstruction_labels or recipe.two_stage
-    return (*range(-1, -1 - reconstructs * recipe.reconstruction_weeks, -1), *horizons)
+    return (*range(-1, -1 - recipe.shape.reconstructed_weeks, -1), *horizons)
 
 
 class ExampleTables(nn.Module):
-    def __init__(self, panel: Panel, recipe: Recipe, scales: Array, label_weeks: Array | None = None) -> None:
+    def __init__(self, panel: Panel, recipe: ExampleRecipe, scales: Array, label_weeks: Array | None = None) -> None:
         """Only values in `label_weeks` serve as labels. By default, all do."""
         super().__init__()
         problem, weeks = panel.problem, panel.reports.shape[-1]
@@ -88,7 +87,7 @@ class ExampleTables(nn.Module):
         return ((has_label & panel.observed)[:, outputs] & (outputs != BLANK)[..., None]).any(axis=2).mean(axis=-1)
 
 
-def _loss_weights(panel: Panel, recipe: Recipe, horizons: tuple[int, ...]) -> Array:
+def _loss_weights(panel: Panel, recipe: ExampleRecipe, horizons: tuple[int, ...]) -> Array:
     """(signal, location, horizon). An extra epidemic weighs what the target in its place would."""
     problem = panel.problem
     national = problem.scoring.national_weight if recipe.national_weight is None else recipe.national_weight
@@ -98,5 +97,5 @@ def _loss_weights(panel: Panel, recipe: Recipe, horizons: tuple[int, ...]) -> Ar
         by_location = np.where(problem.is_national, national * count, (1 - national) * count / (count - 1))
     of_measure = {target.measure: target.weight for target in problem.targets}
     by_signal = [t.weight for t in problem.targets] + [of_measure.get(s.measure, 0.0) for s in problem.auxiliary]
-    by_horizon = np.where(np.array(horizons) < 0, recipe.joint_weight, 1.0)
+    by_horizon = np.where(np.array(horizons) < 0, recipe.shape.reconstruction_weight, 1.0)
     return np.einsum("s,l,h->slh", by_signal, by_location, by_horizon)

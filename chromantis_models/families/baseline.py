@@ -4,13 +4,39 @@ import numpy as np
 
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Array, Panel
-from chromantis_models.core.weeks import WEEK
+from chromantis_models.core.recipe import Recipe
+from chromantis_models.families.protocol import Family, Predictor
 
 WALKS = 5000
 KEPT_PATHS = 200
 
 
+class BaselineRecipe(Recipe):
+    """The hubs' flat baseline. It has no settings, and nothing to fit."""
+
+    learns = False
+    weeks_read = 260
+
+    family: str = "baseline"
+
+
+class BaselinePredictor(Predictor[BaselineRecipe]):
+    """Forecasts from the panel alone."""
+
+    def forecast(self, panel: Panel) -> Forecast:
+        """No change, with the spread of past changes."""
+        return baseline_forecast(panel)
+
+
+class Baseline(Family[BaselineRecipe]):
+    """The family of the flat baseline."""
+
+    recipe = BaselineRecipe
+    predictor = BaselinePredictor
+
+
 def baseline_forecast(panel: Panel) -> Forecast:
+    """The flat baseline's quantiles and paths for every target and location that has a value."""
     problem = panel.problem
     tasks = (len(problem.targets), len(problem.locations), len(problem.horizons))
     quantiles = np.full((*tasks, len(problem.quantile_levels)), np.nan, np.float32)
@@ -31,7 +57,7 @@ def baseline_forecast(panel: Panel) -> Forecast:
         shift = values[newest] - ordered[:, problem.quantile_levels.index(0.5), None]
         quantiles[target, location] = ordered + shift
         paths[target, location] = walks[:, :KEPT_PATHS] + shift
-    return Forecast(problem, panel.last_week + WEEK, np.maximum(quantiles, 0), np.maximum(paths, 0))
+    return Forecast.after(panel, np.maximum(quantiles, 0), np.maximum(paths, 0))
 
 
 def _quantiles_of_sorted(ordered: Array, levels: Array) -> Array:

@@ -1,5 +1,6 @@
 """Reading recipes. A file may name another as its `base`, and then lists only what differs."""
 
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -7,31 +8,37 @@ from typing import Any
 from chromantis_models.core.config import read_toml
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
-from chromantis_models.core.recipe import Baseline, Mixture, Recipe
+from chromantis_models.core.recipe import Mixture, Recipe
+from chromantis_models.families.registry import DEFAULT_FAMILY, Families
 
 BUILT_IN_RECIPES = Path(__file__).parents[1] / "recipes"
 
-AnyRecipe = Recipe | Mixture | Baseline
+AnyRecipe = Recipe | Mixture
 
 
-def built_in_recipe(name: str, **changes: Any) -> Recipe:
-    return Recipe.from_fields(with_base({"base": name} | changes, BUILT_IN_RECIPES), name)
+def built_in_recipe(name: str, **changes: Any) -> Any:
+    """One of ours that is no mixture, with some fields changed. It is of its family's class of recipes."""
+    return recipe_from_fields(with_base({"base": name} | changes, BUILT_IN_RECIPES), name, Families(), own=changes)
 
 
-def read_recipe(path: Path, problem: Problem) -> AnyRecipe:
-    return recipe_from_fields(suited_to(problem, with_base(read_toml(path), path.parent)), str(path))
+def recipe_from_fields(fields: dict[str, Any], origin: str, families: Families, own: Collection[str]) -> Recipe:
+    """The recipe of the family that the fields name.
 
-
-def recipe_from_fields(fields: dict[str, Any], origin: str) -> AnyRecipe:
-    if "members" in fields:
-        return Mixture.from_fields(fields, origin)
-    return (Baseline if fields.get("family") == "baseline" else Recipe).from_fields(fields, origin)
+    The family must know the `own` fields. The others come from a base or a mixture, which may serve several families,
+    so those of another family are dropped.
+    """
+    name = fields.get("family", DEFAULT_FAMILY)
+    settings = families[str(name)].recipe
+    kept = {
+        field: value
+        for field, value in fields.items()
+        if field in own or settings.takes(field) or not families.knows_field(field)
+    }
+    return settings.from_fields(kept | {"family": name}, origin)
 
 
 def suited_to(problem: Problem, fields: dict[str, Any]) -> dict[str, Any]:
     """A recipe's fields with the problem's covariates, and without the built-in problem's signals that it lacks."""
-    if "members" in fields or fields.get("family") == "baseline":
-        return fields
     declared = {name for signal in problem.signals for name in (signal.name, signal.pathogen)}
     absent = [name for s in _built_in_problem().auxiliary for name in (s.name, s.pathogen) if name not in declared]
     suited = {"covariates": [signal.name for signal in problem.auxiliary if signal.is_covariate]} | fields
@@ -50,6 +57,8 @@ def with_base(
     fields: dict[str, Any], folder: Path, within: tuple[Path, ...] = (), library: Path = BUILT_IN_RECIPES
 ) -> dict[str, Any]:
     """The fields over those of their base: a built-in recipe, a file relative to `folder`, or a name in `library`."""
+    if isinstance(fields.get("folder"), str):  # like any path in a recipe, it is relative to the file that gives it
+        fields = fields | {"folder": str((folder / Path(fields["folder"]).expanduser()).resolve())}
     if "base" not in fields:
         return fields
     base = fields["base"]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from chromantis_models.core.panel import Array, Panel, mean_observed, trailing
-from chromantis_models.core.recipe import ErrorChoices
 from chromantis_models.core.weeks import days_from_christmas
 from chromantis_models.examples.revision_sizes import error_floor, reporting_errors, season_peaks
+from chromantis_models.revisions.choices import ErrorChoices
 from chromantis_models.revisions.development import developed
 from chromantis_models.revisions.learned import learned_errors
 

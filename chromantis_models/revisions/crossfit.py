@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from chromantis_models.core.panel import Array, Panel, trailing
-from chromantis_models.core.recipe import Recipe
 from chromantis_models.examples.revision_sizes import mature_reports
+from chromantis_models.revisions.choices import RevisedRecipe
 from chromantis_models.revisions.corrector import LARGEST_CORRECTION, Corrector, Reports, predict_corrections
 from chromantis_models.revisions.histories import final_windows, first_target_week
 from chromantis_models.revisions.regressors import ChainLadder, Examples, Regressor, fit_mlps, fit_trees
@@ -28,7 +28,7 @@ def may_teach(block: int, label_weeks: Array, history_weeks: int) -> Array:
 class CrossFit:
     """One regressor for each block of origins, and one on all of them for forecasting."""
 
-    def __init__(self, panel: Panel, recipe: Recipe, draws: Array | None, seed: int) -> None:
+    def __init__(self, panel: Panel, recipe: RevisedRecipe, draws: Array | None, seed: int) -> None:
         """`draws` are artificial histories (draw, origin, signal, location, age) from the first target week on."""
         self.panel, self.recipe = panel, recipe
         self.real, self.real_labels = self._real_pairs()

@@ -2,16 +2,25 @@
 
 from chromantis_models.core.problem import Inputs
 from chromantis_models.core.recipe import Recipe
+from chromantis_models.examples.choices import ExampleRecipe
+from chromantis_models.revisions.choices import RevisedRecipe
 
 
 def describe_choices(recipe: Recipe, inputs: Inputs) -> dict[str, str]:
+    """A study's table of choices has these columns. A family that wants no histories has made none of them."""
+    if not isinstance(recipe, RevisedRecipe):
+        unmade = dict.fromkeys(("B error source", "C error signals", "D correction"), "none")
+        return (
+            {"A histories": "finalized" if recipe.learns else "none"} | unmade | {"E inputs": inputs, "F view": "raw"}
+        )
+    reconstructed = recipe.shape.reconstructed_weeks if isinstance(recipe, ExampleRecipe) else 0
     draws_errors = recipe.history_source == "artificial" or recipe.corrector_examples != "real"
     donors = f"{recipe.error_reference} (prescribed)" if recipe.error_reference else f"{recipe.error_seasons} season(s)"
     return {
         "A histories": _listed(
             recipe.history_source,
             recipe.history_correction and "corrected",
-            recipe.reconstruction_labels and f"reconstructs {recipe.reconstruction_weeks} weeks",
+            reconstructed > 0 and f"reconstructs {reconstructed} weeks",
         ),
         "B error source": _listed(recipe.error_generator, recipe.error_matching, donors) if draws_errors else "none",
         "C error signals": _listed(

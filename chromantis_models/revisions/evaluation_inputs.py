@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from chromantis_models.core.panel import Array, Panel
-from chromantis_models.core.recipe import Recipe
 from chromantis_models.engine.streams import Streams
 from chromantis_models.revisions.bank import build_bank
+from chromantis_models.revisions.choices import ErrorChoices
 from chromantis_models.revisions.histories import Finalized, WithErrors, draw_histories, final_windows
 
 
@@ -36,13 +36,11 @@ class Prescribed:
 
     def __init__(self, final: Panel, reference_season: str) -> None:
         self.final = final
-        bank = build_bank(final, Recipe(error_reference=reference_season), reference=final)
+        bank = build_bank(final, ErrorChoices(error_reference=reference_season), reference=final)
         self.histories = WithErrors(Finalized(final), bank, np.ones(final.values.shape[:2]))
 
     def __call__(self, published: Panel, draw: int) -> Panel:
         origin = np.array([self.final.weeks.index(published.last_week)])
         streams = Streams([f"{published.last_week}/{draw}"], "prescribed")
         window: Array = draw_histories(self.histories, self.final, origin, streams)[0, 0]
-        panel = finalized(published, self.final)
-        panel.values[-window.shape[-1] :] = np.moveaxis(window[..., ::-1], -1, 0)
-        return panel
+        return finalized(published, self.final).with_newest_weeks(window)

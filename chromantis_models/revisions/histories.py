@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from chromantis_models.core.panel import Array, Panel, trailing
-from chromantis_models.core.recipe import Recipe
 from chromantis_models.engine.streams import Streams
 from chromantis_models.engine.tensors import constant, one_thread_per_operation
 from chromantis_models.revisions.bank import ErrorBank
+from chromantis_models.revisions.choices import RevisedRecipe
 
 
 def final_windows(panel: Panel) -> Array:
@@ -94,7 +94,7 @@ class Stored(nn.Module):
         return torch.where(is_stored[..., None, None], stored, self.source(origin, signals, streams))
 
 
-def artificial_histories(panel: Panel, bank: ErrorBank, recipe: Recipe) -> nn.Module:
+def artificial_histories(panel: Panel, bank: ErrorBank, recipe: RevisedRecipe) -> nn.Module:
     problem = panel.problem
     receives = {
         "admissions": [signal in problem.targets and signal.unit == "count" for signal in problem.signals],
@@ -108,7 +108,7 @@ def artificial_histories(panel: Panel, bank: ErrorBank, recipe: Recipe) -> nn.Mo
     return WithReports(histories, panel, actual_share) if actual_share.any() else histories
 
 
-def fresh_histories(panel: Panel, bank: ErrorBank, recipe: Recipe) -> nn.Module:
+def fresh_histories(panel: Panel, bank: ErrorBank, recipe: RevisedRecipe) -> nn.Module:
     """What `history_source` asks for."""
     if recipe.history_source == "artificial":
         return artificial_histories(panel, bank, recipe)

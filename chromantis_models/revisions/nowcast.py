@@ -7,8 +7,8 @@ import numpy as np
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Array, Panel
 from chromantis_models.core.weeks import WEEK
-from chromantis_models.revisions.corrector import Corrector, Reports
-from chromantis_models.revisions.histories import final_windows
+from chromantis_models.revisions.corrector import Corrector
+from chromantis_models.revisions.views import newest_reports
 
 DRAWS = 500
 
@@ -18,8 +18,7 @@ def nowcast(panel: Panel, correctors: Sequence[Corrector]) -> Forecast:
 
     A series is omitted if it lacks the newest week, or if no corrector has seen it revised.
     """
-    origin = np.array([len(panel.values) - 1])
-    reports = Reports.at(panel, origin, final_windows(panel)[origin])
+    reports = newest_reports(panel)
     generator = np.random.default_rng(panel.last_week.toordinal())
     draws: list[Array] = []
     for corrector in correctors:

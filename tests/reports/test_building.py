@@ -23,8 +23,8 @@ from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
 from chromantis_assets.studies.results import StudyResult
 from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
-from chromantis_models.core.recipe import Recipe
 from chromantis_models.core.weeks import WEEK
+from chromantis_models.families.network.recipe import NetworkRecipe
 from tests import worlds
 
 FLU = "wk inc flu hosp"
@@ -135,7 +135,7 @@ def test_revision_sizes_and_delays_are_those_of_the_simulated_releases(ingested_
 
 
 def test_the_generator_is_judged_on_a_season_that_it_never_saw():
-    panel, recipe = worlds.panel(), Recipe(**ONLY_ARTIFICIAL)
+    panel, recipe = worlds.panel(), NetworkRecipe(**ONLY_ARTIFICIAL)
     halved = replace(panel, reports=np.where((panel.seasons == "2025-26")[:, None, None, None], 0.5, 1) * panel.reports)
     usual, changed = (compare_errors(own, recipe)[FLU] for own in (panel, halved))
     newest = [

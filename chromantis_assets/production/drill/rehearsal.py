@@ -144,6 +144,7 @@ def _wrong_data(outcome: Outcome, clean: Outcome, fault: Fault, home: Home) -> I
                 yield f"The newest week of {target.name} was not believed."
         if (
             fault.is_true
+            or record.lost_a_release(target.name)
             or record.is_fallback
             or target.name not in clean.medians
             or target.name not in outcome.medians

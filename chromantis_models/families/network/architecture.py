@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from chromantis_models.core.problem import Problem
-from chromantis_models.core.recipe import NetworkChoices
 from chromantis_models.engine.streams import Streams
 from chromantis_models.families.network.encoders import HistoryReader, LocationEncoder, TargetEncoder
 from chromantis_models.families.network.exchange import build_exchange
 from chromantis_models.families.network.heads import QuantileHead, SampledHead, Sampling
+from chromantis_models.families.network.recipe import NetworkChoices
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,12 @@
 """How many seeds to train at once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from chromantis_models.engine.streams import Streams
-from chromantis_models.families.network.stack import Stack
-from chromantis_models.revisions.jobs import Job
+from chromantis_models.families.network.stack import NetworkJob, Stack
 
 # A larger stack only spills out of the processor's cache, so a CPU has no use for all of its memory.
 CPU_WORKING_BYTES = 64 << 20
@@ -17,9 +15,9 @@ GPU_HEADROOM = 8
 OPTIMIZER_COPIES = 6
 
 
-def most_seeds_in_a_stack(jobs: Sequence[Job], device: torch.device) -> int:
+def most_seeds_in_a_stack(jobs: Sequence[NetworkJob], device: torch.device) -> int:
     job = jobs[0]
-    working = _working_bytes(replace(job, seeds=job.seeds[:1], corrections=job.corrections[:1]))
+    working = _working_bytes(job.with_seeds(job.seeds[:1]))
     if device.type == "cuda":
         stored = max((c.histories.nbytes for j in jobs for c in j.corrections if c.histories is not None), default=0)
         tables = max(8 * other.fold.panel.reports.nbytes // len(other.seeds) for other in jobs)
@@ -29,7 +27,7 @@ def most_seeds_in_a_stack(jobs: Sequence[Job], device: torch.device) -> int:
     return max(most, 1)
 
 
-def _working_bytes(job: Job) -> int:
+def _working_bytes(job: NetworkJob) -> int:
     """Measured on one seed: its optimiser's state, and what its forward pass keeps for the backward one."""
     stack = Stack([job], torch.device("cpu"))
     saved = {}

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from chromantis_models.core.recipe import NetworkChoices
 from chromantis_models.engine.layers import MLP, ResidualMLP, StackedLinear, normalized
 from chromantis_models.engine.streams import Streams
+from chromantis_models.families.network.recipe import NetworkChoices
 
 KERNEL_WEEKS = {"mlp": (), "convolution": (3,), "multiscale": (2, 4, 8)}
 FILTERS = 4

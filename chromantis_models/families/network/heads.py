@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from chromantis_models.core.recipe import NetworkChoices
 from chromantis_models.engine.layers import MLP, StackedLinear, normalized
 from chromantis_models.engine.streams import Streams
 from chromantis_models.engine.tensors import constant
+from chromantis_models.families.network.recipe import NetworkChoices
 
 GLOBAL_NOISE, LOCAL_NOISE = 16, 4
 GAP_SCALE = 0.05

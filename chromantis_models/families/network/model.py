@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from chromantis_models.core.problem import Problem
-from chromantis_models.core.recipe import Recipe
 from chromantis_models.engine.streams import Streams
 from chromantis_models.engine.tensors import constant
 from chromantis_models.examples.batch import Batch
@@ -17,6 +16,7 @@ from chromantis_models.examples.transforms import TRANSFORMS, Scales
 from chromantis_models.families.network.architecture import Network, Sizes
 from chromantis_models.families.network.heads import Sampling
 from chromantis_models.families.network.losses import fair_crps, twice_pinball
+from chromantis_models.families.network.recipe import NetworkRecipe
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Prediction:
 
 
 class Model(nn.Module):
-    def __init__(self, recipe: Recipe, problem: Problem, example: Batch, members: Sequence[str]) -> None:
+    def __init__(self, recipe: NetworkRecipe, problem: Problem, example: Batch, members: Sequence[str]) -> None:
         """`example` is any batch; it gives the sizes."""
         super().__init__()
         self.recipe, self.national = recipe, problem.national_index
@@ -47,7 +47,7 @@ class Model(nn.Module):
         if recipe.two_stage:
             self.nowcaster = Network(recipe, problem, replace(sizes, horizons=recipe.reconstruction_weeks), streams)
             sizes = replace(sizes, horizons=len(problem.horizons))
-        self.forecaster: nn.Module = Network(recipe, problem, sizes, streams)
+        self.forecaster = Network(recipe, problem, sizes, streams)
 
     def forward(self, batch: Batch, sampling: Sampling) -> Prediction:
         if self.nowcaster is None:
@@ -101,9 +101,7 @@ class Model(nn.Module):
     def _output_scales(self, batch: Batch) -> Tensor:
         return batch.scales[..., : self.layout.outputs, :]
 
-    def _predict(
-        self, network: nn.Module, batch: Batch, sampling: Sampling, *, from_reports: bool = False
-    ) -> Prediction:
+    def _predict(self, network: Network, batch: Batch, sampling: Sampling, *, from_reports: bool = False) -> Prediction:
         inputs = self._inputs(batch)
         residual = network(inputs.series(), inputs.context(self.recipe.features), sampling)
         anchor = start = inputs.anchor[..., : self.layout.outputs, :]

@@ -8,9 +8,9 @@ from chromantis_models.core.panel import Array
 from chromantis_models.examples.feed import Feed
 from chromantis_models.examples.tables import ExampleTables
 from chromantis_models.examples.transforms import scale_named
-from chromantis_models.families.network.stack import Progress, Stack
+from chromantis_models.families.network.stack import NetworkJob, Stack
+from chromantis_models.families.protocol import Progress
 from chromantis_models.revisions.histories import Finalized, first_target_week
-from chromantis_models.revisions.jobs import Job
 
 
 def pretrain(stack: Stack, progress: Progress) -> None:
@@ -20,7 +20,7 @@ def pretrain(stack: Stack, progress: Progress) -> None:
     stack.train([recipe.pretraining_epochs for recipe in stack.recipes], "pretraining", progress, feeds)
 
 
-def _feed(job: Job, scales: Array) -> Feed:
+def _feed(job: NetworkJob, scales: Array) -> Feed:
     """The weeks before the targets' own history, scaled by the ratio of 95th percentiles."""
     panel = job.fold.panel
     targets = len(panel.problem.targets)

@@ -1,12 +1,11 @@
 """Several jobs' seeds as one model on one device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
 from chromantis_models.core.panel import Array
-from chromantis_models.core.recipe import NetworkChoices, Recipe
 from chromantis_models.engine.optimizer import Schedule
 from chromantis_models.engine.streams import Streams
 from chromantis_models.examples.feed import Feed, member_names
@@ -14,24 +13,22 @@ from chromantis_models.examples.layout import build_layout
 from chromantis_models.examples.tables import ExampleTables
 from chromantis_models.examples.transforms import fit_scales
 from chromantis_models.families.network.model import Model
+from chromantis_models.families.network.recipe import NetworkChoices, NetworkRecipe
 from chromantis_models.families.network.stack_trainer import StackTrainer
+from chromantis_models.families.protocol import Progress
 from chromantis_models.revisions.jobs import Job
 
-Progress = Callable[[str, int, int], None]  # a phase's name, its epochs done, and its epochs in all
+NetworkJob = Job[NetworkRecipe]
 
 
-def silent(phase: str, done: int, total: int) -> None:
-    pass
-
-
-def shape_key(job: Job) -> str:
+def shape_key(job: NetworkJob) -> str:
     """Jobs with equal keys can share a stack."""
     recipe, problem = job.recipe, job.fold.panel.problem
     layout = build_layout(recipe, problem)
     return repr(
         (
             recipe.choices(NetworkChoices),
-            (recipe.history_weeks, recipe.reconstruction_labels, recipe.reconstruction_weeks),
+            (recipe.history_weeks, recipe.features),
             (recipe.needs_validation_fit, recipe.pretraining_signal is None),
             (layout.signals.shape, layout.outputs, layout.covariates, layout.pathogens),
             problem.model_dump(include={"locations", "national", "coordinates", "horizons", "quantile_levels"}),
@@ -39,7 +36,7 @@ def shape_key(job: Job) -> str:
     )
 
 
-def schedule(recipe: Recipe, epochs: int) -> Schedule:
+def schedule(recipe: NetworkRecipe, epochs: int) -> Schedule:
     steps, decays = epochs * recipe.steps_per_epoch, recipe.schedule == "linear"
     return Schedule(steps, recipe.learning_rate, decays, recipe.weight_decay, recipe.gradient_clip)
 
@@ -47,7 +44,7 @@ def schedule(recipe: Recipe, epochs: int) -> Schedule:
 class Stack:
     """Members lie in the order job, seed, component."""
 
-    def __init__(self, jobs: Sequence[Job], device: torch.device) -> None:
+    def __init__(self, jobs: Sequence[NetworkJob], device: torch.device) -> None:
         self.jobs, self.device = jobs, device
         self.recipe, problem = jobs[0].recipe, jobs[0].fold.panel.problem
         self.components = build_layout(self.recipe, problem).components

@@ -14,11 +14,12 @@ from chromantis_models.examples.tables import ExampleTables
 from chromantis_models.examples.transforms import scale_named
 from chromantis_models.families.network.heads import Sampling
 from chromantis_models.families.network.pretraining import pretrain
-from chromantis_models.families.network.stack import Progress, Stack
+from chromantis_models.families.network.stack import NetworkJob, Stack
 from chromantis_models.families.network.stack_trainer import StackTrainer
+from chromantis_models.families.protocol import Progress
 from chromantis_models.revisions.corrector import Reports
 from chromantis_models.revisions.histories import draw_histories, fresh_histories
-from chromantis_models.revisions.jobs import Job, prepare
+from chromantis_models.revisions.jobs import prepare
 
 VALIDATION_SAMPLES = 16
 CALIBRATION_SAMPLES = 64
@@ -31,7 +32,7 @@ class Validated:
     spread: list[Array]  # for each seed: (target, horizon)
 
 
-def validate(jobs: Sequence[Job], device: torch.device, progress: Progress) -> Validated:
+def validate(jobs: Sequence[NetworkJob], device: torch.device, progress: Progress) -> Validated:
     inner = Stack([prepare(job.recipe, job.fold.without_validation_weeks(), job.seeds) for job in jobs], device)
     pretrain(inner, progress)
     held_out = _HeldOut(jobs, inner)
@@ -58,7 +59,7 @@ def validate(jobs: Sequence[Job], device: torch.device, progress: Progress) -> V
 class _HeldOut:
     """Examples whose labels are the validation weeks, with inputs as a forecast would have them."""
 
-    def __init__(self, jobs: Sequence[Job], inner: Stack) -> None:
+    def __init__(self, jobs: Sequence[NetworkJob], inner: Stack) -> None:
         self.inner = inner
         parts = zip(jobs, inner.jobs, inner.scales, strict=True)
         by_job = [list(_batches(*part, inner.device)) for part in parts]
@@ -103,10 +104,11 @@ class _HeldOut:
         return spreads
 
 
-def _batches(job: Job, inner: Job, scales: Array, device: torch.device) -> Iterator[Batch]:
+def _batches(job: NetworkJob, inner: NetworkJob, scales: Array, device: torch.device) -> Iterator[Batch]:
     panel, recipe = job.fold.panel, job.recipe
     tables = ExampleTables(panel, recipe, scales, label_weeks=job.fold.validation_weeks)
     origins = np.flatnonzero(tables.usable_share(panel)[:, : tables.layout.target_groups].any(axis=1))
+    assert job.bank is not None
     histories = fresh_histories(panel, job.bank, recipe)
     windows = draw_histories(histories, panel, origins, Streams(job.seeds, "validation"))
     if recipe.history_correction:

@@ -1,0 +1,1 @@
+"""The family of scikit-learn's regressors."""
