@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -7,7 +6,6 @@ import pandas as pd
 import pytest
 
 from chromantis_assets.reports.score_text import describe_scores
-from chromantis_assets.scoring.comparison import Comparison
 from chromantis_assets.scoring.folder_scores import score_folder
 from chromantis_assets.scoring.scorer import Scorer, truth_file
 from chromantis_assets.warehouse.archive import Archive
@@ -145,6 +143,14 @@ def test_tasks_that_the_reference_lacks_are_not_compared(archive, ensemble_rows)
     assert scores.targets["relative"].isna().all()
     assert scores.breakdown.empty
     assert "incomplete" in describe_scores(scores)
-    reference = scorer.reference([worlds.SEASON])
-    nothing = Comparison(tasks, replace(reference, tasks=reference.tasks.head(0)))
-    assert nothing.targets.empty and nothing.composites.empty and nothing.breakdown.empty
+
+
+def test_without_a_reference_nothing_is_comparable(archive, monkeypatch, tmp_path):
+    scorer = Scorer(archive)
+    tasks = pd.read_parquet(scorer.hub_scores_file(worlds.SEASON)).assign(role="model")
+    tasks.to_parquet(tmp_path / "models.parquet")
+    monkeypatch.setattr(scorer, "reference_scores_files", lambda season: [tmp_path / "models.parquet"])
+    scores = scorer.compare(tasks)
+    assert scores.composites["composite"].empty
+    assert scores.breakdown.empty
+    assert describe_scores(scores).startswith("Not comparable")
