@@ -103,12 +103,16 @@ def omitted_series(stored: StoredForecasts) -> dict[str, list[str]]:
     }
 
 
+def _scoring_basis(workspace: Workspace, key: FoldKey) -> str:
+    """The digest of the truth and the key's rounds. A round has its deadline, so other moved ones do not count."""
+    rounds = (replace(own, host=own.host.model_copy(update={"moved_deadlines": {}})) for own in workspace.rounds(key))
+    return digest(Scorer(workspace.archive).basis(key.season), *rounds)
+
+
 def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Path:
     """Scores of exactly what the hub files hold. Draws of prescribed inputs are scored apart and averaged."""
     model = model_name(workspace, key)
-    basis = workspace.content_digests.of(
-        ("scoring", key.period), lambda: digest(Scorer(workspace.archive).basis(key.season), *workspace.rounds(key))
-    )
+    basis = workspace.content_digests.of(("scoring", key.period), lambda: _scoring_basis(workspace, key))
     path = workspace.home.paths.scores / f"{digest(stored.path.name, model, basis)}.parquet"
     if not is_stored(path):
         scorer, draws = Scorer(workspace.archive), []
