@@ -208,6 +208,7 @@ def promoted_release(releases: Releases, round_: Round) -> Release | None:
 
 
 def newest_round_with_data(workspace: Workspace, latest: date = date.max) -> date:
+    """The last round, up to `latest`, for which some hub had its data."""
     calendar = workspace.calendar
     for day in sorted((day for day in calendar.reference_dates if day <= latest), reverse=True):
         if any(map(calendar.is_fresh, calendar.listed(day))):

@@ -26,7 +26,10 @@ SEASON_PATHS = 400
 
 
 class Outlooks:
-    """For the rounds that share a deadline. The models are imported late: the baseline must work without them."""
+    """Forecasts for the rounds that share a deadline.
+
+    It imports the models late, so the baseline works without them.
+    """
 
     def __init__(
         self, workspace: Workspace, round_: Round, overrides: tuple[Override, ...], release: Release | None

@@ -30,10 +30,13 @@ class Pinned(Config):
 
     @property
     def name(self) -> str:
+        """The name of the release's own copy of the folder."""
         return digest(sorted(self.files.items()))
 
 
 class PinnedSeed(Config):
+    """One seed's fit, with its correction model."""
+
     seed: int
     fit: Pinned
     correction: Pinned | None = None  # for a family that wants one
@@ -65,6 +68,8 @@ class Member(Config):
 
 
 class Release(Config):
+    """A model for production: which fits it pools, and what they learned from."""
+
     format_version: int = FORMAT_VERSION
     label: str
     first_round: date
@@ -78,9 +83,11 @@ class Release(Config):
 
     @property
     def name(self) -> str:
+        """The label and the first round, with a hash of all the rest."""
         return f"{self.label}-{self.first_round}-{digest(self.model_dump_json(exclude_defaults=True))[:8]}"
 
     def require_old_enough(self, round_: Round) -> None:
+        """Refuse a round whose deadline came before something that the release learned."""
         if self.cutoff > round_.deadline:
             spoken = round_.host.spoken
             raise ChromantisError(
@@ -90,12 +97,15 @@ class Release(Config):
 
 
 class Releases:
+    """A home's releases, their pinned files, and which have been promoted."""
+
     def __init__(self, home: Home) -> None:
         self.folder = home.paths.releases
         self._promotions = self.folder / "promoted.txt"
 
     @property
     def names(self) -> list[str]:
+        """The names of the stored releases."""
         return sorted(file.stem for file in self.folder.glob("*.json"))
 
     def __getitem__(self, name: str) -> Release:
@@ -117,13 +127,18 @@ class Releases:
         return release
 
     def all(self) -> list[Release]:
+        """Every release, in the order of their cutoffs."""
         return sorted((self[name] for name in self.names), key=lambda release: release.cutoff)
 
     def add(self, release: Release) -> None:
+        """Store a release whose files are pinned."""
         write_text(self.folder / f"{release.name}.json", release.model_dump_json(indent=1))
 
     def pin(self, source: Path) -> Pinned:
-        """A damaged copy of the same files is replaced, so creating a release again restores it."""
+        """Copy a fit's folder into the releases.
+
+        A damaged copy of the same files is replaced, so creating a release again restores it.
+        """
         pinned = Pinned(files=hashes_of(source))
         folder = self.folder / "pinned" / pinned.name
         for file in changed_files(folder, pinned.files):
@@ -132,6 +147,7 @@ class Releases:
         return pinned
 
     def verified(self, pinned: Pinned) -> Path:
+        """The pinned folder, once each file is checked against its hash."""
         folder = self.folder / "pinned" / pinned.name
         for file in changed_files(folder, pinned.files):
             raise ChromantisError(
@@ -140,6 +156,7 @@ class Releases:
         return folder
 
     def verify(self, name: str) -> None:
+        """Check every file of a release against its hash."""
         release = self[name]
         for member in (*leaves(release.model.as_model()), *filter(None, [release.season])):
             for seed in member.seeds:
@@ -149,20 +166,23 @@ class Releases:
 
     @property
     def promoted(self) -> list[str]:
-        """In order. The last is the current release."""
+        """The names of the promoted releases, in order. The last is the current one."""
         return self._promotions.read_text(encoding="utf-8").split() if self._promotions.exists() else []
 
     @property
     def current(self) -> str | None:
+        """The name of the release that production uses, if one is promoted."""
         return next(reversed(self.promoted), None)
 
     def promote(self, name: str) -> None:
+        """Make a release the current one."""
         self.verify(name)
         with FileLock(self.folder / "promoted.lock"):
             if self.current != name:
                 write_text(self._promotions, "\n".join([*self.promoted, name, ""]))
 
     def roll_back(self) -> None:
+        """Return to the release that was current before."""
         if len(self.promoted) < 2:
             raise ChromantisError("No earlier release was promoted, so there is none to roll back to. Promote one.")
         with FileLock(self.folder / "promoted.lock"):

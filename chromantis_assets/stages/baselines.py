@@ -16,6 +16,7 @@ OWN_BASELINE = "flat-baseline"
 
 
 def baseline_forecasts(calendar: Calendar, rounds: Sequence[Round]) -> list[Forecast]:
+    """The flat baseline's forecast for each round."""
     problem = calendar.problem
     panels = Panels(calendar, problem.model_copy(update={"auxiliary": ()}), history_weeks=1)
     published = (panels.published(found.deadline, found.origin, BASELINE_WEEKS) for found in rounds)
@@ -23,6 +24,7 @@ def baseline_forecasts(calendar: Calendar, rounds: Sequence[Round]) -> list[Fore
 
 
 def own_reference_rows(calendar: Calendar, hubs: Collection[str], season: str) -> pa.Table | None:
+    """The flat baseline's rows for those hubs' rounds of a season. None if they have no rounds."""
     rounds = [found for found in calendar.scored_rounds(season) if found.hub in hubs]
     if not rounds:
         return None

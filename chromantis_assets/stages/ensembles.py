@@ -81,7 +81,7 @@ def ensemble(workspace: Workspace, key: FoldKey, seeds: Seeds) -> StoredForecast
 
 
 def finished_seeds(workspace: Workspace, key: FoldKey, seeds: Seeds) -> list[int]:
-    """Those with which every member has forecasts."""
+    """The seeds with which every member has forecasts."""
     plans = FoldPlan.of_members(workspace, key)
     asked = range(seeds.first, seeds.first + (seeds.count or 1))
     return [seed for seed in asked if all(is_stored(plan.forecasts_file(seed)) for plan in plans)]

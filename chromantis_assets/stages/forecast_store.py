@@ -18,12 +18,18 @@ from chromantis_models.core.problem import Problem
 
 @dataclass(frozen=True)
 class StoredForecasts:
-    """Reads one round at a time, so that hundreds of seeds can be pooled in little memory."""
+    """The forecasts in one file.
+
+    Reads one round at a time, so that hundreds of seeds can be pooled in little memory.
+    """
 
     path: Path
 
     def write(self, draws: Sequence[Sequence[Forecast]], **about: Any) -> None:
-        """`draws` is by draw of the inputs, then by round. Only prescribed inputs have more than one draw."""
+        """Store the forecasts, with facts about them.
+
+        `draws` is by draw of the inputs, then by round. Only prescribed inputs have more than one draw.
+        """
         arrays = {
             f"{draw}/{number}/{name}": np.ascontiguousarray(values, np.float32)
             for draw, forecasts in enumerate(draws)
@@ -41,14 +47,17 @@ class StoredForecasts:
 
     @cached_property
     def about(self) -> dict[str, Any]:
+        """The facts that were stored, with the rounds, the problem and the number of draws."""
         with safetensors.safe_open(self.path, "numpy") as file:
             return json.loads(file.metadata()["about"])
 
     @cached_property
     def problem(self) -> Problem:
+        """The problem for which the forecasts were made."""
         return Problem.from_stored(self.about["problem"])
 
     def forecast(self, number: int, draw: int = 0) -> Forecast:
+        """The forecast of the round at that position."""
         with safetensors.safe_open(self.path, "numpy") as file:
             paths = f"{draw}/{number}/paths"
             return Forecast(
@@ -59,4 +68,5 @@ class StoredForecasts:
             )
 
     def forecasts(self, draw: int = 0) -> list[Forecast]:
+        """Every round's forecast, in the order of their deadlines."""
         return [self.forecast(number, draw) for number in range(len(self.about["reference_dates"]))]

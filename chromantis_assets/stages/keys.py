@@ -15,7 +15,10 @@ from chromantis_models.revisions.choices import View
 
 
 class FoldKey(Config):
-    """Options follow as `~name=value`. Without them, the problem and the recipe decide."""
+    """A recipe and the season or round that it is fitted for.
+
+    Options follow as `~name=value`. Without them, the problem and the recipe decide.
+    """
 
     recipe: str = Field(pattern=f"^{NAME}$")
     period: str = Field(pattern=r"^\d{4}-\d\d(-\d\d)?$")
@@ -29,6 +32,7 @@ class FoldKey(Config):
 
     @classmethod
     def parse(cls, text: str) -> "FoldKey":
+        """The key that `str` writes as this text."""
         if not (found := re.fullmatch(r"([^@]+)@([^~]+)((?:~\w+=\w+)*)", text)):
             raise ChromantisError(f"{text!r} is not a fold key. Write recipe@season, such as default@2025-26.")
         options = dict(re.findall(r"~(\w+)=(\w+)", found[3]))
@@ -45,11 +49,14 @@ class FoldKey(Config):
 
     @property
     def season(self) -> str:
+        """The season of the fold, or of its round."""
         return season_of(self.reference_date) if self.reference_date else self.period
 
     @property
     def is_replay(self) -> bool:
+        """Whether it only forecasts anew, with another key's fits."""
         return bool(self.replay or self.view)
 
     def for_recipe(self, name: str) -> "FoldKey":
+        """The same fold for another recipe, such as a mixture's member."""
         return self.model_copy(update={"recipe": name})

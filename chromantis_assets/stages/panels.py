@@ -31,18 +31,22 @@ def truth_time(archive: Archive, season: str) -> datetime:
 
 @dataclass(frozen=True)
 class TrainingPanel:
+    """A panel to learn from, and how many of its old values are on loan from later releases."""
+
     panel: Panel
     borrowed_cells: int
 
 
 class Panels:
+    """Builds a problem's panels from the archive."""
+
     def __init__(self, calendar: Calendar, problem: Problem, history_weeks: int) -> None:
         self.calendar, self.archive = calendar, calendar.archive
         self.problem, self.history_weeks = problem, history_weeks
         self.archive.hold_revisions_in_memory()
 
     def published(self, deadline: datetime, origin: date, weeks: int = Recipe.weeks_read) -> Panel:
-        """What a round's forecast may read."""
+        """The panel that a round's forecast may read."""
         first_week = origin - (weeks - 1) * WEEK
         return self._panel(deadline, first_week, origin, FORECAST_REPORT_WEEKS, borrow_until=None).panel
 

@@ -176,7 +176,7 @@ class FoldPlan:
 
     @classmethod
     def of_members(cls, workspace: Workspace, key: FoldKey) -> list["FoldPlan"]:
-        """One for each of a mixture's recipes; or the key's own."""
+        """The plan of each of a mixture's recipes, or of the key's own."""
         members = workspace.recipes.members(key.recipe)
         return [cls(workspace, key.for_recipe(name), recipe) for name, recipe in members.items()]
 

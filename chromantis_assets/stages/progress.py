@@ -16,11 +16,14 @@ def show_progress() -> None:
 
 
 class ProgressLog:
+    """Logs how far a phase has got, every few seconds at the most."""
+
     def __init__(self, context: str = "") -> None:
         self.context = context
         self._last_line = time.monotonic()
 
     def __call__(self, phase: str, done: int, total: int) -> None:
+        """Note that `done` of the phase's `total` steps are finished."""
         if time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
             log.info("  %s%s %d%%", self.context, phase, 100 * done // total)

@@ -27,6 +27,8 @@ REMEMBERED_BYTES = 600 << 20
 
 
 class Workspace:
+    """A home's archive, calendar and recipes, with the panels that were built last."""
+
     def __init__(self, home: Home, state: str) -> None:
         self.home, self.state = home, state
         self.problem = home.problem
@@ -39,14 +41,17 @@ class Workspace:
 
     @classmethod
     def open(cls, home: Home) -> "Workspace":
-        """The same object for as long as the data, what is accepted of it, the problem and the hubs' habits stay."""
+        """The home's workspace.
+
+        The same object for as long as the data, what is accepted of it, the problem and the hubs' habits stay.
+        """
         store = Store(home)
         data = [file.name for file in store.files("inputs_read")], store.accepted
         current = Home(home.path)
         return _open(home.path, digest(data, current.problem, Hubs.of(current)))
 
     def rounds(self, key: FoldKey) -> list[Round]:
-        """By deadline."""
+        """The fold's rounds, in the order of their deadlines."""
         day = key.reference_date
         rounds = self._fresh_rounds(day) if day else self.calendar.require_season(key.period)
         if day:  # one hub's new demands must not keep a release from the others
@@ -74,6 +79,8 @@ class Workspace:
         return self._remembered(problem, history_weeks, ("published", round_.deadline, round_.origin, weeks), build)
 
     def training(self, problem: Problem, history_weeks: int, cutoff: datetime, last_week: date) -> TrainingPanel:
+        """All that was published by the cutoff, up to `last_week`."""
+
         def build(panels: Panels) -> TrainingPanel:
             return panels.training(cutoff, last_week)
 

@@ -23,7 +23,10 @@ def fit_spread(quantiles: Array, observed: Array, offset: Array, levels: tuple[f
 
 
 def with_spread(forecast: Forecast, spread: Array, offset: Array) -> Forecast:
-    """`spread` is (target, horizon), and `offset` (target, location)."""
+    """The forecast, with its quantiles' log distances from the median scaled.
+
+    `spread` is (target, horizon), and `offset` (target, location).
+    """
     factor, offset = spread[:, None, :, None], offset[..., None, None]
     median = forecast.median[..., None] + offset
 

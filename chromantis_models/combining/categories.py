@@ -10,7 +10,7 @@ SMALLEST_CHANCE = 0.001
 
 
 class Thresholds(Config):
-    """Per 100,000 people, by horizon from 0."""
+    """The sizes of change that divide the categories, per 100,000 people and by horizon from 0."""
 
     stable_below: tuple[float, ...]
     large_above: tuple[float, ...]

@@ -34,6 +34,7 @@ def mix(forecasts: Sequence[Forecast], weights: Sequence[float] | None = None) -
 
 
 def average_quantiles(forecasts: Sequence[Forecast], weights: Sequence[float] | None = None) -> Forecast:
+    """The weighted mean of the members' quantiles. Where a member omits a task, the others share its weight."""
     shares = _shares(forecasts, weights)
     stacked = np.nan_to_num(np.stack([forecast.quantiles for forecast in forecasts], -1))
     quantiles = np.sort((stacked * shares[:, :, None, None]).sum(-1), -1).astype(np.float32)

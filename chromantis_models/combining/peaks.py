@@ -19,13 +19,18 @@ REPEATS = 4  # of each path, with fresh noise
 
 @dataclass(frozen=True)
 class PeakForecast:
+    """How high each location's season will peak, and when."""
+
     size: Array  # (location, level); NaN where the forecast omits the location
     week: Array  # (location, week) probabilities
 
 
 def peak_forecast(history: Array, forecast: Forecast, season: Forecast, target: int, weeks: list[date]) -> PeakForecast:
-    """`history` is (week, location) up to the origin. Only `weeks` compete: a path that would peak after the last
-    of them peaks in its highest week among them."""
+    """The peak's size and week.
+
+    `history` is (week, location) up to the origin. Only `weeks` compete: a path that would peak after the last of them
+    peaks in its highest week among them.
+    """
     generator = np.random.default_rng(forecast.reference_date.toordinal())
     future = np.tile(_on_short_range(forecast, season, target), REPEATS)
     future *= generator.lognormal(0, WEEK_TO_WEEK_SD, future.shape)

@@ -46,9 +46,10 @@ class Bridge:
 
 
 def bridge_stale_series(panel: Panel) -> Bridge:
-    """Each stale series follows a guide, while its last departure from the guide fades to its usual one.
+    """The panel with estimates for the weeks that its stale targets lack.
 
-    A target that no location has reported for months is left as it is.
+    Each stale series follows a guide, while its last departure from the guide fades to its usual one. A target that no
+    location has reported for months is left as it is.
     """
     targets = panel.problem.targets
     lags = np.array([[target.lag] for target in targets])

@@ -43,14 +43,16 @@ class Forecast:
 
     @property
     def is_given(self) -> Array:
-        """(target, location)."""
+        """Whether each (target, location) is forecast."""
         return np.asarray(~np.isnan(self.quantiles).all(axis=(2, 3)))
 
     @property
     def median(self) -> Array:
+        """The median of each (target, location, horizon)."""
         return self.quantiles[..., self.problem.quantile_levels.index(0.5)]
 
     def at_levels(self, levels: Array) -> Array:
+        """The quantiles at other levels than the problem's, by interpolation."""
         return np.maximum(interpolate_quantiles(self.quantiles, self.problem.quantile_levels, levels), 0)
 
     def widened_to(self, problem: Problem) -> "Forecast":
@@ -80,4 +82,5 @@ def normal_scores(levels: Iterable[float]) -> Array:
 
 
 def midpoints(count: int) -> Array:
+    """The levels that cut a distribution into `count` equal parts, taken at the middle of each."""
     return (np.arange(count) + 0.5) / count

@@ -59,10 +59,12 @@ class Panel:
 
     @cached_property
     def weeks(self) -> list[date]:
+        """The Saturdays of the first axis, oldest first."""
         return [self.last_week - age * WEEK for age in reversed(range(len(self.values)))]
 
     @property
     def observed(self) -> Array:
+        """Whether each (week, signal, location) has a value."""
         return ~np.isnan(self.values)
 
     @property
@@ -72,7 +74,7 @@ class Panel:
 
     @property
     def resolution(self) -> Array:
-        """(signal, 1), so that it broadcasts over locations."""
+        """The smallest step of each signal, as (signal, 1) so that it broadcasts over locations."""
         return np.array([[signal.resolution] for signal in self.problem.signals], np.float32)
 
     @property
@@ -108,12 +110,15 @@ class Panel:
 
     @cached_property
     def seasons(self) -> Array:
-        """(week,) names."""
+        """The name of each week's season."""
         return np.array([season_of(week) for week in self.weeks])
 
     @cached_property
     def first_reported_origin(self) -> int:
-        """Archives are much shorter than histories, so work on reports can start here."""
+        """The first week with an archived report.
+
+        Archives are much shorter than histories, so work on reports can start here.
+        """
         has_reports = np.isfinite(self.reports).reshape(len(self.reports), -1).any(axis=1)
         return int(np.argmax(has_reports)) if has_reports.any() else len(self.reports) - 1
 
@@ -147,13 +152,14 @@ class Panel:
         return replace(self, values=values)
 
     def save(self, path: Path) -> None:
-        """For fitting on a machine that has the models and no warehouse."""
+        """Write the panel to a file, for fitting on a machine that has the models and no warehouse."""
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in ("population", "values", "reports")}
         about = {"problem": self.problem.model_dump_json(), "last_week": str(self.last_week)}
         safetensors.numpy.save_file(arrays, path, about)
 
     @classmethod
     def load(cls, path: Path) -> "Panel":
+        """The panel that `save` wrote."""
         with safetensors.safe_open(path, "numpy") as file:
             about = file.metadata()
         problem, last_week = Problem.model_validate_json(about["problem"]), date.fromisoformat(about["last_week"])
@@ -161,7 +167,7 @@ class Panel:
         return cls(problem, last_week, arrays["population"], arrays["values"], arrays["reports"])
 
     def narrowed_to(self, problem: Problem, history_weeks: int) -> "Panel":
-        """With only the signals and ages that a recipe reads."""
+        """The panel with only the signals and ages that a recipe reads."""
         kept = [self.problem.signals.index(signal) for signal in problem.signals]
         return replace(
             self, problem=problem, values=self.values[:, kept], reports=self.reports[:, kept, :, :history_weeks]

@@ -30,6 +30,8 @@ Unit = Literal["count", "proportion", "rate"]
 
 
 class Period(Config):
+    """The weeks from `first` to `last`, both included."""
+
     first: date = date.min
     last: date = date.max
 
@@ -65,6 +67,8 @@ class Signal(Config):
 
 
 class Target(Signal):
+    """A signal that is forecast, and the hub that asks for it."""
+
     hub: str = LOCAL_HUB
     lag: int = Field(0, ge=0, le=6)  # a history of eight weeks must keep some
     weight: float = Field(1.0, gt=0)
@@ -73,6 +77,8 @@ class Target(Signal):
 
 
 class Scoring(Config):
+    """Which forecasts count in a score, and how much."""
+
     months: tuple[int, ...] = tuple(range(1, 13))
     unscored_locations: tuple[str, ...] = ()
     unscored_weeks: tuple[Period, ...] = ()
@@ -85,6 +91,8 @@ Folds = Literal["forward", "leave_one_season_out"]
 
 
 class Evaluation(Config):
+    """Which folds and inputs a backtest uses, unless its command says otherwise."""
+
     folds: Folds = "forward"
     inputs: Inputs = "as_published"
     draws: int = Field(3, ge=1, le=100)  # of prescribed inputs
@@ -92,6 +100,8 @@ class Evaluation(Config):
 
 
 class Problem(Config):
+    """The targets, locations, horizons and levels of a home's forecasts, and the further signals that help."""
+
     targets: tuple[Target, ...] = Field(min_length=1)
     auxiliary: tuple[Signal, ...] = ()
     locations: tuple[Name, ...] = Field(min_length=1)
@@ -107,10 +117,12 @@ class Problem(Config):
 
     @property
     def national_index(self) -> int | None:
+        """The position of the location that is the whole of the others, if there is one."""
         return None if self.national is None else self.locations.index(self.national)
 
     @property
     def is_national(self) -> list[bool]:
+        """Whether each location is that whole."""
         return [location == self.national for location in self.locations]
 
     @property
@@ -125,17 +137,21 @@ class Problem(Config):
 
     @property
     def national_weight(self) -> float:
+        """The nation's share of a score; zero if it is not scored apart."""
         return self.scoring.national_weight if self.scored_apart else 0.0
 
     @property
     def signals(self) -> tuple[Signal, ...]:
+        """The targets, and then the auxiliary signals: the order of a panel's second axis."""
         return self.targets + self.auxiliary
 
     @property
     def hubs(self) -> tuple[str, ...]:
+        """The names of the targets' hubs, each once."""
         return tuple(dict.fromkeys(target.hub for target in self.targets))
 
     def is_scored(self, reference_date: date) -> bool:
+        """Whether a backtest replays and scores that round."""
         return reference_date.month in self.scoring.months and reference_date not in self.withdrawn_rounds
 
     @model_validator(mode="before")

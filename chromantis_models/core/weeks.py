@@ -18,6 +18,7 @@ def saturday_of(day: date) -> date:
 
 
 def round_named(given: date | str) -> date:
+    """The reference date that a user's text names. Anything but a Saturday is refused."""
     try:
         day = datetime.fromisoformat(str(given)).date()
     except ValueError:
@@ -30,14 +31,17 @@ def round_named(given: date | str) -> date:
 
 
 def mmwr_saturday(year: int, week: int) -> date:
+    """The Saturday that ends an MMWR week, which is how the CDC numbers weeks."""
     return Week(year, week).enddate()
 
 
 def season_starting(year: int) -> str:
+    """The name of the season that begins in that year, such as "2025-26"."""
     return f"{year}-{(year + 1) % 100:02d}"
 
 
 def season_of(day: date) -> str:
+    """The name of the season in which a day lies. Seasons turn in summer."""
     week = Week.fromdate(day)
     return season_starting(week.year - (week.week < FIRST_MMWR_WEEK_OF_SEASON))
 
@@ -52,5 +56,5 @@ def season_weeks(season: str) -> list[date]:
 
 
 def days_from_christmas(day: date) -> int:
-    """To the nearest Christmas; negative before it."""
+    """The days from the nearest Christmas; negative before it."""
     return (day - date(day.year - (day.month < 7), 12, 25)).days

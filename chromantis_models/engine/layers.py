@@ -10,10 +10,7 @@ from chromantis_models.engine.streams import Streams
 
 
 class StackedLinear(nn.Module):
-    """(member, ..., inputs) to (member, ..., outputs).
-
-    With several `groups`, the second axis is split evenly among them and each has weights of its own.
-    """
+    """A linear layer for each member of a stack: (member, ..., inputs) to (member, ..., outputs)."""
 
     def __init__(self, inputs: int, outputs: int, streams: Streams, sd: float | None = None, groups: int = 1) -> None:
         super().__init__()
@@ -22,6 +19,7 @@ class StackedLinear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(len(streams), groups, 1, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply each member's own weights to its inputs."""
         weight = self.weight.flatten(0, 1)
         rows = x.reshape(len(weight), -1, x.shape[-1])
         return torch.baddbmm(self.bias.flatten(0, 1), rows, weight).reshape(*x.shape[:-1], -1)
@@ -33,24 +31,30 @@ def normalized(x: Tensor) -> Tensor:
 
 
 class MLP(nn.Module):
+    """A stack of plain multi-layer perceptrons."""
+
     def __init__(self, inputs: int, width: int, depth: int, streams: Streams, groups: int = 1) -> None:
         super().__init__()
         sizes = [inputs, *[width] * (depth - 1)]
         self.layers = nn.ModuleList(StackedLinear(size, width, streams, groups=groups) for size in sizes)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply the layers, with an activation between them and none after the last."""
         for number, layer in enumerate(self.layers):
             x = layer(functional.silu(x) if number else x)
         return x
 
 
 class ResidualMLP(nn.Module):
+    """A stack of perceptrons whose later layers add to their inputs."""
+
     def __init__(self, inputs: int, width: int, depth: int, streams: Streams) -> None:
         super().__init__()
         self.first = StackedLinear(inputs, width, streams)
         self.rest = nn.ModuleList(StackedLinear(width, width, streams) for _ in range(depth - 1))
 
     def forward(self, x: Tensor) -> Tensor:
+        """The hidden units for these inputs."""
         x = functional.silu(self.first(x))
         for layer in self.rest:
             x = x + functional.silu(layer(x))

@@ -18,6 +18,8 @@ WARM_UP_SHARE = 0.03
 
 @dataclass(frozen=True)
 class Schedule:
+    """One member's length of training, learning rate and regularisation."""
+
     steps: int  # after which the member stands still while others train on
     rate: float
     decays: bool = False
@@ -25,12 +27,15 @@ class Schedule:
     gradient_clip: float = 1.0
 
     def rates(self, steps: int) -> Array:
+        """The learning rate in each of the stack's steps; zero once the member has finished."""
         done = np.arange(steps) / max(self.steps, 1)
         shape = np.minimum((done + 1 / max(self.steps, 1)) / WARM_UP_SHARE, 1 - done) if self.decays else 1.0
         return self.rate * shape * (done < 1) * (self.steps > 0)
 
 
 class StackedAdamW:
+    """AdamW with gradient clipping, for members that each have a schedule of their own."""
+
     def __init__(self, network: nn.Module, schedules: Sequence[Schedule]) -> None:
         self.parameters = list(network.parameters())
         self.hold(torch.cat([parameter.detach().flatten(1) for parameter in self.parameters], 1))
@@ -52,12 +57,13 @@ class StackedAdamW:
             parameter.data = view.view(len(weights), *parameter.shape[1:])
 
     def narrow_to(self, rows: Tensor) -> None:
+        """Go on with only those members."""
         self.hold(self.weights[rows])
         self.mean, self.mean_square, self.clip = self.mean[rows], self.mean_square[rows], self.clip[rows]
         self.by_step = self.by_step[:, :, rows]
 
     def update(self, loss: Tensor, step: Tensor) -> None:
-        """`loss` has one value for each member; `step` is a one-element counter on the device."""
+        """Take one step. `loss` has one value for each member; `step` is a one-element counter on the device."""
         gradients = torch.autograd.grad(loss.sum(), self.parameters)
         gradient = torch.cat([part.flatten(1) for part in gradients], 1)
         gradient *= (self.clip / (torch.linalg.vector_norm(gradient, dim=1, keepdim=True) + 1e-6)).clamp(max=1)

@@ -19,6 +19,8 @@ _MANTISSA_BITS = 23
 
 
 class Streams(nn.Module):
+    """Random numbers on the device. Each member has a stream that does not depend on its neighbours in the stack."""
+
     state: Tensor
     increment: Tensor
 
@@ -34,7 +36,7 @@ class Streams(nn.Module):
         return len(self.state)
 
     def uniform(self, *shape: int) -> Tensor:
-        """(member, *shape), strictly between 0 and 1."""
+        """Uniform draws (member, *shape), strictly between 0 and 1."""
         counts = torch.arange(1, math.prod(shape) + 1, device=self.state.device)
         bits = self.state[:, None] + counts * self.increment
         self.state.copy_(bits[:, -1])
@@ -44,9 +46,11 @@ class Streams(nn.Module):
         return ((top + 0.5) / (1 << _MANTISSA_BITS)).reshape(len(self), *shape)
 
     def normal(self, *shape: int) -> Tensor:
+        """Standard normal draws (member, *shape)."""
         return math.sqrt(2) * torch.erfinv(2 * self.uniform(*shape) - 1)
 
     def integers(self, below: int, *shape: int) -> Tensor:
+        """Whole numbers (member, *shape) from 0 up to `below`, which is left out."""
         return (self.uniform(*shape) * below).long().clamp(max=below - 1)
 
 

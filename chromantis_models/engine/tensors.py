@@ -12,6 +12,7 @@ from chromantis_models.core.threads import MOST_THREADS
 
 
 def as_tensor(values: Any) -> Tensor:
+    """A copy of an array as a tensor, with any floats in 32 bits."""
     array = np.array(values, order="C")
     return torch.from_numpy(array.astype(np.float32, copy=False) if array.dtype.kind == "f" else array)
 
@@ -22,15 +23,17 @@ def constant(values: Any) -> Tensor:
 
 
 def best_device() -> torch.device:
+    """The GPU if there is one, and otherwise the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def worker_count(device: torch.device, threads: int) -> int:
+    """How many stacks or rounds to work on side by side. A GPU takes one at a time."""
     return 1 if device.type == "cuda" else min(threads, MOST_THREADS)
 
 
 def has_native_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is slower than float32."""
+    """Whether the device computes in bfloat16 itself. Emulated bfloat16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

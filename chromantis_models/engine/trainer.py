@@ -15,9 +15,10 @@ COMPILE = "CHROMANTIS_COMPILE"
 
 
 class Trainer:
-    """`loss` draws its own batch on the device and returns one value for each member.
+    """The training loop of a stack, on a CPU or a GPU.
 
-    A step never reads a value back from the device, so on a GPU it is captured once as a CUDA graph and replayed.
+    `loss` draws its own batch on the device and returns one value for each member. A step never reads a value back from
+    the device, so on a GPU it is captured once as a CUDA graph and replayed.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Trainer:
         self._capture_at = EAGER_STEPS_BEFORE_CAPTURE
 
     def run(self, steps: int) -> None:
+        """Take that many further steps, or as many as are left."""
         for _ in range(min(steps, self.optimizer.steps - self.steps_done)):
             if self.on_gpu:
                 self._step_on_gpu()
@@ -56,9 +58,11 @@ class Trainer:
         self._graph, self._capture_at = None, self.steps_done + EAGER_STEPS_BEFORE_CAPTURE
 
     def precision(self) -> torch.autocast:
+        """The context in which the forward pass runs: bfloat16 where that is quicker."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
 
     def step(self) -> None:
+        """One update of every member. It never waits for the host, so a GPU can replay it as a graph."""
         with self.precision():
             loss = self.loss()
         self.optimizer.update(loss, self._counter)

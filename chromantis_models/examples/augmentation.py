@@ -30,21 +30,25 @@ def _hide(batch: Batch, cells: Tensor) -> Batch:
 
 
 def hide_newest(batch: Batch, streams: Streams, share: float) -> Batch:
+    """Hide the newest week of each signal in that share of the examples."""
     _, examples, _, channels, _ = batch.history.shape
     return _hide(batch, (streams.uniform(examples, 1, channels, 1) < share) & (_ages(batch) == 0))
 
 
 def hide_secondary(batch: Batch, streams: Streams, share: float) -> Batch:
+    """Hide every measure but the first in that share of the examples."""
     return _hide(batch, (_per_example(batch, streams.uniform) < share) & batch.is_secondary)
 
 
 def delay_secondary(batch: Batch, streams: Streams, share: float) -> Batch:
+    """Make every measure but the first one or two weeks late, in that share of the examples."""
     chance = _per_example(batch, streams.uniform)
     weeks_late = (chance < share).long() + (chance < 0.75 * share).long()
     return _hide(batch, (_ages(batch) < weeks_late) & batch.is_secondary)
 
 
 def hide_location(batch: Batch, streams: Streams, share: float) -> Batch:
+    """Hide one location's histories in that share of the examples."""
     locations = batch.history.shape[2]
     chosen = _per_example(batch, partial(streams.integers, locations))
     here = torch.arange(locations, device=chosen.device)[:, None, None] == chosen
@@ -67,10 +71,12 @@ def reshape_epidemic(batch: Batch, streams: Streams, speed_sd: float, size_sd: f
 
 
 def jitter_clock(batch: Batch, streams: Streams, weeks: float) -> Batch:
+    """Shift each example's place in the season by a normal draw with a deviation of `weeks`."""
     return replace(batch, season_clock=batch.season_clock + 7 * weeks * streams.normal(batch.history.shape[1]))
 
 
 def augmentations(choices: AugmentationChoices) -> list[Augmentation]:
+    """The changes that the recipe switches on, in the order in which they are made."""
     steps = [
         partial(reshape_epidemic, speed_sd=choices.speed_sd, size_sd=choices.size_sd),
         partial(jitter_clock, weeks=choices.clock_jitter_weeks),

@@ -28,10 +28,12 @@ class Batch:
     weights: Tensor  # like labels
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        """The batch with each tensor changed alike."""
         return Batch(*(change(getattr(self, field.name)) for field in fields(self)))
 
     @staticmethod
     def join(batches: Sequence["Batch"], axis: int = 0) -> "Batch":
+        """Several batches as one: by default, with their members in a row."""
         if len(batches) == 1:
             return batches[0]
         return Batch(*(torch.cat([getattr(b, field.name) for b in batches], axis) for field in fields(Batch)))

@@ -75,6 +75,6 @@ class ExampleRecipe(AugmentationChoices, ExampleChoices, Recipe):
         raise NotImplementedError
 
     def training_choices(self, problem: Problem) -> dict[str, Any]:
-        """With the nation's weight in the loss, which may come from the problem."""
+        """The settings that a fit depends on, with the nation's weight, which may come from the problem."""
         weight = problem.national_weight if self.national_weight is None else self.national_weight
         return super().training_choices(problem) | {"national_weight": weight}

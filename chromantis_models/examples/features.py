@@ -40,10 +40,12 @@ class Inputs:
         self.relative = self.values - self.anchor
 
     def series(self) -> Tensor:
+        """The histories as a model reads them, (..., channel, 2, age): the values, and flags for those known."""
         values = self.relative if self.transform.is_relative else self.values
         return torch.stack([values.nan_to_num(), values.isfinite().float()], -2)
 
     def context(self, names: Sequence[str]) -> Tensor:
+        """The named features and the covariates' summaries, (member, example, location, feature)."""
         parts = [self.batch.group[:, :, None], *(FEATURES[name](self) for name in names)]
         if self.channels < self.batch.history.shape[3]:
             parts.append(_covariate_summaries(self))
@@ -51,7 +53,7 @@ class Inputs:
         return torch.cat([part.flatten(3).expand(-1, -1, locations, -1) for part in parts], -1).nan_to_num()
 
     def is_national(self) -> Tensor:
-        """(location,)."""
+        """Whether each location is the nation."""
         positions = torch.arange(self.values.shape[2], device=self.values.device)
         return positions == (-1 if self.national is None else self.national)
 

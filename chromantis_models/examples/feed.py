@@ -22,10 +22,13 @@ SMALLEST_EMPHASIS = 0.01
 
 
 def member_names(seeds: Sequence[int], components: int) -> list[str]:
+    """The name of each network in a stack, which seeds its random numbers."""
     return [f"{seed}/{component}" for seed in seeds for component in range(components)]
 
 
 class Feed(nn.Module):
+    """Draws augmented examples on the device, with a random stream for each member."""
+
     def __init__(
         self,
         panel: Panel,
@@ -51,6 +54,7 @@ class Feed(nn.Module):
         self.cumulative = constant(np.tile(cumulative, (len(seeds), 1)))
 
     def forward(self) -> Batch:
+        """The next batch."""
         chosen = torch.searchsorted(self.cumulative, self.streams.uniform(self.batch_size))
         origin, group = self.origin[chosen], self.group[chosen]
         batch = self.tables.batch(origin, group, self.histories(origin, self.tables.signals[group], self.streams))

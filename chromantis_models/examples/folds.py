@@ -16,6 +16,8 @@ VALIDATION_WEEKS = (4, 5, 6, 20, 21, 22, 36, 37, 38)  # of each season, from 0: 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """The panel that one fit learns from, with all that it must not see blanked."""
+
     panel: Panel
     reference: Panel | None = None  # holds the season that `error_reference` prescribes
 
@@ -56,17 +58,21 @@ class Fold:
 
     @property
     def digest(self) -> str:
+        """A name for the fold's content."""
         return hashlib.sha256(f"{self.panel.digest}{self.reference and self.reference.digest}".encode()).hexdigest()
 
     @property
     def training_seasons(self) -> list[str]:
+        """The seasons in which a target has a value."""
         return np.unique(self.panel.seasons[self.panel.has_targets]).tolist()
 
     @property
     def validation_weeks(self) -> Array:
+        """Whether each week is one that an inner fit holds out."""
         first_weeks = {season: season_weeks(season)[0] for season in np.unique(self.panel.seasons)}
         weeks = zip(self.panel.weeks, self.panel.seasons, strict=True)
         return np.isin([(week - first_weeks[season]) // WEEK for week, season in weeks], VALIDATION_WEEKS)
 
     def without_validation_weeks(self) -> "Fold":
+        """The fold of that inner fit."""
         return replace(self, panel=self.panel.without(self.validation_weeks))

@@ -23,7 +23,10 @@ class RoundExamples:
         self.batch: Batch = tables.given(np.full(self.versions, len(panel.values) - 1), windows)
 
     def forecasts(self, is_anchored: Tensor, quantiles: Tensor, paths: Tensor | None = None) -> list[list[Forecast]]:
-        """By seed and version. The tensors are (member, example, location, output, horizon, ...) in published units."""
+        """The forecasts by seed and version.
+
+        The tensors are (member, example, location, output, horizon, ...), in published units.
+        """
         by_target = self._by_target(quantiles, is_anchored)
         paths_by_target = None if paths is None else self._by_target(paths, is_anchored)
 

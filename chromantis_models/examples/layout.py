@@ -26,6 +26,7 @@ class Layout:
 
     @property
     def components(self) -> int:
+        """How many networks each seed has."""
         return int(self.component.max()) + 1
 
     @property
@@ -35,8 +36,11 @@ class Layout:
         return [tuple(np.argwhere(outputs == target)[0].tolist()) for target in range(outputs.max() + 1)]
 
     def by_target(self, values: Array, seeds: int) -> Array:
-        """(member, example, location, output, ...), with examples as `ExampleTables.given` orders them,
-        to (seed, origin, target, location, ...)."""
+        """A model's outputs in the problem's order of targets.
+
+        (member, example, location, output, ...), with examples as `ExampleTables.given` orders them, to (seed, origin,
+        target, location, ...).
+        """
         own_groups = self.target_groups // self.components
         parts = values.reshape(seeds, self.components, -1, own_groups, *values.shape[2:])
         places = self.places_of_targets
@@ -44,6 +48,7 @@ class Layout:
 
 
 def build_layout(recipe: ExampleRecipe, problem: Problem) -> Layout:
+    """The groups of signals that the recipe's examples are made of."""
     measures = list(dict.fromkeys(target.measure for target in problem.targets))
     position = {(signal.pathogen, signal.measure): index for index, signal in enumerate(problem.signals)}
     pathogens = list(dict.fromkeys(target.pathogen for target in problem.targets))

@@ -10,7 +10,7 @@ MOST_NAMED_LOCATIONS = 64
 
 
 def location_flags(locations: int) -> Array:
-    """(location, flag). With more locations, a flag for each would outgrow the data; each has its own revisions."""
+    """One-hot flags (location, flag). With many locations there are none: a flag for each would outgrow the data."""
     return np.eye(locations, locations if locations <= MOST_NAMED_LOCATIONS else 0)
 
 

@@ -24,6 +24,8 @@ def label_horizons(recipe: ExampleRecipe, horizons: tuple[int, ...]) -> tuple[in
 
 
 class ExampleTables(nn.Module):
+    """A panel's labels, peaks, scales and weights by week, on the device."""
+
     def __init__(self, panel: Panel, recipe: ExampleRecipe, scales: Array, label_weeks: Array | None = None) -> None:
         """Only values in `label_weeks` serve as labels. By default, all do."""
         super().__init__()
@@ -48,7 +50,10 @@ class ExampleTables(nn.Module):
         self.weights = constant(_loss_weights(panel, recipe, horizons))
 
     def batch(self, origin: Tensor, group: Tensor, history: Tensor) -> Batch:
-        """`history` is (member, example, channel, location, age), for the signals of each example's group."""
+        """The examples at those origins and groups.
+
+        `history` is (member, example, channel, location, age), for the signals of each example's group.
+        """
         signals, outputs = self.signals[group], self.layout.outputs
         cell, blank = (origin[..., None], signals), self.is_blank[group][..., None, None]
         labels = self.labels[origin[..., None], signals[..., :outputs]].masked_fill(blank[:, :, :outputs], math.nan)

@@ -27,15 +27,17 @@ class Scales(NamedTuple):
 
     @classmethod
     def of(cls, packed: Tensor) -> "Scales":
+        """The constants that `fit_scales` packed on the last axis."""
         return cls(*packed.split(1, -1))
 
 
 def scale_named(packed: Array, name: str) -> Array:
+    """One of the packed constants, such as "offset"."""
     return packed[..., Scales._fields.index(name)]
 
 
 def fit_scales(panel: Panel) -> Array:
-    """(signal, location, constant), packed in the order of `Scales`."""
+    """The constants of a fold, (signal, location, constant), packed in the order of `Scales`."""
     problem, values = panel.problem, panel.values
     is_count = np.array([[signal.unit == "count"] for signal in problem.signals])
     is_rate = np.array([[signal.unit == "rate"] for signal in problem.signals])
@@ -66,11 +68,15 @@ def _percentile_95(values: Array) -> Array:
 
 
 class Transform(Protocol):
+    """A scale on which a model works."""
+
     is_relative: bool  # whether a network sees histories as changes from their last value
 
-    def forward(self, values: Tensor, scales: Scales) -> Tensor: ...
+    def forward(self, values: Tensor, scales: Scales) -> Tensor:
+        """Values in published units, on the model's scale."""
 
-    def inverse(self, transformed: Tensor, scales: Scales) -> Tensor: ...
+    def inverse(self, transformed: Tensor, scales: Scales) -> Tensor:
+        """Values on the model's scale, in published units."""
 
     def moved(self, anchor: Tensor, residual: Tensor, scales: Scales) -> Tensor:
         """Where a network's output takes the last transformed value."""
@@ -78,15 +84,20 @@ class Transform(Protocol):
 
 
 class RelativeLog:
+    """The log of the rate, which a model sees as changes from its last value."""
+
     is_relative = True
 
     def forward(self, values: Tensor, scales: Scales) -> Tensor:
+        """The log of the value plus its offset, per unit."""
         return torch.log((values + scales.offset) / scales.unit)
 
     def inverse(self, transformed: Tensor, scales: Scales) -> Tensor:
+        """The value, which is never negative."""
         return (transformed.clamp(max=20).exp() * scales.unit - scales.offset).clamp(min=0)
 
     def moved(self, anchor: Tensor, residual: Tensor, scales: Scales) -> Tensor:
+        """The last value plus the change."""
         return anchor + residual
 
 
@@ -99,14 +110,17 @@ class Root:
         self.degree = degree
 
     def forward(self, values: Tensor, scales: Scales) -> Tensor:
+        """The root of a count over its typical size; or the standardised logit of a proportion."""
         root = (values / scales.typical) ** (1 / self.degree)
         return torch.where(scales.is_count > 0, root, (values.logit(LOGIT_MARGIN) - scales.mean) / scales.sd)
 
     def inverse(self, transformed: Tensor, scales: Scales) -> Tensor:
+        """The count or the proportion."""
         count = transformed.square().pow(self.degree // 2) * scales.typical
         return torch.where(scales.is_count > 0, count, torch.sigmoid(transformed * scales.sd + scales.mean))
 
     def moved(self, anchor: Tensor, residual: Tensor, scales: Scales) -> Tensor:
+        """The last value, changed so that a root stays positive."""
         before_softplus = torch.log(torch.expm1(anchor.clamp(0.05, 20)))
         return torch.where(scales.is_count > 0, functional.softplus(before_softplus + residual), anchor + residual)
 

@@ -29,5 +29,5 @@ class RowsRecipe(LearnedRecipe):
 
     @property
     def shape(self) -> ExampleShape:
-        """Pooled over pathogens, and drawn in bulk."""
+        """The form of the examples: pooled over pathogens, and drawn in bulk."""
         return ExampleShape(batch_size=EXAMPLES_AT_ONCE)

@@ -39,7 +39,7 @@ class Families:
 
     @property
     def names(self) -> list[str]:
-        """Ours, and then the user's."""
+        """The families' names: ours, and then the user's."""
         installed = (entry.name for entry in entry_points(group=ENTRY_POINT_GROUP))
         return list(dict.fromkeys([*self._ours, *self._files(), *installed]))
 

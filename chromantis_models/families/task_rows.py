@@ -77,7 +77,7 @@ class RowsPredictor(Predictor[R]):
         raise NotImplementedError
 
     def forecast(self, panel: Panel) -> Forecast:
-        """From the reports as they are."""
+        """The forecast from the reports as they are."""
         return self.side_by_side([self])(panel, newest_reports(panel).windows[None], 0)[0][0]
 
     @classmethod

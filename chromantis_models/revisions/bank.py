@@ -19,6 +19,8 @@ UNMATCHED_DISTANCE = 10.0
 
 @dataclass(frozen=True, eq=False)
 class ErrorBank:
+    """The real reporting errors of past weeks, and which of them each training week may borrow."""
+
     errors: Array  # (donor, signal, location, age); donor 0 is "no error"
     donor_weeks: Array  # (donor,) date ordinals
     candidates: Array  # (origin, signal, location or 1, choice) donors

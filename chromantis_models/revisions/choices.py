@@ -91,7 +91,7 @@ class RevisedRecipe(ViewChoices, CorrectionChoices, ErrorChoices, HistoryChoices
 
     @property
     def correction_depends_on_seed(self) -> bool:
-        """If not, all seeds share one correction model."""
+        """Whether each seed has a correction model of its own. If not, they share one."""
         return self.stores_histories or self.corrector_model == "mlp"
 
     @property

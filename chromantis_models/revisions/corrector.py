@@ -32,26 +32,29 @@ class Reports:
 
     @classmethod
     def at(cls, panel: Panel, origins: Array, windows: Array) -> "Reports":
+        """The reports of those origins, given their windows."""
         return cls(
             panel, origins, windows, recent_revisions(panel)[origins], expected_revisions(panel, OWN_WEEKS)[origins]
         )
 
     def rows(self, chosen: Array) -> "Reports":
+        """Only the chosen rows."""
         return Reports(
             self.panel, self.origins[chosen], self.windows[chosen], self.revisions[chosen], self.expected[chosen]
         )
 
     @cached_property
     def floor(self) -> Array:
+        """What is added to both sides of a ratio, so that small numbers count for little."""
         return error_floor(np.fmax.reduce(self.windows, axis=-1), self.panel)[..., None]
 
     def chain_ladder(self, signal: int, weeks: int) -> Array:
-        """(row, location, age): its expectation, as a correction above the floor."""
+        """The chain ladder's expected revisions (row, location, age), as corrections above the floor."""
         reported, floor = self.windows[:, signal, :, :weeks], self.floor[:, signal]
         return np.log((reported * np.exp(self.expected[:, signal, :, :weeks]) + floor) / (reported + floor))
 
     def features(self, signal: int, weeks: int) -> Array:
-        """(row, location, age, feature)."""
+        """What a fitted regressor sees of one signal's newest weeks: (row, location, age, feature)."""
         signals, floor = self.panel.problem.signals, self.floor
         peak = np.fmax.reduce(self.windows, axis=-1)[..., None]
         levels = np.log((self.windows[..., :OWN_WEEKS] + floor) / (peak + floor))
@@ -87,7 +90,7 @@ class Reports:
 
 
 def predict_corrections(regressors: Mapping[int, Regressor], reports: Reports, weeks: int) -> Array:
-    """(row, signal, location, age); zero for a signal without a regressor."""
+    """The log corrections (row, signal, location, age); zero for a signal without a regressor."""
     corrections = np.zeros((*reports.windows.shape[:3], weeks), np.float32)
     for signal, regressor in regressors.items():
         is_ladder = isinstance(regressor, ChainLadder)
@@ -98,7 +101,7 @@ def predict_corrections(regressors: Mapping[int, Regressor], reports: Reports, w
 
 @dataclass(frozen=True, eq=False)
 class Corrector:
-    """With no regressor, it is the identity."""
+    """A fitted correction model, with its past residuals. With no regressor, it is the identity."""
 
     regressors: dict[int, Regressor]  # by the signal's position
     strength: float
@@ -107,9 +110,11 @@ class Corrector:
 
     @property
     def weeks(self) -> int:
+        """How many of the newest weeks it corrects."""
         return self.residuals.shape[-1]
 
     def corrections(self, reports: Reports) -> Array:
+        """The log corrections (row, signal, location, age), at the recipe's strength."""
         return self.strength * predict_corrections(self.regressors, reports, self.weeks)
 
     def noise(self, draws: int, generator: np.random.Generator) -> Array:
@@ -121,6 +126,7 @@ class Corrector:
         return np.nan_to_num(np.take_along_axis(self.residuals, rows[..., None], 0))
 
     def save(self, folder: Path) -> None:
+        """Write the model into an existing folder."""
         for signal, regressor in self.regressors.items():
             regressor.save(folder / f"corrector-{signal}")
         (folder / "residuals.safetensors").write_bytes(safetensors.numpy.save({"residuals": self.residuals}))
@@ -129,6 +135,7 @@ class Corrector:
 
     @classmethod
     def load(cls, folder: Path) -> "Corrector":
+        """The model that `save` wrote."""
         fields = json.loads((folder / "corrector.json").read_text(encoding="utf-8"))
         regressors = {signal: load_regressor(folder / f"corrector-{signal}") for signal in fields["signals"]}
         residuals = safetensors.numpy.load_file(folder / "residuals.safetensors")["residuals"]

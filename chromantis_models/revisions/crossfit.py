@@ -17,6 +17,7 @@ MIN_PAIRS = 200
 
 
 def block_of(origins: Array) -> Array:
+    """The block to which each origin belongs. Runs of weeks take turns."""
     return origins // RUN_WEEKS % BLOCKS
 
 
@@ -44,6 +45,7 @@ class CrossFit:
         self.learned_from = stages[-1]
 
     def corrector(self) -> Corrector:
+        """The model for forecasting, with the residuals of the others on the blocks that they did not see."""
         reports, labels = self.learned_from
         residuals = (labels - self._out_of_fold(reports))[~np.isnan(labels).all(axis=(1, 2, 3))]
         residuals[:, [signal not in self.regressors[BLOCKS] for signal in range(labels.shape[1])]] = np.nan
@@ -51,6 +53,7 @@ class CrossFit:
         return Corrector(self.regressors[BLOCKS], self.recipe.correction_strength, padded, self._skill())
 
     def corrected(self, draws: Array) -> Array:
+        """The artificial histories, each corrected by the model that never saw its block."""
         reports = self._as_reports(draws)
         return reports.shifted(self._out_of_fold(reports)).reshape(draws.shape)
 

@@ -12,12 +12,13 @@ from chromantis_models.revisions.histories import Finalized, WithErrors, draw_hi
 
 
 def finalized(published: Panel, final: Panel) -> Panel:
+    """The published panel's weeks with their final values, and no reports."""
     values = final.between(published.weeks[0], published.last_week).values
     return replace(published, values=values, reports=np.full_like(published.reports, np.nan))
 
 
 def reported(published: Panel, final: Panel) -> Panel:
-    """Final values fill whatever was not archived."""
+    """The published panel, with final values for whatever was not archived."""
     return replace(published, values=np.where(published.observed, published.values, finalized(published, final).values))
 
 
@@ -40,6 +41,7 @@ class Prescribed:
         self.histories = WithErrors(Finalized(final), bank, np.ones(final.values.shape[:2]))
 
     def __call__(self, published: Panel, draw: int) -> Panel:
+        """The round's panel with that draw of errors in its newest weeks."""
         origin = np.array([self.final.weeks.index(published.last_week)])
         streams = Streams([f"{published.last_week}/{draw}"], "prescribed")
         window: Array = draw_histories(self.histories, self.final, origin, streams)[0, 0]

@@ -16,18 +16,21 @@ from chromantis_models.revisions.choices import RevisedRecipe
 
 
 def final_windows(panel: Panel) -> Array:
-    """(origin, signal, location, age), without the weeks that a signal's lag puts out of reach."""
+    """Each week's final history, (origin, signal, location, age), without the weeks that a lag puts out of reach."""
     ages = panel.reports.shape[-1]
     lags = np.array([signal.lag for signal in panel.problem.signals])
     return np.where(np.arange(ages) < lags[:, None, None], np.nan, trailing(panel.values, ages))
 
 
 class Finalized(nn.Module):
+    """The final values, as a source of histories."""
+
     def __init__(self, panel: Panel) -> None:
         super().__init__()
         self.windows = constant(final_windows(panel))
 
     def forward(self, origin: Tensor, signals: Tensor, streams: Streams) -> Tensor:
+        """The histories of those origins and signals."""
         return self.windows[origin[..., None], signals]
 
 
@@ -43,6 +46,7 @@ class WithErrors(nn.Module):
         self.candidates, self.cumulative = constant(bank.candidates), constant(bank.cumulative)
 
     def forward(self, origin: Tensor, signals: Tensor, streams: Streams) -> Tensor:
+        """The source's histories, each with the errors of a donor drawn for it."""
         final = self.source(origin, signals, streams)
         cell = (origin[..., None], signals)
         examples, places = origin.shape[1], self.candidates.shape[2]
@@ -68,6 +72,7 @@ class WithReports(nn.Module):
         self.reports, self.share = constant(panel.reports), constant(share)
 
     def forward(self, origin: Tensor, signals: Tensor, streams: Streams) -> Tensor:
+        """The source's histories, some of them replaced by real reports."""
         values = self.source(origin, signals, streams)
         reports = self.reports[origin[..., None], signals]
         chosen = streams.uniform(origin.shape[1], 1) < self.share[origin[..., None], signals]
@@ -85,6 +90,7 @@ class Stored(nn.Module):
         self.skip_share = skip_share
 
     def forward(self, origin: Tensor, signals: Tensor, streams: Streams) -> Tensor:
+        """A stored draw where there is one, and otherwise the source's history."""
         seeds, draws, _, targets, *_ = self.draws.shape
         seed = torch.arange(len(origin), device=origin.device)[:, None, None] // (len(origin) // seeds)
         row = origin[..., None] - self.first_origin
@@ -95,6 +101,7 @@ class Stored(nn.Module):
 
 
 def artificial_histories(panel: Panel, bank: ErrorBank, recipe: RevisedRecipe) -> nn.Module:
+    """Final values with the recipe's artificial errors, and any share of real reports."""
     problem = panel.problem
     receives = {
         "admissions": [signal in problem.targets and signal.unit == "count" for signal in problem.signals],
@@ -109,7 +116,7 @@ def artificial_histories(panel: Panel, bank: ErrorBank, recipe: RevisedRecipe) -
 
 
 def fresh_histories(panel: Panel, bank: ErrorBank, recipe: RevisedRecipe) -> nn.Module:
-    """What `history_source` asks for."""
+    """The source of histories that the recipe's `history_source` asks for."""
     if recipe.history_source == "artificial":
         return artificial_histories(panel, bank, recipe)
     if recipe.history_source == "reported":
@@ -118,12 +125,13 @@ def fresh_histories(panel: Panel, bank: ErrorBank, recipe: RevisedRecipe) -> nn.
 
 
 def first_target_week(panel: Panel) -> int:
+    """The position of the first week in which a target has a value."""
     return int(panel.has_targets.argmax())
 
 
 @one_thread_per_operation()
 def draw_histories(histories: nn.Module, panel: Panel, origins: Array, streams: Streams) -> Array:
-    """(stream, origin, signal, location, age)."""
+    """One history from each stream for each origin: (stream, origin, signal, location, age)."""
     origin = torch.from_numpy(origins).expand(len(streams), -1)
     signals = torch.arange(len(panel.problem.signals)).expand(*origin.shape, -1)
     return histories(origin, signals, streams).numpy()

@@ -75,7 +75,7 @@ class Job(Generic[R]):
 
 
 def draw_stored_histories(recipe: RevisedRecipe, fold: Fold, bank: ErrorBank, seed: int) -> Array:
-    """(draw, origin, signal, location, age), from the first week with target data."""
+    """One seed's artificial histories (draw, origin, signal, location, age), from the first week with a target."""
     origins = np.arange(first_target_week(fold.panel), len(fold.panel.values))
     streams = Streams([f"{seed}/{draw}" for draw in range(recipe.history_draws)], "stored histories")
     return draw_histories(artificial_histories(fold.panel, bank, recipe), fold.panel, origins, streams)

@@ -14,9 +14,10 @@ DRAWS = 500
 
 
 def nowcast(panel: Panel, correctors: Sequence[Corrector]) -> Forecast:
-    """Each corrector's correction plus its own past residuals.
+    """The quantiles of the newest week's final value.
 
-    A series is omitted if it lacks the newest week, or if no corrector has seen it revised.
+    Each corrector's correction plus its own past residuals. A series is omitted if it lacks the newest week, or if no
+    corrector has seen it revised.
     """
     reports = newest_reports(panel)
     generator = np.random.default_rng(panel.last_week.toordinal())

@@ -26,39 +26,52 @@ MLP_WIDTH, MLP_DEPTH, MLP_BATCH, MLP_STEPS, MLP_RATE = 32, 2, 256, 300, 2e-3
 
 @dataclass(frozen=True, eq=False)
 class Examples:
+    """The reports that a regressor learns from, and the subset of them for each of its fits."""
+
     features: Array  # (row, feature), NaN where unknown
     labels: Array  # (row,)
     subsets: Array  # (subset, row): which rows each regressor may learn from
 
 
 class Regressor(Protocol):
-    def predict(self, features: Array) -> Array: ...
+    """What predicts one signal's revisions."""
 
-    def save(self, stem: Path) -> None: ...
+    def predict(self, features: Array) -> Array:
+        """The log correction for each row of features."""
+
+    def save(self, stem: Path) -> None:
+        """Write the regressor to the file of this stem, with a suffix that tells its kind."""
 
 
 class ChainLadder:
     """Its one feature is the chain ladder's expectation, which the others have among many."""
 
     def predict(self, features: Array) -> Array:
+        """The expected revision, which is the one feature."""
         return np.nan_to_num(features[:, 0])
 
     def save(self, stem: Path) -> None:
+        """Leave an empty file, since there is nothing to keep."""
         stem.with_suffix(".chain-ladder").touch()
 
 
 class Trees:
+    """A LightGBM regressor."""
+
     def __init__(self, booster: lightgbm.Booster) -> None:
         self.booster = booster
 
     def predict(self, features: Array) -> Array:
+        """The log correction for each row of features."""
         return np.asarray(self.booster.predict(features, num_threads=1))
 
     def save(self, stem: Path) -> None:
+        """Write LightGBM's text."""
         stem.with_suffix(".txt").write_text(self.booster.model_to_string(), encoding="utf-8")
 
 
 def fit_trees(examples: Examples, l2: float, loss: str) -> list[Regressor | None]:
+    """One regressor for each subset of the examples; None for an empty one."""
     settings = TREE_SETTINGS | REPEATABLE | {"lambda_l2": l2, "objective": {"squared": "l2", "absolute": "l1"}[loss]}
     return [
         Trees(lightgbm.train(settings, lightgbm.Dataset(examples.features[rows], examples.labels[rows]), TREES))
@@ -69,31 +82,37 @@ def fit_trees(examples: Examples, l2: float, loss: str) -> list[Regressor | None
 
 
 class Mlp(nn.Module):
+    """A small network as a regressor. While it trains, it is a stack with a member for each subset."""
+
     def __init__(self, features: int, streams: Streams) -> None:
         super().__init__()
         self.body = ResidualMLP(2 * features, MLP_WIDTH, MLP_DEPTH, streams)
         self.output = StackedLinear(MLP_WIDTH, 1, streams, sd=0.01)
 
     def forward(self, features: Tensor) -> Tensor:
+        """The log corrections (member, row). A missing feature counts as zero, and is flagged."""
         return self.output(self.body(torch.cat([features.nan_to_num(), features.isnan().float()], -1)))[..., 0]
 
     @classmethod
     def holding(cls, weights: dict[str, Tensor]) -> "Mlp":
+        """A single network with these weights."""
         mlp = cls(weights["body.first.weight"].shape[-2] // 2, Streams([0], "unused"))
         mlp.load_state_dict(weights)
         return mlp
 
     def predict(self, features: Array) -> Array:
+        """The log correction for each row of features."""
         with torch.no_grad(), one_thread_per_operation():
             return self(as_tensor(features)[None])[0].numpy()
 
     def save(self, stem: Path) -> None:
+        """Write the weights as safetensors."""
         stem.with_suffix(".safetensors").write_bytes(safetensors.torch.save(self.state_dict()))
 
 
 @one_thread_per_operation()
 def fit_mlps(stages: Sequence[Examples], seed: int, loss: str) -> list[Regressor | None]:
-    """Train on each stage's examples in turn."""
+    """One network for each subset, trained on each stage's examples in turn."""
     subsets = len(stages[0].subsets)
     streams = Streams([f"{seed}/{subset}" for subset in range(subsets)], "corrector")
     stack = Mlp(stages[0].features.shape[1], streams)
@@ -121,6 +140,7 @@ def _train_stage(stack: Mlp, examples: Examples, streams: Streams, power: int) -
 
 
 def load_regressor(stem: Path) -> Regressor:
+    """The regressor that was saved under this stem."""
     if stem.with_suffix(".chain-ladder").exists():
         return ChainLadder()
     if stem.with_suffix(".txt").exists():

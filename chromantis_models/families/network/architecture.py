@@ -14,6 +14,8 @@ from chromantis_models.families.network.recipe import NetworkChoices
 
 @dataclass(frozen=True)
 class Sizes:
+    """The sizes of a network's inputs and outputs."""
+
     channels: int  # histories read
     weeks: int
     context: int  # other features
@@ -23,6 +25,8 @@ class Sizes:
 
 
 class Network(nn.Module):
+    """A stack of networks. Each encodes the histories, lets locations hear of each other, and decodes each horizon."""
+
     def __init__(self, choices: NetworkChoices, problem: Problem, sizes: Sizes, streams: Streams) -> None:
         super().__init__()
         self.horizons = sizes.horizons
@@ -44,8 +48,11 @@ class Network(nn.Module):
         )
 
     def forward(self, series: Tensor, context: Tensor, sampling: Sampling) -> Tensor:
-        """(member, example, location, channel, 2, age) and (member, example, location, feature)
-        to (member, example, location, output, horizon, level or sample)."""
+        """The change from each last value.
+
+        (member, example, location, channel, 2, age) and (member, example, location, feature) to (member, example,
+        location, output, horizon, level or sample).
+        """
         tokens = self.exchange(self.encoder(self.reader(series), context))
         outputs = self.head(tokens, sampling).movedim(1, 3)
         return outputs.unflatten(4, (-1, self.horizons)).flatten(3, 4)

@@ -16,6 +16,7 @@ OPTIMIZER_COPIES = 6
 
 
 def most_seeds_in_a_stack(jobs: Sequence[NetworkJob], device: torch.device) -> int:
+    """How many of these jobs' seeds fit the GPU's free memory, or the processor's cache."""
     job = jobs[0]
     working = _working_bytes(job.with_seeds(job.seeds[:1]))
     if device.type == "cuda":

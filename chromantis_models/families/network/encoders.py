@@ -22,6 +22,7 @@ class HistoryReader(nn.Module):
         self.size = sum(FILTERS * (weeks - kernel + 1) for kernel in self.kernels) or 2 * weeks
 
     def forward(self, series: Tensor) -> Tensor:
+        """Each channel's history as one vector."""
         if not self.kernels:
             return series.flatten(-2)
         patches = (series.unfold(-1, kernel, 1).transpose(-3, -2).flatten(-2) for kernel in self.kernels)
@@ -37,6 +38,7 @@ class LocationEncoder(nn.Module):
         self.layers = ResidualMLP(inputs, choices.width, choices.depth, streams)
 
     def forward(self, histories: Tensor, context: Tensor) -> Tensor:
+        """One token for each location."""
         return self.layers(torch.cat([histories.flatten(-2), context], -1))[:, None]
 
 
@@ -50,6 +52,7 @@ class TargetEncoder(nn.Module):
         self.embedding = nn.Parameter(0.1 * streams.normal(targets, 1, 1, choices.width))
 
     def forward(self, histories: Tensor, context: Tensor) -> Tensor:
+        """One token for each target and location."""
         own = self.own(histories[..., : self.embedding.shape[1], :].movedim(-2, 1))
         everything = self.everything(torch.cat([histories.flatten(-2), context], -1))[:, None]
         return normalized(own + everything + self.embedding)

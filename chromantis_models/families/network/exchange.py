@@ -18,12 +18,15 @@ MAX_JOINT_TOKENS = 2000
 
 
 class FixedExchange(nn.Module):
+    """Each location hears a weighted mean of the others, with weights that are not learned."""
+
     def __init__(self, weights: Array, width: int, streams: Streams) -> None:
         super().__init__()
         self.weights = constant(weights / weights.sum(axis=1, keepdims=True))  # (listener or 1, speaker)
         self.message = StackedLinear(width, width, streams)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        """The tokens, each with what it has heard."""
         return tokens + self.message(self.weights @ tokens)
 
 
@@ -37,6 +40,7 @@ class Attention(nn.Module):
         self.message = StackedLinear(width, width, streams, sd=0.02, groups=groups)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        """The tokens, each with what it has attended to."""
         members, count, examples, locations, width = tokens.shape
         if self.joint:
             heard = self._attend(tokens.transpose(1, 2).reshape(members, 1, examples, count * locations, width))
@@ -51,6 +55,7 @@ class Attention(nn.Module):
 
 
 def build_exchange(kind: str, problem: Problem, width: int, tokens: int, pathogens: int, streams: Streams) -> nn.Module:
+    """The layer that the recipe's `exchange` names."""
     if kind == "none":
         return nn.Identity()
     if not kind.endswith("attention"):

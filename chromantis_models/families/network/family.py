@@ -29,7 +29,7 @@ class Networks(Family[NetworkRecipe]):
         return NetworkPredictor(**fields)
 
     def tasks(self, jobs: Mapping[int, Job[NetworkRecipe]], device: torch.device, workers: int) -> Iterator[Task]:
-        """One for each stack."""
+        """One task for each stack of seeds."""
         from chromantis_models.families.network.fitting import fit_stack, plan_stacks
 
         return (partial(fit_stack, stack, device) for stack in plan_stacks(jobs, device, workers))

@@ -37,6 +37,7 @@ class Modulation(nn.Module):
         self.maps = nn.ModuleList(StackedLinear(size, 2 * width, streams, 0.02, groups) for size in sizes)
 
     def forward(self, hidden: Tensor, noise: Noise) -> Tensor:
+        """The hidden units, scaled and shifted by the noise."""
         for mapping, draws in zip(self.maps, noise, strict=True):
             scale, shift = mapping(draws).chunk(2, -1)
             hidden = torch.addcmul(shift, hidden.to(shift.dtype), 1 + scale)
@@ -54,6 +55,7 @@ class Decoder(nn.Module):
         self.blocks = nn.ModuleList(MLP(width, width, 1 + self.residual, streams, groups) for _ in blocks)
 
     def forward(self, hidden: Tensor, noise: Noise = ()) -> Tensor:
+        """The hidden units for each token and draw of noise."""
         for modulate, block in zip(self.modulations, self.blocks, strict=True):
             if self.residual:
                 hidden = hidden + block(modulate(normalized(hidden), noise))
@@ -75,6 +77,7 @@ class QuantileHead(nn.Module):
         self.sums = constant(GAP_SCALE * (gaps_below - gaps_below[levels // 2]))
 
     def forward(self, tokens: Tensor, sampling: Sampling) -> Tensor:
+        """The quantiles of each change: a median, and positive gaps to either side, so that they never cross."""
         hidden = self.decoder(tokens)
         median, gaps = self.median(hidden).float(), functional.softplus(self.gaps(hidden))
         # Levels lie outermost in memory, so that the loss runs over long rows and not over 23 at a time.
@@ -93,6 +96,7 @@ class SampledHead(nn.Module):
         self.output = StackedLinear(choices.width, outputs, streams, OUTPUT_SD, groups)
 
     def forward(self, tokens: Tensor, sampling: Sampling) -> Tensor:
+        """Samples of each change, one for each draw of noise."""
         _, count, examples, locations, _ = tokens.shape
         streams, samples = sampling.streams, sampling.count
         noise = [streams.normal(1, examples, 1 if sampling.is_joint else locations, samples, GLOBAL_NOISE)]

@@ -21,11 +21,15 @@ from chromantis_models.families.network.recipe import NetworkRecipe
 
 @dataclass(frozen=True)
 class Prediction:
+    """A model's quantiles or samples, on the transform's scale."""
+
     transformed: Tensor  # (member, example, location, output, horizon, level or sample)
     is_anchored: Tensor  # (member, example, location, output, 1): false where no location had a value
 
 
 class Model(nn.Module):
+    """The stacked networks of some seeds, with their features, transform and loss."""
+
     def __init__(self, recipe: NetworkRecipe, problem: Problem, example: Batch, members: Sequence[str]) -> None:
         """`example` is any batch; it gives the sizes."""
         super().__init__()
@@ -50,6 +54,7 @@ class Model(nn.Module):
         self.forecaster = Network(recipe, problem, sizes, streams)
 
     def forward(self, batch: Batch, sampling: Sampling) -> Prediction:
+        """The prediction for a batch. With two stages, the second starts from each sample of the first."""
         if self.nowcaster is None:
             return self._predict(self.forecaster, batch, sampling)
         # The second stage reads other locations' corrections, so these have to be drawn together.
@@ -59,10 +64,11 @@ class Model(nn.Module):
         return replace(nowcast, transformed=torch.cat([nowcast.transformed, by_sample], -2))
 
     def native(self, prediction: Prediction, batch: Batch) -> Tensor:
+        """The prediction in published units."""
         return self.transform.inverse(prediction.transformed, Scales.of(self._output_scales(batch)[..., None, :]))
 
     def quantiles(self, native: Tensor) -> Tensor:
-        """The head's own, or those of its samples."""
+        """The quantiles at the problem's levels: the head's own, or those of its samples."""
         if self.recipe.head == "quantile":
             return native.cummax(-1).values  # rounding in the transform can undo a tie
         ordered = native.sort(-1).values

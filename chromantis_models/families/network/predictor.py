@@ -27,7 +27,7 @@ class NetworkPredictor(Predictor[NetworkRecipe]):
 
     @property
     def weights(self) -> dict[str, Array]:
-        """By the names that torch gives them; each is (component, ...)."""
+        """The weights, by the names that torch gives them. Each is (component, ...)."""
         return {name.removeprefix(WEIGHTS): own for name, own in self.arrays.items() if name.startswith(WEIGHTS)}
 
     @property
@@ -36,7 +36,7 @@ class NetworkPredictor(Predictor[NetworkRecipe]):
         return not all(np.isfinite(values).all() for values in self.weights.values())
 
     def forecast(self, panel: Panel) -> Forecast:
-        """From the reports as they are."""
+        """The forecast from the reports as they are."""
         windows = newest_reports(panel).windows[None]
         return self.side_by_side([self])(panel, windows, self.recipe.evaluation_members)[0][0]
 

@@ -14,6 +14,7 @@ from chromantis_models.revisions.histories import Finalized, first_target_week
 
 
 def pretrain(stack: Stack, progress: Progress) -> None:
+    """Train the stack on the recipe's pretraining signal, if it has one."""
     if stack.recipe.pretraining_signal is None:
         return
     feeds = [_feed(job, scales) for job, scales in zip(stack.jobs, stack.scales, strict=True)]

@@ -102,7 +102,7 @@ class NetworkRecipe(TrainingChoices, NetworkChoices, LearnedRecipe):
 
     @property
     def has_paths(self) -> bool:
-        """Only the sampled head draws paths."""
+        """Whether the head is the sampled one, which alone draws paths."""
         return self.head == "sampled"
 
     @property
@@ -116,7 +116,7 @@ class NetworkRecipe(TrainingChoices, NetworkChoices, LearnedRecipe):
         return self.patience is not None or self.forecast_view == "calibrated"
 
     def training_choices(self, problem: Problem) -> dict[str, Any]:
-        """The view counts only if it calls for a validation fit."""
+        """The settings that a fit depends on. The view counts only if it calls for a validation fit."""
         return super().training_choices(problem) | {"validated": self.needs_validation_fit}
 
     @model_validator(mode="before")

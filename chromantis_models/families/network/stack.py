@@ -22,7 +22,7 @@ NetworkJob = Job[NetworkRecipe]
 
 
 def shape_key(job: NetworkJob) -> str:
-    """Jobs with equal keys can share a stack."""
+    """What decides the shapes of a job's networks. Jobs with equal keys can share a stack."""
     recipe, problem = job.recipe, job.fold.panel.problem
     layout = build_layout(recipe, problem)
     return repr(
@@ -37,12 +37,13 @@ def shape_key(job: NetworkJob) -> str:
 
 
 def schedule(recipe: NetworkRecipe, epochs: int) -> Schedule:
+    """The recipe's learning rates and regularisation over that many epochs."""
     steps, decays = epochs * recipe.steps_per_epoch, recipe.schedule == "linear"
     return Schedule(steps, recipe.learning_rate, decays, recipe.weight_decay, recipe.gradient_clip)
 
 
 class Stack:
-    """Members lie in the order job, seed, component."""
+    """The model and the feeds of several jobs' seeds. Members lie in the order job, seed, component."""
 
     def __init__(self, jobs: Sequence[NetworkJob], device: torch.device) -> None:
         self.jobs, self.device = jobs, device
@@ -67,7 +68,7 @@ class Stack:
     def trainer(
         self, epochs: Sequence[int], feeds: Sequence[Feed] | None = None, bfloat16: bool | None = None
     ) -> StackTrainer:
-        """`epochs` has a count for each member."""
+        """A trainer for the stack. `epochs` has a count for each member."""
         noise = Streams(self.members, f"noise/{feeds is None}")
         schedules = [schedule(recipe, count) for recipe, count in zip(self.recipes, epochs, strict=True)]
         return StackTrainer(self.model, feeds or self.feeds, noise, schedules, bfloat16=bfloat16)
@@ -75,7 +76,7 @@ class Stack:
     def train(
         self, epochs: Sequence[int], phase: str, progress: Progress, feeds: Sequence[Feed] | None = None
     ) -> Array:
-        """Returns each member's mean loss in each epoch: (member, epoch)."""
+        """Train each member for its count of epochs, and return its mean loss in each: (member, epoch)."""
         trainer, last = self.trainer(epochs, feeds), np.array(epochs)
         for epoch in range(1, max(epochs) + 1):
             trainer.run(self.recipe.steps_per_epoch)

@@ -39,17 +39,21 @@ class StackTrainer(Trainer):
 
     @property
     def present(self) -> Array:
+        """The positions of the members that are still training."""
         return self.columns.cpu().numpy()
 
     def of_present(self, batch: Batch) -> Batch:
+        """The part of a batch that belongs to those members."""
         is_whole = len(self.columns) == len(self._saved)
         return batch if is_whole else batch.map(lambda values: values[self.columns])
 
     def save(self, chosen: Array) -> None:
+        """Keep the chosen members' weights as they are now, for `restore`."""
         rows = np.flatnonzero(chosen[self.present])
         self._saved[self.present[rows]] = self.optimizer.weights[rows]
 
     def go_on_with(self, unfinished: Array) -> None:
+        """Drop the finished members from the stack, once there are enough of them to be worth it."""
         rows = np.flatnonzero(unfinished[self.present])
         # Compiling for another size would take longer than the idle members do.
         if not self.is_compiled and 0 < len(rows) <= (1 - IDLE_SHARE_THAT_LEAVES) * len(self.columns):
@@ -58,7 +62,7 @@ class StackTrainer(Trainer):
             self.narrow_to(kept)
 
     def restore(self) -> None:
-        """This ends the training."""
+        """Give every member the weights that were kept for it. This ends the training."""
         self.optimizer.hold(self._saved)
         del self.loss  # it refers back to this object, whose memory would then wait for the garbage collector
 

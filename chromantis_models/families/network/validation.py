@@ -28,11 +28,14 @@ ORIGINS_AT_ONCE = 8
 
 @dataclass(frozen=True, eq=False)
 class Validated:
+    """What the inner fit has chosen."""
+
     epochs: list[int]  # for each member
     spread: list[Array]  # for each seed: (target, horizon)
 
 
 def validate(jobs: Sequence[NetworkJob], device: torch.device, progress: Progress) -> Validated:
+    """Fit without the validation weeks, and choose on them each member's epochs and each seed's spread."""
     inner = Stack([prepare(job.recipe, job.fold.without_validation_weeks(), job.seeds) for job in jobs], device)
     pretrain(inner, progress)
     held_out = _HeldOut(jobs, inner)
