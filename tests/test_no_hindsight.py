@@ -78,7 +78,7 @@ def test_later_releases_cannot_change_a_rounds_files(home, later_releases_delete
 @pytest.mark.parametrize("door", ["published", "training"])
 def test_that_check_fails_when_a_leak_is_planted(door, home, later_releases_deleted, tmp_path, monkeypatch):
     honest = getattr(Panels, door)
-    monkeypatch.setattr(Panels, door, lambda self, deadline, origin: honest(self, deadline + WEEK, origin))
+    monkeypatch.setattr(Panels, door, lambda self, deadline, *weeks: honest(self, deadline + WEEK, *weeks))
     assert files_of_the_round(home, tmp_path / "all") != files_of_the_round(
         later_releases_deleted, tmp_path / "deleted"
     )
@@ -109,7 +109,7 @@ def everything_fitted(panel, recipe, reference=None):
         vars(job.bank),
         correction.histories,
         correction.corrector.residuals,
-        fit.scales,
+        fit.arrays["scales"],
         fit.weights,
     ]
 

@@ -23,7 +23,7 @@ def test_a_name_a_path_and_a_studys_base_give_the_same_members(tmp_path, text):
     (tmp_path / "study.toml").write_text('seasons = ["2025-26"]\nrecipes.a.base = "mine"')
     book = RecipeBook(home)
     by_name = list(book.members(book.resolve("mine")).values())
-    assert {recipe.epochs for recipe in by_name} == {7}
+    assert {recipe.epochs for recipe in by_name if recipe.family == "network"} == {7}
     assert list(book.members(book.resolve("recipes/mine.toml", tmp_path)).values()) == by_name
     study = resolve_study(book, str(tmp_path / "study.toml"), [])
     assert list(book.members(study.recipes["a"]).values()) == by_name

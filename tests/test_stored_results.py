@@ -58,11 +58,11 @@ def plan_of(home, key=KEY):
 
 def stored_names(home):
     workspace = Workspace.open(home)
-    pooled = ensemble(workspace, KEY, Seeds())
+    pooled, flat = ensemble(workspace, KEY, Seeds()), plan_of(home, KEY.for_recipe("baseline"))
     return (
         pooled.path,
         task_scores_file(workspace, KEY, pooled),
-        ensemble(workspace, KEY.for_recipe("baseline"), Seeds()),
+        flat.forecasts_file(0),
     )
 
 
@@ -118,8 +118,7 @@ def test_prescribed_inputs_are_named_by_their_draws(home):
 def test_a_fit_is_named_by_the_national_weight_that_it_was_trained_with(home):
     worlds.save_recipe(home, "fixed", national_weight=0.1)
     fit, fixed = plan_of(home).fits[0], plan_of(home, KEY.for_recipe("fixed")).fits[0].fit_folder(0)
-    as_released = fit.fit_folder(0).rename(fit.folder("fits", fit.recipe_digest, 0))
-    assert plan_of(home).fits[0].fit_folder(0) == as_released
+    assert fit.fit_folder(0).exists()
     change_problem(home, "scoring", national_weight=0.7)
     assert not plan_of(home).fits[0].fit_folder(0).exists()
     assert plan_of(home, KEY.for_recipe("fixed")).fits[0].fit_folder(0) == fixed

@@ -68,8 +68,8 @@ def test_an_interrupted_study_resumes_without_repeating_a_fit(home, tmp_path, mo
     )
     trained, fit_jobs = [], training.fit_jobs
 
-    def dying_once(jobs, progress):
-        for number, fit in fit_jobs(jobs, progress):
+    def dying_once(jobs, progress, families):
+        for number, fit in fit_jobs(jobs, progress, families=families):
             yield number, fit
             trained.append((fit.recipe.width, fit.seed))
             if len(trained) == 2:

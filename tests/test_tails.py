@@ -135,8 +135,10 @@ def test_a_fit_forecasts_a_stale_series_from_its_likely_level_and_widely(head):
 def test_the_forecaster_draws_in_a_networks_wild_tails():
     (fit,), correctors, panel = fitted(PLAIN)
     forecaster = Forecaster([fit], correctors)
-    predict = forecaster._predict
-    forecaster._predict = lambda *given: (predict(*given)[0] * np.where(np.arange(23) > 20, 1000, 1), None)
+    predict, stretch = forecaster._side_by_side, np.where(np.arange(23) > 20, 1000, 1)
+    forecaster._side_by_side = lambda *given: [
+        [replace(made, quantiles=made.quantiles * stretch) for made in predict(*given)[0]]
+    ]
     tops = forecaster.forecast(panel)[0].quantiles[..., -1].max(axis=-1)
     per_person = np.nanmax(panel.values[:, :3] / panel.population, axis=(0, 2))
     assert (tops[:3] < 4 * per_person[:, None] * panel.population).all()
