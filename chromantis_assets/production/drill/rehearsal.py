@@ -70,8 +70,12 @@ def _outcomes(stage: Stage, scratch: Path) -> Iterator[Outcome]:
     yield clean
     if clean.failures:
         return
-    if (fitted := Releases(clean_stage.home).folder).exists():  # so that no fault's run fits another
-        shutil.copytree(fitted, Releases(stage.home).folder, dirs_exist_ok=True, copy_function=_copy_if_absent)
+    # Every fault meets the clean run's release, so that none of them fits another.
+    releases, used = Releases(stage.home), next(iter(clean.records.values())).release
+    shutil.copytree(
+        Releases(clean_stage.home).folder, releases.folder, dirs_exist_ok=True, copy_function=_copy_if_absent
+    )
+    releases.promote(str(used))
     for number, spoil in enumerate(FAULTS):
         spoiled = stage.copied_to(scratch / f"fault-{number}")
         if fault := spoil(spoiled):
@@ -100,7 +104,9 @@ def _run(stage: Stage, fault: Fault) -> Outcome:
     if failure and not (fault.run_failure or fault.may_lose_file):
         failures.append(f"The run failed: {failure}")
     records = {hub: submission.record for hub, submission in standing.items()}
-    return Outcome(fault.title, records, _medians(set(standing.values())), alerts, failures)
+    told = [Alert(kind, message.replace(str(home.path), str(stage.real_home))) for kind, message in alerts]
+    failures = [failure.replace(str(home.path), str(stage.real_home)) for failure in failures]
+    return Outcome(fault.title, records, _medians(set(standing.values())), told, failures)
 
 
 def _forecast_and_publish(workspace: Workspace, day: date, now: datetime) -> str | None:

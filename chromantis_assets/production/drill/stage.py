@@ -53,6 +53,7 @@ class Stage:
     """The copy, the round, and the data that has yet to arrive."""
 
     home: Home
+    real_home: Path  # which messages name, since that is where the user would act
     reference_date: date
     now: datetime
     feeds: dict[Target, Feed]
@@ -89,7 +90,7 @@ def set_stage(workspace: Workspace, folder: Path, now: datetime) -> Stage:
     moment = min(found.deadline for found in workspace.calendar.listed(day)) - BEFORE_THE_DEADLINE
     home = _copy(workspace.home, folder, day)
     _withhold(home, feeds, moment)
-    return Stage(home, day, moment, feeds, is_made_up=len(feeds) > len(real))
+    return Stage(home, workspace.home.path, day, moment, feeds, is_made_up=len(feeds) > len(real))
 
 
 def _newest_full_round(workspace: Workspace, latest: date) -> date:
