@@ -3,7 +3,7 @@
 -- Reads `scores` (with a role) and `reference`.
 with states as (
     from scores semi join reference using (season, target, reference_date, horizon, location)
-    where location <> $national
+    where not list_contains($national::varchar[], location)
 ),
 ratios as (
     select season, target, a.model, a.role, b.role as rival_role, a.model = b.model as is_itself, count(*) as shared,

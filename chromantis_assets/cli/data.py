@@ -72,8 +72,10 @@ def as_of(
         print("Note: revisions are unknown. No release of then is stored, so these are later values.", file=sys.stderr)
     rows = (row for row in archive.as_of(target, deadline) if row[0] in home.problem.locations)
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["location", "target_end_date", "value"])
-    writer.writerows((place, week, f"{value:.12g}") for place, week, value in rows)
+    writer.writerow(["location", *home.problem.strata.columns, "target_end_date", "value"])
+    for code, week, value in rows:
+        place, stratum = home.problem.strata.split(code)
+        writer.writerow([place, *stratum, week, f"{value:.12g}"])
 
 
 def score(
@@ -92,6 +94,7 @@ def score(
     scores = score_folder(Archive(Home.from_environment()), folder, season)
     if as_json:
         tables = {name: getattr(scores, name) for name in ("targets", "composites", "pairwise")}
+        tables |= {"strata": scores.strata} if len(scores.strata) else {}
         print(
             json.dumps(
                 {

@@ -3,12 +3,14 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from chromantis_assets.formats.cells import plain_text
+from chromantis_assets.formats.series import stratum_named
 from chromantis_models.core.problem import Problem
+from chromantis_models.core.strata import Strata
 
 NAMED_IN_A_LIST = 8
 NUMERIC_CODE = re.compile(r"'?(\d+)(?:[.,]0+)?")  # as spreadsheets and programs write it
@@ -41,7 +43,8 @@ class Places:
 
     def __init__(self, problem: Problem | None = None, *, takes_any: bool = False) -> None:
         """With `takes_any`, an unknown place keeps its spelling."""
-        self.own = sorted({*problem.locations, *problem.populations}) if problem else []
+        self.strata = problem.strata if problem else Strata()
+        self.own = sorted({*problem.places, *map(self.strata.place_of, problem.populations)}) if problem else []
         self.are_states = set(self.own) <= set(_states())
         self.whole = whole_area(problem) if problem else _nation()
         self.takes_any = takes_any
@@ -67,6 +70,26 @@ class Places:
             raise ValueError(f"is not a state's FIPS code, abbreviation or name, nor {_nation()}")
         raise ValueError("is neither the code nor the name of one of the problem's locations")
 
+    def series(self, location: str | None, strata: Mapping[str, str]) -> list[str | None]:
+        """The series of a location, or of all, that have the given values of some columns. [None] stands for all.
+
+        A ValueError's message starts with the mistaken name.
+        """
+        if location and self.strata.split(location)[1]:  # as a record gives it
+            return [location]
+        if unknown := [column for column in strata if column not in self.strata.columns]:
+            raise ValueError(f"the column {unknown[0]!r}, which is none of the problem's strata")
+        try:
+            places = [self.code(location)] if location else self.own
+        except ValueError as error:
+            raise ValueError(f"the location {location!r}, which {error}") from None
+        chosen = {column: stratum_named(self.strata, column, text) for column, text in strata.items()}
+        return (
+            [code for place in places for code in self.strata.series_of(place, chosen)]
+            if location or strata
+            else [None]
+        )
+
     def code_or_stranger(self, spelling: str) -> str:
         """The code of the place so spelled or, if there is none, the spelling after a "?"."""
         try:
@@ -87,8 +110,13 @@ def whole_area(problem: Problem) -> str:
 
 
 def location_name(problem: Problem, code: str) -> str:
-    """A location's name in the problem or, of a state, its own; failing both, its code."""
-    are_states = set(problem.locations) <= set(_states())
+    """A location's name in the problem or, of a state, its own; failing both, its code. A stratum's is added."""
+    place, stratum = problem.strata.split(code)
+    if stratum:
+        divided = zip(problem.strata.columns, stratum, strict=True)
+        parts = [f"{column} {value}" for column, value in divided if value != problem.strata[column].total]
+        return location_name(problem, place) + (f" ({', '.join(parts)})" if parts else "")
+    are_states = code in _states() and set(problem.places) <= set(_states())
     is_state = code in _states() and (are_states or code in (_nation(), problem.national))
     return problem.location_names.get(code) or (_states()[code]["name"] if is_state else code)
 

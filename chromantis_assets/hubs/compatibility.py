@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.hubs.strata import stratum_faults
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import Problem
-
-TASK_IDS = ("reference_date", "target", "horizon", "location", "target_end_date")
 
 
 def require_answerable(round_: Round, problem: Problem) -> None:
@@ -33,14 +32,13 @@ def obstacle(round_: Round, problem: Problem) -> str | None:
 
 
 def _faults(task: ModelTask, problem: Problem) -> Iterator[str]:
-    if further := [column for column in task.task_ids if column not in TASK_IDS]:
-        yield f"also divides its tasks by {further[0]}, which Chromantis cannot. Declare its data as your own table"
+    yield from stratum_faults(task, problem.strata)
     if further := [kind for kind in task.output_types if kind not in ("quantile", "sample") and task.is_required(kind)]:
         yield f"requires {further[0]} outputs, which Chromantis does not write. Declare its data as your own table"
     levels = set(map(str, problem.quantile_levels))
     if not set(task.required_output_ids("quantile")) <= levels <= set(map(str, task.output_ids("quantile"))):
         yield f"asks for other levels. Set quantile_levels = {task.output_ids('quantile')} in problem.toml"
-    for column, ours in (("horizon", set(map(str, (-1, *problem.horizons)))), ("location", set(problem.locations))):
+    for column, ours in (("horizon", set(map(str, (-1, *problem.horizons)))), ("location", set(problem.places))):
         if not set(task.required(column)) <= ours or not set(task.allowed(column)) & ours:
             wanted = task.required(column) or task.allowed(column)
             shown = [int(text) for text in wanted] if column == "horizon" else wanted

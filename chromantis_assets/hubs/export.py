@@ -12,6 +12,7 @@ import pyarrow.parquet as parquet
 
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import Axes, axes_of, hub_rows, levels_of, published_precision
+from chromantis_assets.hubs.strata import has_required_strata, rows_by_stratum, takes_series
 from chromantis_assets.hubs.translation import rows_in_hubs_terms
 from chromantis_assets.hubs.validation.cells import read_table
 from chromantis_assets.hubs.validation.columns import column_kinds
@@ -42,7 +43,9 @@ def rows_for(round_: Round, forecast: Forecast) -> pa.Table:
 def ceilings(round_: Round, forecast: Forecast) -> Array:
     """The most that we send, (target, location). Nobody admits everybody, and the hub may have bounds too."""
     problem = forecast.problem
-    populations = np.array([round_.populations.get(location, np.inf) for location in problem.locations])
+    populations = np.array(
+        [round_.populations.get(problem.strata.place_of(code), np.inf) for code in problem.locations]
+    )
     largest = np.full((len(problem.targets), len(populations)), np.inf)
     for index, target in enumerate(problem.targets):
         for bound in round_.host.bounds:
@@ -57,11 +60,12 @@ def asked_rows(round_: Round, values: Array, axes: Axes, output_type: str, ids: 
     """The rows of `hub_rows` for the targets, places and weeks of which the hub takes this type of output."""
     targets, locations, horizons = axes
     weeks = [None if ahead is None else round_.reference_date + ahead * WEEK for ahead in horizons]
-    asked = np.zeros(values.shape[:3], bool)
+    asked, is_given = np.zeros(values.shape[:3], bool), np.asarray(~np.isnan(values).all(axis=3))
     for task in round_.tasks:
         if output_type in task.output_types:
             in_time = np.logical_and(task.takes("horizon", horizons), task.takes("target_end_date", weeks))
-            asked |= np.outer(task.takes("target", targets), task.takes("location", locations))[..., None] & in_time
+            taken = np.outer(task.takes("target", targets), takes_series(task, round_.strata, locations))
+            asked |= taken[..., None] & in_time & has_required_strata(task, round_.strata, locations, is_given)
     return hub_rows(round_.reference_date, np.where(asked[..., None], values, np.nan), axes, output_type, ids)
 
 
@@ -87,7 +91,7 @@ def write_hub_file(
     path = folder / hub_file_path(round_, model, file_format)
     names = {name for column in ("target", "location") for name in rows[column].unique().to_pylist()}
     quoting = "needed" if any(re.search('[,"]', name) for name in names) else "none"
-    rows = rows_in_hubs_terms(rows, round_.dialect)
+    rows = rows_in_hubs_terms(rows_by_stratum(rows, round_.strata, round_.tasks), round_.dialect)
     with atomic(path) as temporary:
         if file_format == "parquet":
             parquet.write_table(_with_hub_types(rows, round_.as_listed), temporary)

@@ -16,7 +16,8 @@ def whole_problem_task(hub: Hub, problem: Problem, reference_date: date) -> Mode
         "reference_date": [str(reference_date)],
         "target": [target.name for target in problem.targets if target.hub == hub.name],
         "horizon": [*problem.horizons],
-        "location": [*problem.locations],
+        "location": [*problem.places],
+        **{column: [*problem.strata[column].values] for column in problem.strata.columns},
         "target_end_date": [str(reference_date + horizon * WEEK) for horizon in problem.horizons],
     }
     quantile = {"output_type_id": {"required": problem.quantile_levels}, "value": {"type": "double", "minimum": 0}}

@@ -16,6 +16,7 @@ from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import MIN_TRAINING_WEEKS, Target
+from chromantis_models.core.strata import Strata
 from chromantis_models.core.weeks import WEEK, season_of, season_weeks
 
 
@@ -31,6 +32,7 @@ class Round:
     file_formats: tuple[str, ...] = ("csv", "parquet")
     metadata_schema: dict[str, Any] | None = None
     dialect: Dialect = field(default_factory=Dialect)
+    strata: Strata = field(default_factory=Strata, repr=False)  # the problem's, by which its files are divided
 
     @property
     def hub(self) -> str:
@@ -72,7 +74,8 @@ class Calendar:
         host = self.hubs[hub]
         deadline = host.deadline(reference_date)
         if not host.has_configuration:
-            found = Round(host, reference_date, deadline, (whole_problem_task(host, self.problem, reference_date),))
+            task = whole_problem_task(host, self.problem, reference_date)
+            found = Round(host, reference_date, deadline, (task,), strata=self.problem.strata)
             return found if len(self._weeks_of(host, deadline, found.origin)) >= MIN_TRAINING_WEEKS else None
         in_force = [config for committed_at, config in self.histories[hub].configs if committed_at <= deadline]
         tasks = in_force[-1].tasks_of(reference_date) if in_force else []
@@ -117,6 +120,7 @@ class Calendar:
             tuple(tasks[0].round_spec.get("file_format") or admin.get("file_format") or Round.file_formats),
             history.document("model-metadata-schema", configured_at),
             history.dialect,
+            self.problem.strata,
         )
 
     def knows_tasks_of(self, hub: str) -> bool:

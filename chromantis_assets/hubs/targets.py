@@ -12,9 +12,11 @@ from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.export import asked_rows, ceilings, rows_for
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import axes_of, published_precision, summing_to_one
+from chromantis_assets.hubs.strata import sample_groups
 from chromantis_models.combining.categories import CATEGORIES, category_chances
 from chromantis_models.combining.mixtures import paths_on_marginals
 from chromantis_models.combining.peaks import peak_forecast
+from chromantis_models.combining.totals import adding_up
 from chromantis_models.core.forecast import Forecast, midpoints
 from chromantis_models.core.panel import Array, Panel
 from chromantis_models.core.weeks import season_of
@@ -46,25 +48,27 @@ def all_rows(round_: Round, outlook: Outlook) -> pa.Table:
             newest = newest.filter(pc.invert(pc.is_in(newest["target"], pa.array(task.allowed("target")))))
     further = [*_rate_change_rows(round_, outlook), *_peak_rows(round_, outlook)]
     for number, task in enumerate(round_.tasks, 1):
-        further += _sample_rows(round_, task, number, outlook.forecast)
+        further += _sample_rows(round_, task, number, outlook)
     return pa.concat_tables([newest, rows_for(round_, outlook.forecast), *further])
 
 
-def _sample_rows(round_: Round, task: ModelTask, number: int, forecast: Forecast) -> Iterator[pa.Table]:
+def _sample_rows(round_: Round, task: ModelTask, number: int, outlook: Outlook) -> Iterator[pa.Table]:
     """An ID is the task, the series and the draw. IDs that end alike belong to one joint future."""
-    count = task.sampling.get("min_samples_per_task")
+    count, forecast = task.sampling.get("min_samples_per_task"), outlook.forecast
     if not count or forecast.paths is None or forecast.paths.shape[-1] < count:
         return
     targets, locations, _ = axes = axes_of(forecast)
     values = published_precision(forecast, paths_on_marginals(forecast, count), ceilings(round_, forecast))
+    values = adding_up(values, outlook.observed)
     values[[target not in task.allowed("target") for target in targets]] = np.nan
     is_whole = np.asarray(~np.isnan(values).any(axis=(2, 3)))
-    by_target, by_location = (column in task.compound_task_ids for column in ("target", "location"))
+    by_target = "target" in task.compound_task_ids
     if not by_target:  # one sample then spans the targets, so it needs them all
         is_whole &= is_whole[is_whole.any(axis=1)].all(axis=0)
+    sampled_as, is_whole = sample_groups(task, round_.strata, locations, is_whole)
     values[~is_whole] = np.nan
     target, location, _, draw = np.indices((len(targets), len(locations), 1, count))
-    series = np.where(by_target, target * len(locations), 0) + np.where(by_location, location, 0)
+    series = np.where(by_target, target * len(locations), 0) + sampled_as[location]
     letter, digits = "" if task.sampling.get("type") == "integer" else "s", len(str(count))
     ids = [f"{letter}{number}{s:04d}{d + 1:0{digits}d}" for s, d in zip(series.flat, draw.flat, strict=True)]
     yield asked_rows(round_, values, axes, "sample", np.reshape(ids, draw.shape))

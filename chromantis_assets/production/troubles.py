@@ -120,17 +120,20 @@ def describe_masks(cells: Sequence[MaskedCell], problem: Problem, accepted: Sequ
         f"{target} of {week} is masked for {location_names(problem, codes)}: {reason}."
         for (target, week, reason), codes in groups.items()
     ]
-    return " ".join([*sentences, how_to_accept(acceptances_of(cells), accepted)])
+    return " ".join([*sentences, how_to_accept(acceptances_of(cells, problem), accepted)])
 
 
-def acceptances_of(cells: Sequence[MaskedCell]) -> Iterator[Acceptance]:
+def acceptances_of(cells: Sequence[MaskedCell], problem: Problem) -> Iterator[Acceptance]:
     """The entries that lift those masks."""
     groups: dict[tuple[str, date], list[str]] = {}
     for cell in cells:
         groups.setdefault((cell.target, cell.week), []).append(cell.location)
     for (target, week), codes in groups.items():
-        for code in codes if len(codes) <= LOCATIONS_ACCEPTED_SINGLY else [None]:
-            yield Acceptance(week=week, target=target, location=code)
+        for place, stratum in (
+            map(problem.strata.split, codes) if len(codes) <= LOCATIONS_ACCEPTED_SINGLY else [(None, ())]
+        ):
+            strata = dict(zip(problem.strata.columns, stratum, strict=False))
+            yield Acceptance(week=week, target=target, location=place, strata=strata)
 
 
 def describe_set_aside(entries: Sequence[SetAside], accepted: Sequence[Acceptance], hub: Hub) -> str:

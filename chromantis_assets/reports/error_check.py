@@ -77,7 +77,7 @@ def _draw_from_earlier_seasons(
 
 def _summary(errors: Array, panel: Panel) -> dict[str, Any]:
     """The states' spread by age, and each location's newest weeks, from errors (draw, origin, location, age)."""
-    by_age = np.moveaxis(errors[:, :, np.array(panel.problem.locations) != panel.problem.scored_apart], -1, 0)
+    by_age = np.moveaxis(errors[:, :, ~np.isin(panel.problem.locations, panel.problem.scored_apart)], -1, 0)
     known = [values[~np.isnan(values)] for values in by_age]
     return {
         "boxes": [np.quantile(values, BOX_LEVELS) if len(values) else None for values in known],

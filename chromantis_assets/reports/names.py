@@ -62,13 +62,14 @@ def map_tiles(problem: Problem) -> list[tuple[str, int, int]]:
 
 def describe_locations(problem: Problem) -> list[dict[str, Any]]:
     """The locations for the page scripts, in the problem's order. Those on the map have their `tile`."""
+    apart = problem.scored_apart
     tiles = {states().code(tile[0]): tile for tile in map_tiles(problem)}
     return [
         {
             "code": code,
             "name": location_name(problem, code),
             "tile": tiles.get(code),
-            "national": code == problem.scored_apart,
+            "national": code in apart,
         }
         for code in problem.locations
     ]

@@ -43,6 +43,9 @@ def describe_scores(scores: Scores) -> str:
         if len(parts := scores.breakdown[scores.breakdown["model"] == model]):
             columns = {name: name for name in parts.columns if name != "model"}
             blocks.append(f"The log score by horizon, and within two weeks of a peak\n{table(parts, columns, '.3f')}")
+        if len(scores.strata) and len(strata := scores.strata[scores.strata["model"] == model]):
+            columns = {name: RELATIVE.get(name, name) for name in strata.columns if name != "model"}
+            blocks.append(f"Summed WIS without the nation, relative, by stratum\n{table(strata, columns, '.3f')}")
     if not scores.pairwise.empty:
         title = "Pairwise relative WIS without the nation, with the baseline at 1 (- is not comparable)"
         blocks.append(f"{title}\n{table(scores.pairwise, PAIRWISE)}")

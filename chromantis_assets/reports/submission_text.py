@@ -76,7 +76,7 @@ def _describe_masks(record: Record, problem: Problem) -> Iterator[str]:
         span = "1 week" if count == 1 else f"{count} weeks"
         yield f"Masked in {target}: {location_names(problem, codes)}, {span} ({reason})."
     if newest := newest_masks(record):
-        yield how_to_accept(acceptances_of(newest), record.accepted)
+        yield how_to_accept(acceptances_of(newest, problem), record.accepted)
 
 
 def describe_releases(home: Home, style: str = "simple") -> str:

@@ -11,6 +11,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
+from chromantis_assets.formats.series import split_frame
 from chromantis_assets.scoring.relative_wis import Pair, Totals, ratio
 from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Problem
@@ -56,7 +57,7 @@ class Comparison:
     @cached_property
     def states(self) -> pd.DataFrame:
         """The matched tasks without the nation's, whose counts would outweigh all others in a sum."""
-        return self.matched[self.matched["location"] != self.problem.scored_apart]
+        return self.matched[~self.matched["location"].isin(self.problem.scored_apart)]
 
     @cached_property
     def _rows_by_pair(self) -> dict[Pair, Array]:
@@ -122,6 +123,17 @@ class Comparison:
         table = ratios_of_sums(self.states, ["horizon"])["log_wis"].unstack("horizon").add_prefix("horizon ")
         near_peak = ratios_of_sums(self.states[self.states["is_near_peak"]])["log_wis"]
         return table.rename_axis(columns=None).join(near_peak.rename("near peak"))
+
+    @cached_property
+    def strata(self) -> pd.DataFrame:
+        """The states' summed WIS over the reference's, on both scales, and coverage, by season, target and stratum."""
+        columns = self.problem.strata.columns
+        tasks = split_frame(self.states, self.problem.strata)
+        tasks = tasks.astype({column: pd.CategoricalDtype([*self.problem.strata[column].values]) for column in columns})
+        groups = tasks.groupby([*PAIR, *columns])
+        relative = ratios_of_sums(tasks, columns)[["wis", "log_wis"]].set_axis(["relative", "log_relative"], axis=1)
+        coverage = groups[list(COVERAGES)].mean().rename(columns=COVERAGES)
+        return pd.concat([groups.size().rename("tasks"), relative, coverage], axis=1)
 
 
 def ratios_of_sums(matched: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:

@@ -32,8 +32,9 @@ class Totals:
         totals = self.by_pair[pair]
         sums = totals.sum(0, keepdims=True) if draws is None else np.tensordot(draws, totals, 1)
         ratios = ratio(sums[..., 0], sums[..., 1])
-        is_nation = np.array(self.problem.locations) == self.problem.scored_apart
-        return mean_observed(ratios[:, ~is_nation], 1), ratios[:, is_nation].sum(1)
+        is_nation = np.isin(self.problem.locations, self.problem.scored_apart)
+        nation = mean_observed(ratios[:, is_nation], 1) if is_nation.any() else np.zeros(len(ratios))
+        return mean_observed(ratios[:, ~is_nation], 1), nation
 
     def relative(self, pair: Pair, draws: Array | None = None) -> Array:
         """Relative WIS: the states' mean ratio and the nation's, by the problem's weight. NaN if either is lacking."""

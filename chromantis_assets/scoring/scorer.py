@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from chromantis_assets.formats.series import split_frame
 from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.scoring.comparison import Comparison, Reference
@@ -45,6 +46,12 @@ class Scores:
     def breakdown(self) -> pd.DataFrame:
         """Relative log WIS by model, season and target, with a column for each horizon and one for peaks."""
         return _stacked({model: own.breakdown for model, own in self.comparisons.items()})
+
+    @cached_property
+    def strata(self) -> pd.DataFrame:
+        """Relative WIS and coverage by model, season, target and stratum. Empty where the problem has no strata."""
+        by_model = {model: own.strata for model, own in self.comparisons.items() if own.problem.strata}
+        return _stacked(by_model) if by_model else pd.DataFrame()
 
 
 def _stacked(by_model: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -132,7 +139,8 @@ class Scorer:
         reference = self.reference(sorted(tasks["season"].unique()))
         by_model = [(as_one_model, tasks)] if as_one_model else tasks.groupby("model")
         comparisons = {str(model): Comparison(own, reference) for model, own in by_model}
-        return Scores(tasks, comparisons, self._pairwise(tasks) if detailed else pd.DataFrame(), reference.name)
+        pairwise = self._pairwise(tasks) if detailed else pd.DataFrame()
+        return Scores(split_frame(tasks, self.problem.strata), comparisons, pairwise, reference.name)
 
     def reference(self, seasons: Sequence[str]) -> Reference:
         """The hubs' ensembles, or the baseline where a hub has none. Defines views `hub_scores` and `reference`."""
@@ -161,7 +169,8 @@ class Scorer:
             {"target": target.name, "location": location}
             for target in self.problem.targets
             for location in self.problem.locations
-            if location not in (*self.problem.scoring.unscored_locations, *target.unscored_locations)
+            if self.problem.strata.place_of(location)
+            not in (*self.problem.scoring.unscored_locations, *target.unscored_locations)
         ]
 
     def _task_scores(self, season: str) -> str:

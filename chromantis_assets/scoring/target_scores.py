@@ -52,7 +52,7 @@ def task_scores(calendar: Calendar, rows: pd.DataFrame) -> pd.DataFrame:
         for found in calendar.listed(day):
             for target, metric, horizon, scores in _round_scores(calendar, found, rows[rows["reference_date"] == day]):
                 states = scores.dropna().drop(
-                    [problem.scored_apart, *problem.scoring.unscored_locations], errors="ignore"
+                    [*problem.scored_apart, *problem.scoring.unscored_locations], errors="ignore"
                 )
                 keys = dict(zip(TASK, (season_of(day), target, metric, day, horizon, states.index), strict=True))
                 parts.append(pd.DataFrame(keys | {"score": states.to_numpy()}))

@@ -71,6 +71,8 @@ class Layout(Dating):
     where: dict[str, str] = Field(default_factory=dict)  # read only the rows with these entries
     has_footer: bool = False
     other_places: Pattern | None = None  # rows that are none of the locations
+    strata: dict[str, str] | None = None  # the problem's column -> its header; by default, all, under their own names
+    other_strata: Pattern | None = None  # rows that are of none of the problem's strata
     values: dict[str, str] = Field(default_factory=dict)  # column -> signal
     long: LongValues | None = None
     percent: bool = False
@@ -343,7 +345,9 @@ def check_against_problem(sources: Sources, home: Home) -> None:
             raise ChromantisError(f"The problem names the hub {target.hub!r}. Declare it under [[hubs]] in {own}.")
         if not sources.hub_publishes(target) and not any(target.name in table.signals for table in sources.tables):
             raise ChromantisError(f"No source gives the target {target.name!r}. Add it to some `values` in {own}.")
-    if not sources.hubs_of(problem) and (lacking := set(problem.locations) - set(problem.populations)):
+    if not sources.hubs_of(problem) and (
+        lacking := set(problem.places) - set(map(problem.strata.place_of, problem.populations))
+    ):
         raise ChromantisError(
             f"The location {min(lacking)} has no population. Declare a table of them under [locations] in {own}, "
             "or list them under [populations] in problem.toml. Any measure of a location's size will do."

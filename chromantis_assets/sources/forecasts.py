@@ -8,6 +8,7 @@ import pandas as pd
 from chromantis_assets.formats.cells import parse_saturday
 from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.series import series_in, stratum_columns
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_models.core.problem import Problem
 
@@ -20,7 +21,9 @@ def read_forecast(content: bytes, path: PurePath, problem: Problem, places: Plac
     """The file's rows without its sample paths, with our spelling for each key."""
     columns = {name: (name,) for name in COLUMNS if name != "target" or not dialect.only_target}
     table = Table(
-        content, {"reference_date": (dialect.round_column,)} | columns, is_parquet=path.suffix.lower() == ".parquet"
+        content,
+        {"reference_date": (dialect.round_column,)} | columns | stratum_columns(problem.strata),
+        is_parquet=path.suffix.lower() == ".parquet",
     )
     table.keep(table.required("output_type", str.casefold) != "sample")
     values = table.numbers("value")
@@ -29,6 +32,8 @@ def read_forecast(content: bytes, path: PurePath, problem: Problem, places: Plac
     horizons = table.numbers("horizon") - dialect.horizon_shift
     if not np.all(np.isnan(horizons) | ((np.abs(horizons) < LONGEST_HORIZON) & (horizons == np.round(horizons)))):
         raise UnreadableTable("has a horizon that is not a whole number of weeks")
+    # A stratum that the problem lacks is kept, like such a place, and is no scored task.
+    series = series_in(table, table.required("location", places.code), problem.strata, takes_any=True)
     names, shift = {target.name.casefold(): target.name for target in problem.targets}, -dialect.round_shift.days
     return pd.DataFrame(
         {
@@ -39,7 +44,7 @@ def read_forecast(content: bytes, path: PurePath, problem: Problem, places: Plac
             if dialect.only_target
             else table.required("target", lambda text: names.get(text.casefold(), text.casefold())),
             "horizon": pd.array(horizons).astype("Int32"),
-            "location": table.required("location", places.code),
+            "location": series,
             "output_type": table.required("output_type", str.casefold),
             "output_type_id": table.parsed("output_type_id", lambda text: text.replace(",", ".")),
             "value": values,

@@ -47,7 +47,8 @@ class OwnTable(TableFile):
 
     def _context(self) -> list[object]:
         own_places = [] if self.places.are_states else [self.places.own, self.problem.location_names]
-        return [*own_places, *self._assumed_lags.items()]
+        strata = [self.problem.strata] if self.problem.strata else []
+        return [*own_places, *strata, *self._assumed_lags.items()]
 
     def add_to(self, batch: Batch) -> bool:
         """Add its releases, and when weeks without one are assumed to be out. False if it was read before."""

@@ -12,6 +12,7 @@ import pandas as pd
 
 from chromantis_assets.formats.cells import parse_day, parse_moment, parse_saturday
 from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.series import series_in, stratum_columns
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.sources.daily import whole_weeks
 from chromantis_assets.sources.declared import DelphiSource, FileLayout, Layout
@@ -57,7 +58,8 @@ def unreadable_releases(layout: FileLayout, error: UnreadableTable) -> list[Rele
 
 def read_releases(content: bytes, layout: FileLayout, places: Places, counts: Collection[str] = ()) -> list[Release]:
     """The file's releases, by signal and then by time. `counts` are signals that are known to be whole numbers."""
-    table = table_in(content, layout, columns_of(layout), has_footer=layout.has_footer)
+    columns = columns_of(layout) | stratum_columns(places.strata, layout.strata)
+    table = table_in(content, layout, columns, has_footer=layout.has_footer)
     return releases_in(table, layout, places, counts)
 
 
@@ -68,6 +70,8 @@ def releases_in(table: Table, layout: Layout, places: Places, counts: Collection
     if not layout.mmwr:
         table.keep(table.parsed("date", lambda text: text if re.match(TOTALS, text, re.I) else None).isna())
     locations = _locations(table, layout, places)
+    others = ".*" if places.takes_any else layout.other_strata  # a hub's data may have more than its tasks
+    locations = series_in(table, locations, places.strata, others=others, left_out_as=OTHER_PLACE)
     table.keep(is_wanted := locations != OTHER_PLACE)  # their other cells may be anything
     keys = pd.DataFrame({"target_end_date": _weeks(table, layout), "location": locations[is_wanted]})
     moment = partial(parse_moment, dating=layout)

@@ -80,9 +80,8 @@ def _old_fold_digest(fold: Fold) -> str:
 def _old_panel_digest(panel: Panel) -> str:
     """The problem's text had `is_covariate` and `populations` only where they were set."""
     problem = panel.problem
-    fields: dict[str, Any] = dict.fromkeys(PROBLEM_FIELDS, True) | (
-        {"populations": True} if problem.populations else {}
-    )
+    where_set = [name for name in ("populations", "strata", "within") if getattr(problem, name)]
+    fields: dict[str, Any] = dict.fromkeys([*PROBLEM_FIELDS, *where_set], True)
     for name, known in (("targets", TARGET_FIELDS), ("auxiliary", SIGNAL_FIELDS)):
         signals = enumerate(getattr(problem, name))
         fields[name] = {

@@ -1,7 +1,9 @@
 """From the archive to panels. This is the only door through which data reaches a model."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +17,7 @@ from chromantis_assets.warehouse.store import sql
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.masks import apply_masks
 from chromantis_models.core.panel import Array, Panel
-from chromantis_models.core.problem import Problem, Target
+from chromantis_models.core.problem import Problem, Signal, Target
 from chromantis_models.core.recipe import Recipe
 from chromantis_models.core.weeks import WEEK
 
@@ -65,7 +67,7 @@ class Panels:
         factors = [name for signal in self.problem.signals for name in signal.product_of]
         names = list(dict.fromkeys([signal.name for signal in self.problem.signals] + factors))
         # A series for the whole area needs a place even where that is no location to forecast.
-        locations = list(dict.fromkeys([*self.problem.locations, whole_area(self.problem)]))
+        locations = list(dict.fromkeys([*self.problem.locations, *self.problem.places, whole_area(self.problem)]))
         self.archive.define_axes(signal=names, location=locations)
         times = {"deadline": deadline, "last_week": last_week}
         cells = self.archive.query(sql("panel_values"), first_week=first_week, borrow_until=borrow_until, **times)
@@ -81,11 +83,10 @@ class Panels:
         seen = self.archive.query(sql("panel_reports"), ages=self.history_weeks, first_origin=first_origin, **times)
         seen = seen.fetchnumpy()
         reports = _scatter(seen, (*shape, self.history_weeks), ("signal", "location", "age"))
-        whole, own = locations.index(whole_area(self.problem)), slice(len(self.problem.locations))
+        own = slice(len(self.problem.locations))
         for index, signal in enumerate(self.problem.signals):
-            if signal.national_only:
-                values[:, index] = values[:, index, whole, None]
-                reports[:, index] = reports[:, index, whole, None]
+            read = _series_read(self.problem, signal, locations, values[:, index])
+            values[:, index, own], reports[:, index, own] = values[:, index][:, read], reports[:, index][:, read]
         values, reports = values[:, :, own], reports[:, :, own]
         panel = Panel(self.problem, last_week, self._populations(deadline), values, reports)
         return TrainingPanel(apply_masks(panel, self._accepted(panel)), int(cells["borrowed"].sum()))
@@ -94,9 +95,9 @@ class Panels:
         cells, places = np.zeros(panel.values.shape, bool), Places(self.calendar.problem)
         for entry in self.archive.accepted:
             if entry.week:
-                cells |= panel.cells(
-                    entry.week, entry.target, entry.location and places.code_or_stranger(entry.location)
-                )
+                with suppress(ValueError):  # production names a mistake in the file
+                    for series in places.series(entry.location, entry.strata):
+                        cells |= panel.cells(entry.week, entry.target, series)
         return cells
 
     def _past_rounds(self, last_week: date, weeks: int) -> pa.Table:
@@ -115,13 +116,33 @@ class Panels:
         reaching_back = [name for name, hub in hubs.items() if hub.populations_reach_back]
         asked = {"deadline": deadline, "hubs": list(hubs), "reaching_back": reaching_back}
         known = dict(self.archive.db.execute(sql("populations"), asked).fetchall())
-        known |= self.problem.populations
+        known = self.problem.strata.populations(self.problem.locations, known | self.problem.populations)
         if lacking := [location for location in self.problem.locations if location not in known]:
             raise ChromantisError(
                 f"No hub had published a population for location {lacking[0]} by {hubs.leading.spoken(deadline)}. "
                 "Give it under [populations] in problem.toml, or take the location out of the problem."
             )
         return np.array([known[location] for location in self.problem.locations], np.float32)
+
+
+def _series_read(problem: Problem, signal: Signal, axis: list[str], values: Array) -> list[int]:
+    """For each location, the position on `axis` that its values of a signal come from. `values` is (week, axis).
+
+    An auxiliary signal that is not published by stratum serves all strata of its place.
+    """
+    strata, position = problem.strata, {code: index for index, code in enumerate(axis)}
+    published = set(compress(axis, np.any(~np.isnan(values), axis=0).tolist()))
+    is_divided = isinstance(signal, Target) or any(
+        strata.parts_of(code) == [code] for code in published & set(problem.locations)
+    )
+
+    def source(code: str) -> str:
+        if is_divided and not signal.national_only:
+            return code
+        place = whole_area(problem) if signal.national_only else strata.place_of(code)
+        return strata.total_of(place) if strata.total_of(place) in published else place
+
+    return [position[source(code)] for code in problem.locations]
 
 
 def _scatter(cells: dict[str, Array], shape: tuple[int, ...], axes: tuple[str, ...]) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.paths import OVERRIDES_FILE
@@ -31,14 +31,15 @@ class Override(Config):
 
     location: Location | None = None  # by default, every location
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    strata: dict[str, str] = Field(default_factory=dict)  # column -> value; by default, every stratum
     target: str | None = None  # by default, every signal
     week: Saturday | None = None  # without one, the location is also left out of the files
     rounds: tuple[Saturday, ...] = ()  # by default, every round
 
     @model_validator(mode="after")
     def _leaves_something(self) -> Self:
-        if self.location is None and self.week is None:
-            raise ValueError("give a `location`, a `week`, or both")
+        if self.location is None and self.week is None and not self.strata:
+            raise ValueError("give a `location`, `strata`, a `week`, or several")
         return self
 
     @property
@@ -58,11 +59,12 @@ class Acceptance(Config):
     week: Saturday | None = None
     target: str | None = None  # by default, every signal
     location: Location | None = None  # by default, every location
+    strata: dict[str, str] = Field(default_factory=dict)  # column -> value; by default, every stratum
     reason: str = ""
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:
-        if bool(self.release) == bool(self.week) or (self.release and (self.target or self.location)):
+        if bool(self.release) == bool(self.week) or (self.release and (self.target or self.location or self.strata)):
             raise ValueError("give either a `release` alone, or a `week` with any `target` and `location`")
         return self
 
@@ -107,7 +109,7 @@ def how_to_accept(entries: Iterable[Acceptance], already: Sequence[Acceptance]) 
     import tomlkit
 
     tables = tomlkit.array()
-    for entry in dict.fromkeys([*already, *entries]):
+    for entry in {entry.model_dump_json(): entry for entry in (*already, *entries)}.values():
         tables.append(table := tomlkit.inline_table())
         table.update(entry.model_dump(exclude_defaults=True))
     place = f"in place of the `accept` line of {OVERRIDES_FILE}" if already else f"in {OVERRIDES_FILE}"

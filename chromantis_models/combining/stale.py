@@ -80,10 +80,11 @@ def bridge_stale_series(panel: Panel) -> Bridge:
 
 def _guide(panel: Panel, logs: Array, is_fresh: Array, target: int, location: int) -> Array:
     """(week,) logs: the target where it is still reported, or else the pathogen's other measures here, or else flat."""
-    problem = panel.problem
+    problem, nesting = panel.problem, panel.nesting
     same_pathogen = np.array([other.pathogen == problem.targets[target].pathogen for other in problem.targets])
     for series in (
-        logs[:, target, is_fresh[target] & problem.is_national],
+        logs[:, target, is_fresh[target] & (np.arange(len(nesting.parent)) == nesting.parent[location])],
+        logs[:, target, is_fresh[target] & (nesting.stratum == nesting.stratum[location])],
         logs[:, target, is_fresh[target]],
         logs[:, np.flatnonzero(same_pathogen & is_fresh[:, location]), location],
     ):

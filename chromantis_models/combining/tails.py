@@ -59,6 +59,8 @@ def _bend(forecast: Forecast, panel: Panel, offset: Array) -> Array:
 
 
 def _record(values: Array, panel: Panel) -> Array:
-    """(target, location, 1): the highest of `values` at any location, with counts scaled by population."""
+    """(target, location, 1): the highest of `values` anywhere in its stratum, with counts scaled by population."""
     size = np.where([[target.unit == "count"] for target in panel.problem.targets], panel.population, 1)
-    return (np.fmax.reduce(values / size, axis=(0, 2), initial=0)[:, None] * size)[..., None]
+    highest, nesting = np.fmax.reduce(values / size, axis=0, initial=0), panel.nesting
+    by_stratum = np.stack([highest[:, own].max(axis=1) for own in nesting.by_stratum], -1)
+    return (by_stratum[:, nesting.stratum] * size)[..., None]

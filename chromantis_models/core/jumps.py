@@ -153,15 +153,16 @@ def _is_collapse(week: _Week) -> Array:
 
 
 def _spoiled_total(now: Array, expected: Array, jumps: Array, panel: Panel, index: int) -> Array:
-    """(location,): true for the nation, if it has risen by about what its masked parts add to it."""
-    national, spoiled = panel.problem.national_index, np.zeros(len(now), bool)
-    if national is None or jumps[national] or not jumps.any():
-        return spoiled
+    """(location,): true for each total, of places or of strata, that has risen by about what its masked parts add."""
+    spoiled = np.zeros(len(now), bool)
     is_count = panel.problem.targets[index].unit == "count"
-    weights = panel.one_case[index] / panel.one_case[index, national]
-    weights = weights if is_count else weights * panel.population / panel.population[national]
-    excess, surprise = (weights * (now - expected))[jumps].sum(), now[national] - expected[national]
-    spoiled[national] = excess > SHARE_OF_TOTAL * expected[national] and surprise > excess / 2
+    for whole, parts in panel.nesting.wholes if jumps.any() else ():
+        if jumps[whole] or not (masked := [part for part in parts if jumps[part]]):
+            continue
+        weights = panel.one_case[index] / panel.one_case[index, whole]
+        weights = weights if is_count else weights * panel.population / panel.population[whole]
+        excess, surprise = (weights * (now - expected))[masked].sum(), now[whole] - expected[whole]
+        spoiled[whole] |= excess > SHARE_OF_TOTAL * expected[whole] and surprise > excess / 2
     return spoiled
 
 

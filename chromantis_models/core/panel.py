@@ -15,6 +15,7 @@ import safetensors.numpy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from chromantis_models.core.nesting import Nesting
 from chromantis_models.core.problem import Problem
 from chromantis_models.core.weeks import WEEK, season_of
 
@@ -88,6 +89,11 @@ class Panel:
         return self.resolution[: len(self.problem.targets)]
 
     @cached_property
+    def nesting(self) -> Nesting:
+        """Which of the series lie within which."""
+        return Nesting.of(self.problem)
+
+    @cached_property
     def one_case(self) -> Array:
         """(signal, location): the value of one case, which is a larger share or rate in a small place."""
         positive = np.sort(np.where(self.values > 0, self.values, np.inf), axis=0)
@@ -95,9 +101,11 @@ class Panel:
         # A rate that falls to zero again and again is of a place so small that its low values are single cases.
         is_grainy = ((self.values[1:] == 0) & (self.values[:-1] > 0)).sum(axis=0) >= FALLS_TO_ZERO_OF_A_SMALL_PLACE
         units = np.array([[signal.unit] for signal in self.problem.signals])
+        # A local area may see so few visits in a week that one of them is a share of a percent or more.
+        largest_share = np.where(self.nesting.is_local, np.float32(1), 5 * self.resolution)
         return np.select(
             [(units == "proportion") & np.isfinite(positive[0]), (units == "rate") & is_grainy],
-            [np.clip(positive[0], self.resolution, 5 * self.resolution), np.maximum(low, self.resolution)],
+            [np.clip(positive[0], self.resolution, largest_share), np.maximum(low, self.resolution)],
             self.resolution,
         )
 
@@ -176,7 +184,7 @@ class Panel:
     @cached_property
     def digest(self) -> str:
         """A name for the panel's content. It leaves out the problem's defaults, so a new field changes no name."""
-        unread = {"scoring", "evaluation", "location_names"}
+        unread = {"scoring", "evaluation", "location_names", "focus"}
         fields = self.problem.model_dump(mode="json", exclude=unread, exclude_defaults=True)
         return self.digest_with(json.dumps(fields, sort_keys=True))
 

@@ -4,12 +4,14 @@ import math
 import re
 from collections import Counter
 from datetime import date
+from itertools import compress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from chromantis_models.core.config import Config
+from chromantis_models.core.strata import Strata
 
 BUILT_IN_PROBLEM = Path(__file__).parents[1] / "problems" / "respiratory.toml"
 LOCAL_HUB = "local"  # stands in for a hub where targets have none
@@ -104,7 +106,7 @@ class Problem(Config):
 
     targets: tuple[Target, ...] = Field(min_length=1)
     auxiliary: tuple[Signal, ...] = ()
-    locations: tuple[Name, ...] = Field(min_length=1)
+    locations: tuple[Name, ...] = Field(min_length=1)  # with strata, each place becomes the codes of its series
     national: str | None = None  # the location that is the whole of the others, if there is one
     horizons: tuple[int, ...] = Field((0, 1, 2, 3), min_length=1)
     quantile_levels: tuple[float, ...] = HUB_LEVELS
@@ -114,26 +116,37 @@ class Problem(Config):
     evaluation: Evaluation = Evaluation()
     populations: dict[str, Annotated[float, Field(gt=1)]] = Field(default_factory=dict)
     location_names: dict[str, str] = Field(default_factory=dict)
+    strata: Strata = Strata()
+    within: dict[str, str] = Field(default_factory=dict)  # a local area -> the location that it lies in
+    focus: str | None = None  # the location that summaries and pages show first
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """The locations without their strata, each once."""
+        return tuple(dict.fromkeys(map(self.strata.place_of, self.locations)))
 
     @property
     def national_index(self) -> int | None:
-        """The position of the location that is the whole of the others, if there is one."""
-        return None if self.national is None else self.locations.index(self.national)
+        """The position of the series that is the whole of the others, if there is one."""
+        whole = self.national and self.strata.total_of(self.national)
+        return self.locations.index(whole) if whole in self.locations else None
 
     @property
     def is_national(self) -> list[bool]:
-        """Whether each location is that whole."""
-        return [location == self.national for location in self.locations]
+        """Whether each series is of the nation, in any stratum."""
+        return [self.strata.place_of(location) == self.national for location in self.locations]
 
     @property
     def leading_location(self) -> str:
-        """The one to show where there is room for just one: the nation, or else the most populous."""
-        return self.national or max(self.locations, key=lambda location: self.populations.get(location, 0))
+        """The one to show where there is room for just one: the focus, the nation, or else the most populous."""
+        place = self.focus or self.national or max(self.places, key=lambda place: self.populations.get(place, 0))
+        series = [code for code in self.locations if self.strata.place_of(code) == place]
+        return self.strata.total_of(place) if self.strata.total_of(place) in series else series[0]
 
     @property
-    def scored_apart(self) -> str:
-        """The location that has the nation's share of a score; empty if all count alike."""
-        return self.national if self.national and len(self.locations) > 1 else ""
+    def scored_apart(self) -> list[str]:
+        """The series that have the nation's share of a score; none if all count alike."""
+        return [] if all(self.is_national) else list(compress(self.locations, self.is_national))
 
     @property
     def national_weight(self) -> float:
@@ -163,10 +176,23 @@ class Problem(Config):
         auxiliary = [*fields.get("auxiliary", ()), *(entry | {"is_covariate": True} for entry in covariates)]
         return {name: value for name, value in fields.items() if name != "covariates"} | {"auxiliary": auxiliary}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _places_become_series(cls, fields: Any) -> Any:
+        """A stored problem lists its series already, and those stay as they are."""
+        if not (isinstance(fields, dict) and fields.get("strata")):
+            return fields
+        try:
+            strata, given = Strata.model_validate(fields["strata"]), [*fields["locations"]]
+            series = [own for code in given for own in ([code] if strata.split(code)[1] else strata.series_of(code))]
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return fields  # validation names the field at fault
+        return fields | {"locations": series}
+
     @model_validator(mode="after")
     def _is_within_limits(self) -> Self:
         for what, size, limit in (
-            ("locations", len(self.locations), MAX_LOCATIONS),
+            ("pairs of location and stratum" if self.strata else "locations", len(self.locations), MAX_LOCATIONS),
             ("pairs of target and location", len(self.targets) * len(self.locations), MAX_SERIES),
             ("weeks ahead", max(self.horizons), MAX_HORIZON),
         ):
@@ -184,8 +210,16 @@ class Problem(Config):
         for what, keys in unique.items():
             if repeated := [key for key, count in Counter(keys).items() if count > 1]:
                 raise ValueError(f"each {what} may appear only once, and {repeated[0]!r} is repeated")
-        if self.national not in (None, *self.locations):
-            raise ValueError(f"national = {self.national!r} must be one of the locations")
+        places = set(self.places)
+        for field, place in (("national", self.national), ("focus", self.focus)):
+            if place is not None and place not in places:
+                raise ValueError(f"{field} = {place!r} must be one of the locations")
+        for area, around in self.within.items():
+            if not {area, around} <= places or around in self.within or area == self.national:
+                raise ValueError(f"within: {area!r} and {around!r} must be locations, and the second in no other")
+        known = {code for place in places for code in self.strata.series_of(place)}
+        if unknown := [code for code in self.locations if code not in known]:
+            raise ValueError(f"the location {unknown[0]!r} may not hold a |, which sets a place apart from its stratum")
         if list(self.horizons) != sorted(set(self.horizons)) or self.horizons[0] < 0:
             raise ValueError("horizons must rise, from 0 or more")
         levels = list(self.quantile_levels)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from chromantis_models.core.nesting import NONE
 from chromantis_models.core.panel import Array, Panel
 
 # A zero is false where this many cases were to be expected: chance alone almost never gives it.
@@ -41,18 +42,22 @@ def _is_contradicted(panel: Panel) -> Array:
 
 
 def _nation(panel: Panel) -> tuple[Array, Array]:
-    """Its values (week, signal, 1), and each (signal, location)'s ratio to them by population alone.
+    """Its values (week, signal, location), and each (signal, location)'s ratio to them by population alone.
 
-    Without a national location, those that reported stand for it.
+    A series' nation is its own stratum of the place that it lies within. Without one, those that reported stand for it.
     """
-    national, population = panel.problem.national_index, panel.population
+    parent, population = panel.nesting.parent, panel.population
     is_count = np.array([[signal.unit == "count"] for signal in panel.problem.signals])
-    if national is not None:
-        return panel.values[..., national, None], np.where(is_count, population / population[national], 1.0)
-    share = population / population.sum()
-    total = np.nansum(panel.values * np.where(is_count, 1, share), -1, keepdims=True)
-    covered = (panel.observed * share).sum(-1, keepdims=True)
-    return total / np.where(covered > 0, covered, np.nan), np.where(is_count, share, 1.0)
+    whole = np.where(parent == NONE, np.arange(len(parent)), parent)
+    nation, share = panel.values[..., whole], population / population[whole]
+    is_orphan = (parent == NONE) & ~np.array(panel.problem.is_national)
+    for series in panel.nesting.by_stratum:
+        if len(own := series[is_orphan[series]]):
+            share[own] = population[own] / population[own].sum()
+            total = np.nansum(panel.values[..., own] * np.where(is_count, 1, share[own]), -1, keepdims=True)
+            covered = (panel.observed[..., own] * share[own]).sum(-1, keepdims=True)
+            nation[..., own] = total / np.where(covered > 0, covered, np.nan)
+    return nation, np.where(is_count, share, 1.0)
 
 
 def _outage(panel: Panel, nation: Array, is_false: Array, is_contradicted: Array) -> Array:

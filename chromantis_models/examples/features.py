@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from chromantis_models.examples.batch import Batch
+from chromantis_models.examples.relatives import Relatives
 from chromantis_models.examples.transforms import Scales, Transform
 
 HOLIDAY_BUMPS = (-25, 11, 7)  # days from Christmas: the first, the end and the step
@@ -26,16 +27,16 @@ def newest_observed(values: Tensor) -> tuple[Tensor, Tensor]:
 class Inputs:
     """A batch on the transform's scale. Tensors are (member, example, location, channel, ...)."""
 
-    def __init__(self, batch: Batch, transform: Transform, national: int | None, covariates: int) -> None:
-        self.batch, self.transform, self.national = batch, transform, national
+    def __init__(self, batch: Batch, transform: Transform, relatives: Relatives, covariates: int) -> None:
+        self.batch, self.transform, self.relatives = batch, transform, relatives
         self.channels = batch.history.shape[3] - covariates
         self.scales = Scales.of(batch.scales[..., : self.channels, :])
         self.values = transform.forward(batch.history[..., : self.channels, :], self.scales)
         own, self.staleness = newest_observed(self.values)
-        # A location with an empty window starts from the nation's level, or failing that from the others'.
-        shared = own.nanmean(2, keepdim=True)
-        if national is not None:
-            shared = torch.where(own[:, :, national, None].isnan(), shared, own[:, :, national, None])
+        # A location with an empty window starts from the level of the one around it, or else from its stratum's.
+        shared = relatives.sum_in_stratum(own.nan_to_num()) / relatives.sum_in_stratum((~own.isnan()).float())
+        around = own.index_select(2, relatives.parent)
+        shared = torch.where(around.isnan(), shared, around)
         self.anchor = torch.where(own.isnan(), shared, own)
         self.relative = self.values - self.anchor
 
@@ -51,11 +52,6 @@ class Inputs:
             parts.append(_covariate_summaries(self))
         locations = self.values.shape[2]
         return torch.cat([part.flatten(3).expand(-1, -1, locations, -1) for part in parts], -1).nan_to_num()
-
-    def is_national(self) -> Tensor:
-        """Whether each location is the nation."""
-        positions = torch.arange(self.values.shape[2], device=self.values.device)
-        return positions == (-1 if self.national is None else self.national)
 
     def peak_distance(self) -> Tensor:
         """How far the last value lies below the largest of the last two years."""
@@ -77,7 +73,9 @@ def _holidays(inputs: Inputs) -> Tensor:
 
 def _population(inputs: Inputs) -> Tensor:
     population = inputs.batch.population
-    return torch.stack([torch.log(population / 5e6) / 2, inputs.is_national().float().expand_as(population)], -1)
+    return torch.stack(
+        [torch.log(population / 5e6) / 2, inputs.relatives.is_national.float().expand_as(population)], -1
+    )
 
 
 def _differences(inputs: Inputs) -> Tensor:
@@ -85,10 +83,17 @@ def _differences(inputs: Inputs) -> Tensor:
 
 
 def _national_mean(inputs: Inputs) -> Tensor:
-    """The population-weighted mean of the states' recent changes and levels."""
+    """The population-weighted mean of the states' recent changes and levels, in each series' stratum.
+
+    With strata or local areas, the same of the series around each follow: its place's total, or its state.
+    """
+    relatives = inputs.relatives
     recent = torch.cat([inputs.relative[..., 1:RECENT_WEEKS], inputs.peak_distance() / 2], -1)
-    weights = (inputs.batch.population * ~inputs.is_national())[..., None, None] * recent.isfinite()
-    return (recent.nan_to_num() * weights).sum(2, keepdim=True) / weights.sum(2, keepdim=True).clamp(min=1)
+    weights = (inputs.batch.population * relatives.is_state)[..., None, None] * recent.isfinite()
+    mean = relatives.sum_in_stratum(recent.nan_to_num() * weights) / relatives.sum_in_stratum(weights).clamp(min=1)
+    if not relatives.is_nested:
+        return mean
+    return torch.cat([mean.expand_as(recent), recent.index_select(2, relatives.around)], -1)
 
 
 def _dynamics(inputs: Inputs) -> Tensor:

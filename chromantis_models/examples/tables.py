@@ -98,8 +98,8 @@ def _loss_weights(panel: Panel, recipe: ExampleRecipe, horizons: tuple[int, ...]
     national = problem.scoring.national_weight if recipe.national_weight is None else recipe.national_weight
     count = len(problem.locations)
     by_location = np.ones(count)
-    if problem.scored_apart:
-        by_location = np.where(problem.is_national, national * count, (1 - national) * count / (count - 1))
+    if apart := len(problem.scored_apart):
+        by_location = np.where(problem.is_national, national * count / apart, (1 - national) * count / (count - apart))
     of_measure = {target.measure: target.weight for target in problem.targets}
     by_signal = [t.weight for t in problem.targets] + [of_measure.get(s.measure, 0.0) for s in problem.auxiliary]
     by_horizon = np.where(np.array(horizons) < 0, recipe.shape.reconstruction_weight, 1.0)

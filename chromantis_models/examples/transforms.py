@@ -44,10 +44,11 @@ def fit_scales(panel: Panel) -> Array:
     unit = np.select([is_count, is_rate], [panel.population / 1e5, 1.0], 0.01)
     offset = log_offsets(panel)
 
-    # A location with a short history leans on the others'.
+    # A location with a short history leans on the others of its stratum.
     rates = values / unit
     own_share = np.minimum(panel.observed.sum(axis=0) / WEEKS_FOR_OWN_TYPICAL, 1)
-    pooled = _percentile_95(np.moveaxis(rates, 1, -1).reshape(-1, len(problem.signals)))[:, None]
+    by_stratum = (np.moveaxis(rates[..., own], 1, -1).reshape(-1, rates.shape[1]) for own in panel.nesting.by_stratum)
+    pooled = np.stack(list(map(_percentile_95, by_stratum)), -1)[:, panel.nesting.stratum]
     typical = unit * (own_share * _percentile_95(rates) + (1 - own_share) * pooled)
     typical = np.maximum(typical, [[SMALLEST_TYPICAL[signal.unit]] for signal in problem.signals])
 

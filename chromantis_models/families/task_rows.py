@@ -14,6 +14,7 @@ from chromantis_models.engine.streams import Streams
 from chromantis_models.examples.features import Inputs
 from chromantis_models.examples.feed import Feed
 from chromantis_models.examples.forecasts import RoundExamples
+from chromantis_models.examples.relatives import Relatives
 from chromantis_models.examples.tables import ExampleTables
 from chromantis_models.examples.transforms import TRANSFORMS, Scales, fit_scales
 from chromantis_models.families.learned import RowsRecipe
@@ -55,10 +56,10 @@ def training_rows(job: Job[Any], seed: int, count: int) -> TrainingRows:
     tables = ExampleTables(panel, recipe, scales)
     feed, streams = Feed(panel, recipe, tables, job.histories(), [seed], "examples"), Streams([seed], "tasks")
     rows_at_once, outputs = feed.batch_size * TASKS_PER_EXAMPLE, (..., slice(tables.layout.outputs), slice(None))
-    features, labels, days = [], [], []
+    relatives, features, labels, days = Relatives(panel.problem), [], [], []
     for _ in range(-(-count // rows_at_once)):
         batch = feed()
-        inputs = Inputs(batch, transform, panel.problem.national_index, tables.layout.covariates)
+        inputs = Inputs(batch, transform, relatives, tables.layout.covariates)
         changes = (transform.forward(batch.labels, Scales.of(batch.scales[outputs])) - inputs.anchor[outputs])[0]
         cumulative = (batch.weights[0] * changes.isfinite()).flatten().double().cumsum(0)
         drawn = torch.searchsorted(cumulative, cumulative[-1] * streams.uniform(rows_at_once)[0])
@@ -89,7 +90,7 @@ class RowsPredictor(Predictor[R]):
         def forecast(panel: Panel, windows: Array, paths: int) -> list[list[Forecast]]:
             examples = RoundExamples(panel, recipe, fold_scales, windows)
             batch, layout = examples.batch, examples.layout
-            inputs = Inputs(batch, transform, panel.problem.national_index, layout.covariates)
+            inputs = Inputs(batch, transform, Relatives(panel.problem), layout.covariates)
             series, context = inputs.series(), inputs.context(recipe.features)
             shape = (*series.shape[1:3], layout.outputs, len(panel.problem.horizons))
             tasks = torch.unravel_index(torch.arange(int(np.prod(shape))), shape)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chromantis_models.core.nesting import NONE
 from chromantis_models.core.panel import Array, Panel, mean_observed, trailing
 from chromantis_models.core.weeks import days_from_christmas
 from chromantis_models.examples.revision_sizes import error_floor, reporting_errors, season_peaks
@@ -45,7 +46,7 @@ def build_bank(panel: Panel, choices: ErrorChoices, reference: Panel | None = No
     donors = np.flatnonzero(weights.any(axis=1))
     errors = errors[donors]
     if reference:
-        errors = _borrow_for_unarchived(errors, panel.problem.national_index)
+        errors = _borrow_for_unarchived(errors, panel.nesting.parent)
 
     local = choices.error_matching == "local"
     shape = (*panel.values.shape[:2], len(panel.problem.locations) if local else 1, NEAREST_DONORS)
@@ -124,8 +125,8 @@ def _calendar_distances(panel: Panel, source: Panel, donors: Array, *, prescribe
     return apart, apart <= 0.5 if prescribed else same_week.astype(bool)
 
 
-def _borrow_for_unarchived(errors: Array, national: int | None) -> Array:
-    """A gap takes the same location's error from the nearest donor week that has one, then the nation's."""
+def _borrow_for_unarchived(errors: Array, parent: Array) -> Array:
+    """A gap takes the same location's error from the nearest donor week that has one, then its parent's."""
     filled = errors.copy()
     for distance in range(1, len(errors)):
         for gaps, donors in (
@@ -133,4 +134,4 @@ def _borrow_for_unarchived(errors: Array, national: int | None) -> Array:
             (filled[:-distance], errors[distance:]),
         ):
             np.copyto(gaps, donors, where=np.isnan(gaps))
-    return filled if national is None else np.where(np.isnan(filled), filled[:, :, national, None], filled)
+    return np.where(np.isnan(filled) & (parent != NONE)[:, None], filled[:, :, parent], filled)

@@ -42,7 +42,7 @@ def _first(stage: Stage) -> tuple[Target, Feed]:
 def _largest_place(stage: Stage, feed: Feed) -> tuple["pd.Series[bool]", str]:
     """Its row of the newest week, and its name. The nation counts only where it is alone."""
     problem = stage.home.problem
-    places = [code for code in problem.locations if code != problem.national] or problem.locations
+    places = [code for code in problem.locations if code not in problem.scored_apart] or problem.locations
     newest = feed.rows[feed.is_newest & feed.rows["location"].isin(places)]
     code = str(newest.sort_values("value")["location"].iloc[-1])
     return feed.is_newest & (feed.rows["location"] == code), location_name(problem, code)

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.nesting import Nesting
 from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Problem
 from chromantis_models.engine.layers import StackedLinear, normalized
@@ -73,7 +74,8 @@ def build_exchange(kind: str, problem: Problem, width: int, tokens: int, pathoge
 def _speaker_weights(kind: str, problem: Problem) -> Array:
     is_national = np.array(problem.is_national)
     if kind == "national" and is_national.any():
-        return is_national[None].astype(float)
+        stratum = Nesting.of(problem).stratum
+        return (is_national & (stratum[:, None] == stratum) if problem.strata else is_national[None]).astype(float)
     if kind in ("national", "mean"):
         return np.ones((1, len(is_national)))
     kilometres = _distances(problem)
@@ -89,11 +91,12 @@ def _speaker_weights(kind: str, problem: Problem) -> Array:
 
 def _distances(problem: Problem) -> Array:
     coordinates = {problem.national or "": (0.0, 0.0)} | problem.coordinates
-    if lacking := [location for location in problem.locations if location not in coordinates]:
+    places = [problem.strata.place_of(code) for code in problem.locations]
+    if lacking := [location for location in places if location not in coordinates]:
         raise ChromantisError(
             f"This exchange needs to know where {lacking[0]} is. Add it to the problem's [coordinates], "
             "or choose another exchange."
         )
-    latitude, longitude = np.radians([coordinates[location] for location in problem.locations]).T
+    latitude, longitude = np.radians([coordinates[location] for location in places]).T
     points = np.stack([np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)])
     return EARTH_RADIUS_KM * np.arccos(np.clip(points.T @ points, -1, 1))

@@ -12,6 +12,7 @@ from chromantis_models.engine.tensors import constant
 from chromantis_models.examples.batch import Batch
 from chromantis_models.examples.features import Inputs
 from chromantis_models.examples.layout import build_layout
+from chromantis_models.examples.relatives import Relatives
 from chromantis_models.examples.transforms import TRANSFORMS, Scales
 from chromantis_models.families.network.architecture import Network, Sizes
 from chromantis_models.families.network.heads import Sampling
@@ -33,7 +34,7 @@ class Model(nn.Module):
     def __init__(self, recipe: NetworkRecipe, problem: Problem, example: Batch, members: Sequence[str]) -> None:
         """`example` is any batch; it gives the sizes."""
         super().__init__()
-        self.recipe, self.national = recipe, problem.national_index
+        self.recipe, self.relatives = recipe, Relatives(problem)
         self.layout = build_layout(recipe, problem)
         self.transform = TRANSFORMS[recipe.transform]
         self.levels = constant(problem.quantile_levels)
@@ -102,7 +103,7 @@ class Model(nn.Module):
         return fair_crps(predicted, labels)
 
     def _inputs(self, batch: Batch) -> Inputs:
-        return Inputs(batch, self.transform, self.national, self.layout.covariates)
+        return Inputs(batch, self.transform, self.relatives, self.layout.covariates)
 
     def _output_scales(self, batch: Batch) -> Tensor:
         return batch.scales[..., : self.layout.outputs, :]

@@ -32,6 +32,7 @@ def shape_key(job: NetworkJob) -> str:
             (recipe.needs_validation_fit, recipe.pretraining_signal is None),
             (layout.signals.shape, layout.outputs, layout.covariates, layout.pathogens),
             problem.model_dump(include={"locations", "national", "coordinates", "horizons", "quantile_levels"}),
+            (problem.strata, problem.within),
         )
     )
 

@@ -1,0 +1,46 @@
+"""Sample paths of counts in which a place's strata add up to their totals."""
+
+import numpy as np
+
+from chromantis_models.core.panel import Array, Panel
+
+LARGEST_SHORTFALL = 0.1  # parts that miss more of their total than this in the data are not all of its parts
+
+
+def adding_up(paths: Array, observed: Panel) -> Array:
+    """Whole counts (target, location, horizon, sample) in which every total is the sum of its parts in each sample.
+
+    A total keeps its own values, in the order of its parts' sums, and the parts are scaled to them. A subtotal is then
+    its parts' sum. Left alone are other units, totals with a part that is not forecast, and those that the `observed`
+    parts do not add up to.
+    """
+    paths, sums = paths.copy(), observed.nesting.sums
+    spanned = {whole: set(parts) for whole, parts in sums.items()}
+    for target in np.flatnonzero([target.unit == "count" for target in observed.problem.targets]):
+        own, values, scaled = paths[target], observed.values[:, target], set[int]()
+        for whole in sorted(sums, key=lambda whole: -len(sums[whole])):
+            parts = sums[whole]
+            if np.isnan(own[[whole, *parts]]).any() or not _add_up(values[:, parts], values[:, whole]):
+                continue
+            if not spanned[whole] & scaled:
+                ranks = own[parts].sum(0).argsort(-1, kind="stable").argsort(-1)
+                own[parts] = _shared_out(np.take_along_axis(np.sort(own[whole]), ranks, -1), own[parts])
+                scaled |= spanned[whole]
+            own[whole] = own[parts].sum(0)
+    return paths
+
+
+def _add_up(parts: Array, total: Array) -> bool:
+    """Over the weeks in which all are known. `parts` is (week, part)."""
+    gaps = parts.sum(1) - total
+    return bool(abs(np.nansum(gaps)) <= LARGEST_SHORTFALL * total[~np.isnan(gaps)].sum())
+
+
+def _shared_out(totals: Array, parts: Array) -> Array:
+    """Whole numbers in about the proportions of `parts`, (part, horizon, sample), that add up to `totals`."""
+    usual = parts.mean(-1, keepdims=True) + 1e-9
+    weights = np.where(parts.sum(0) > 0, parts, usual)
+    exact = totals * weights / weights.sum(0)
+    whole = np.floor(exact)
+    by_remainder = (whole - exact).argsort(0, kind="stable").argsort(0)
+    return whole + (by_remainder < (totals - whole.sum(0)).round())
