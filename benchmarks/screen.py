@@ -22,7 +22,8 @@ from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.git import Repository
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
-from chromantis_assets.sources.releases import KEY, Release
+from chromantis_assets.sources.releases import Release
+from chromantis_assets.sources.table_rows import KEY
 from chromantis_assets.storage.clock import Dating
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.store import Store

@@ -52,7 +52,7 @@ def test_a_table_reads_the_same_however_it_was_saved(saved):
         ("date,location,value\n1/18/2025,US,7\n4/1/2025,US,7\n", "'4/1/2025', which is not a Saturday"),
         ("date,location,value,value\n2025-01-04,US,7,8\n", "two columns named 'value'"),
         (CLEAN + "2025-01-18,US\n", "Expected 3 columns"),
-        (CLEAN.encode("utf-16"), "not readable as UTF-8 CSV"),
+        (CLEAN.encode() + b"\x81\x8d\xd8\xd8\xd8", "save it as CSV UTF-8"),
     ],
 )
 def test_what_could_be_misread_is_refused_with_its_cause(saved, message):

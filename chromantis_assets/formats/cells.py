@@ -7,12 +7,13 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from chromantis_assets.storage.clock import Dating
-from chromantis_models.core.weeks import SATURDAY
+from chromantis_models.core.weeks import SATURDAY, saturday_of
 
 TIME_OF_DAY = r"[T ]\d\d?:\d\d.*"
 WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? "
+WEEK_SPAN = r"(\d{4}-\d\d-\d\d) ?(?:/|-|–|to) ?(\d{4}-\d\d-\d\d)"  # its first and last days
 DATE_FORMATS = (
-    *("%Y-%m-%d", "%Y%m%d", "%m-%d-%Y", "%d-%m-%Y", "%m-%d-%y", "%d-%m-%y"),
+    *("%Y-%m-%d", "%Y%m%d", "%G-W%V-%u", "%m-%d-%Y", "%d-%m-%Y", "%m-%d-%y", "%d-%m-%y"),
     *("%d-%b-%Y", "%d-%b-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"),
 )
 
@@ -82,6 +83,10 @@ def _readings(text: str, formats: Formats) -> set[date]:
     """Every date that the text can mean."""
     if re.fullmatch(r"[2-6]\d{4}(\.0+)?", text):  # a spreadsheet's date that has lost its format
         return {SPREADSHEET_DAY_ZERO + timedelta(days=float(text))}
+    if span := re.fullmatch(WEEK_SPAN, text):
+        first, last = map(date.fromisoformat, span.groups())
+        if (last - first).days == 6:
+            return {saturday_of(first)}
     text = re.sub(WEEKDAY, "", text, flags=re.IGNORECASE)
     day = re.sub(r"[\s/.,-]+", "-", re.sub(TIME_OF_DAY, "", text))
     readings = set()
@@ -113,7 +118,10 @@ def parse_saturday(text: str, formats: Formats = DATE_FORMATS, days_later: int =
         return _only(saturdays)
     if days_later:
         raise ValueError(f"does not lie {days_later} days before a Saturday")
-    raise ValueError("is not a Saturday; if weeks go by another day, declare `days_to_saturday`")
+    raise ValueError(
+        "is not a Saturday; if weeks go by another day, declare `days_to_saturday`; "
+        "if a row is a day, `daily`; if it is a case, `line_list = true`"
+    )
 
 
 def parse_moment(text: str, formats: Formats = DATE_FORMATS, *, dating: Dating, zone: tzinfo | None = None) -> datetime:

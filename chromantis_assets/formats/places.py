@@ -4,16 +4,18 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from chromantis_assets.formats.cells import plain_text
 from chromantis_assets.formats.series import stratum_named
+from chromantis_assets.formats.tables import MISSING
 from chromantis_models.core.problem import Problem
 from chromantis_models.core.strata import Strata
 
 NAMED_IN_A_LIST = 8
-NUMERIC_CODE = re.compile(r"'?(\d+)(?:[.,]0+)?")  # as spreadsheets and programs write it
+NUMERIC_CODE = re.compile(r"'?(\d+)(?:[.,]0|[.,]00|[.,]0{4,})?")  # as spreadsheets and programs write it
+EXPONENT = re.compile(r"\d(\.\d+)?e\+\d\d?")
 
 
 @cache
@@ -32,9 +34,15 @@ def _spellings(state: dict[str, str]) -> list[str]:
     return [state["location"], state["abbreviation"], state["name"], *others]
 
 
+def _folded(spelling: str) -> str:
+    return plain_text(spelling).casefold()
+
+
 def _key(spelling: str) -> str:
     """The same with or without leading zeros, capitals and "County"."""
-    number = NUMERIC_CODE.fullmatch(text := plain_text(spelling).casefold())
+    if EXPONENT.fullmatch(text := _folded(spelling)):
+        text = str(float(text))
+    number = NUMERIC_CODE.fullmatch(text)
     return (number[1].lstrip("0") or "0") if number else text.removesuffix(" county")
 
 
@@ -45,21 +53,29 @@ class Places:
         """With `takes_any`, an unknown place keeps its spelling."""
         self.strata = problem.strata if problem else Strata()
         self.own = sorted({*problem.places, *map(self.strata.place_of, problem.populations)}) if problem else []
+        self.forecast = problem.locations if problem else ()
         self.are_states = set(self.own) <= set(_states())
         self.whole = whole_area(problem) if problem else _nation()
         self.takes_any = takes_any
         self._names = problem.location_names if problem else {}
         known = {code: state for code, state in _states().items() if self.are_states or code in self.own}
         of_states = {_key(text): {code} for code, state in known.items() for text in _spellings(state)}
-        own = defaultdict(set)
+        own, self._exact = defaultdict(set), defaultdict(set)
         for code in self.own:
             for spelling in (code, self._names.get(code, code)):
                 own[_key(spelling)].add(code)
-        self._codes = of_states | own | {code: {code} for code in self.own}
+                self._exact[_folded(spelling)].add(code)
+        self._loose = of_states | own
+        self._codes = set(self.own)
 
     def code(self, spelling: str) -> str:
-        """The code of the place so spelled. A ValueError says why it is unknown or ambiguous."""
-        codes = sorted(self._codes.get(spelling) or self._codes.get(_key(spelling), set()))
+        """The code of the place so spelled. A ValueError says why it is unknown or ambiguous.
+
+        A code or a name as the problem writes it comes before any that only resembles it.
+        """
+        if spelling in self._codes:
+            return spelling
+        codes = sorted(self._exact.get(_folded(spelling)) or self._loose.get(_key(spelling), set()))
         if len(codes) == 1:
             return codes[0]
         if codes:
@@ -89,6 +105,15 @@ class Places:
             if location or strata
             else [None]
         )
+
+    def knows(self, spelling: str) -> bool:
+        """Whether the spelling names a place, or several."""
+        return _folded(spelling) in self._exact or _key(spelling) in self._loose
+
+    @cached_property
+    def missing(self) -> set[str]:
+        """The entries that stand for no place. One that names a place, as NA does Namibia, is not among them."""
+        return {text for text in MISSING if not self.knows(text)}
 
     def code_or_stranger(self, spelling: str) -> str:
         """The code of the place so spelled or, if there is none, the spelling after a "?"."""

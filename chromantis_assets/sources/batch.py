@@ -180,7 +180,9 @@ class Batch:
         _, previous_row_count = max(before, default=(None, 0))
         is_proportion = self.is_proportion(release.signal)
         faults = list(cell_faults(release, self.dating.day_of(released_at), is_proportion))
-        if reason := file_fault(release, faults, None if self.partial else previous_row_count):
+        # In a small release of changes, one bad cell is a large share, and says nothing of the others.
+        is_lone = self.partial and len(release.rows) > 1 and sum(fault.rows.sum() for fault in faults) == 1
+        if reason := file_fault(release, [] if is_lone else faults, None if self.partial else previous_row_count):
             return reason, []
         if is_proportion and standing.is_empty and (reason := percent_fault(release)):
             return reason, []

@@ -14,9 +14,10 @@ from chromantis_assets.formats.places import states
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import DelphiSource
-from chromantis_assets.sources.releases import OTHER_PLACE, as_timestamps, split_releases
+from chromantis_assets.sources.releases import split_releases
 from chromantis_assets.sources.rereading import add_locations_left_out, withdraw_averages
 from chromantis_assets.sources.service import Client, Unavailable
+from chromantis_assets.sources.table_rows import OTHER_PLACE, as_timestamps
 from chromantis_assets.sources.timing import add_dated
 from chromantis_assets.storage.files import digest
 

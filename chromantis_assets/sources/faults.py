@@ -7,7 +7,8 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.sources.releases import KEY, Release
+from chromantis_assets.sources.releases import Release
+from chromantis_assets.sources.table_rows import KEY
 from chromantis_models.core.panel import Array
 
 LARGEST_SHARE_OF_BAD_ROWS = 0.25
@@ -39,7 +40,8 @@ def cell_faults(release: Release, released_on: date, is_proportion: bool) -> Ite
         ),
         (
             rows.duplicated(KEY, keep=False),
-            "{count} rows repeat a week and location with another value, such as {cell}",
+            "{count} rows repeat a week and location with another value, such as {cell} "
+            "(`where` picks one kind of row, `sum_rows = true` adds them up, and `release_day` tells releases apart)",
         ),
         (
             values.lt(0) | values.gt(1 if is_proportion else LARGEST_VALUE),

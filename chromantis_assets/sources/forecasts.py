@@ -33,7 +33,8 @@ def read_forecast(content: bytes, path: PurePath, problem: Problem, places: Plac
     if not np.all(np.isnan(horizons) | ((np.abs(horizons) < LONGEST_HORIZON) & (horizons == np.round(horizons)))):
         raise UnreadableTable("has a horizon that is not a whole number of weeks")
     # A stratum that the problem lacks is kept, like such a place, and is no scored task.
-    series = series_in(table, table.required("location", places.code), problem.strata, takes_any=True)
+    locations = table.required("location", places.code, missing=places.missing)
+    series = series_in(table, locations, problem.strata, takes_any=True)
     names, shift = {target.name.casefold(): target.name for target in problem.targets}, -dialect.round_shift.days
     return pd.DataFrame(
         {

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from chromantis_assets.formats.places import NUMERIC_CODE
-from chromantis_assets.formats.tables import UnreadableTable
+from chromantis_assets.formats.tables import BLANK, UnreadableTable
 from chromantis_assets.sources.declared import OWN_REMEDY, LocationTable
 from chromantis_assets.sources.table_files import read_within_limit, reading, table_in
 from chromantis_assets.storage.home import Home
@@ -26,9 +26,11 @@ def _problem_fields(content: bytes, declared: LocationTable) -> dict[str, Any]:
     headers = {"location": declared.location, "population": declared.population, "name": declared.name}
     table = table_in(content, declared, {ours: (header,) for ours, header in headers.items() if header})
     pattern = declared.other_places or ""
-    table.keep(table.parsed("location", lambda text: None if re.fullmatch(pattern, text, re.I) else text).notna())
+    kept = table.parsed("location", lambda text: None if re.fullmatch(pattern, text, re.I) else text, missing=BLANK)
+    table.keep(kept.notna())
     is_fips = bool(re.search("fips|geo_?id", declared.location, re.IGNORECASE))
-    rows = pd.DataFrame({"location": table.required("location", lambda text: _code(text, is_fips))})
+    codes = _codes(table.spellings("location"), is_fips)
+    rows = pd.DataFrame({"location": table.required("location", lambda text: codes.get(text, text), missing=BLANK)})
     rows["population"] = table.numbers("population", whole=True)
     rows["name"] = table.parsed("name") if declared.name else None
     if rows.empty:
@@ -46,8 +48,9 @@ def _problem_fields(content: bytes, declared: LocationTable) -> dict[str, Any]:
     }
 
 
-def _code(text: str, is_fips: bool) -> str:
-    """Spreadsheets drop a code's leading zero, and programs add a decimal one."""
-    if not (number := NUMERIC_CODE.fullmatch(text)):
-        return text
-    return number[1].zfill({1: 2, 4: 5}.get(len(number[1]), 0) if is_fips else 0)
+def _codes(spellings: list[str], is_fips: bool) -> dict[str, str]:
+    """Spreadsheets drop a code's leading zero, and programs add a decimal one. Beside 1.1, though, 1.0 is a code."""
+    numbers = {text: number[1] for text in spellings if (number := NUMERIC_CODE.fullmatch(text))}
+    if any(re.fullmatch(r"\d+[.,]\d+", text) and text not in numbers for text in spellings):
+        return {}
+    return {text: code.zfill({1: 2, 4: 5}.get(len(code), 0) if is_fips else 0) for text, code in numbers.items()}

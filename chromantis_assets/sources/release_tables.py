@@ -16,7 +16,7 @@ from chromantis_assets.sources.timing import add_dated, add_export
 from chromantis_assets.storage.files import digest
 
 # What `check` parsed, until the ingest that follows it in the same process takes it.
-_checked: dict[str, list[Release]] = {}
+_checked: dict[str, tuple[list[Release], list[str]]] = {}
 
 
 class TableFile:
@@ -27,28 +27,34 @@ class TableFile:
     def __init__(self, source: TableSource, folder: Path) -> None:
         self.source, self.folder = source, folder
         self.path = folder / Path(source.path).expanduser()
+        self.notes: list[str] = []  # sentences on what was not read as it stands
 
     def check(self, batch: Batch) -> None:
         """Raise what `add_to` would raise."""
         if self._is_news(batch):
-            _checked[self._identity] = self._releases(batch)
+            _checked[self._identity] = self._releases(batch), self.notes
             self._exact_times()
 
     def add_to(self, batch: Batch) -> bool:
         """Add the file's releases to the batch. Returns False if this very content was the last one read."""
         if not self._is_news(batch):
             return False
-        releases = _checked.pop(self._identity, None) or self._releases(batch)
+        checked = _checked.pop(self._identity, None)
+        releases, self.notes = checked or (self._releases(batch), self.notes)
         releases = self._kept(releases, batch)
         if absent := set(self.source.signals) - {release.signal for release in releases}:
             batch.summary.notices.append(f"{self.path} has no rows for {' or '.join(sorted(absent))}.")
+        self._add(releases, batch)
+        batch.summary.notices += [f"{self.path}: {note}" for note in self.notes]
+        batch.mark_read(f"{last_reading(batch) + 1}:{self._identity}")
+        return True
+
+    def _add(self, releases: list[Release], batch: Batch) -> None:
         if self.source.release_day:
             add_dated(batch, releases, self._exact_times())
         else:
             for release in releases:
                 add_export(batch, release, self.source.exported_on)
-        batch.mark_read(f"{last_reading(batch) + 1}:{self._identity}")
-        return True
 
     def _is_news(self, batch: Batch) -> bool:
         """Readings are numbered, because a file that goes back to earlier content is news too."""

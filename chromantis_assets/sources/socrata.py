@@ -11,8 +11,9 @@ from chromantis_assets.formats.places import states
 from chromantis_assets.formats.tables import Table, UnreadableTable, column_positions
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import SocrataSource
-from chromantis_assets.sources.releases import Release, columns_of, releases_in
+from chromantis_assets.sources.releases import Release, releases_in
 from chromantis_assets.sources.service import Client, ServiceDown, Unavailable
+from chromantis_assets.sources.table_rows import columns_of
 from chromantis_assets.sources.timing import add_dated
 from chromantis_assets.storage.files import digest
 

@@ -24,7 +24,9 @@ def read_within_limit(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def table_in(content: bytes, declared: TableFormat, columns: Columns, *, has_footer: bool = False) -> Table:
+def table_in(
+    content: bytes, declared: TableFormat, columns: Columns, *, has_footer: bool = False, with_others: bool = False
+) -> Table:
     """The wanted columns of a CSV, Parquet or Excel file, which may be gzipped. Its name tells the format."""
     if content.startswith(GZIP_MARK):
         content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
@@ -35,7 +37,7 @@ def table_in(content: bytes, declared: TableFormat, columns: Columns, *, has_foo
         raise UnreadableTable("is in a format that is not read; save it as .xlsx or CSV")
     if suffix in (".xlsx", ".xlsm"):
         content = sheet_as_csv(content, declared.sheet, columns)
-    return Table(content, columns, is_parquet=suffix == ".parquet", has_footer=has_footer)
+    return Table(content, columns, is_parquet=suffix == ".parquet", has_footer=has_footer, with_others=with_others)
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from itertools import groupby
 import pandas as pd
 
 from chromantis_assets.sources.batch import Batch
-from chromantis_assets.sources.releases import KEY, Release
+from chromantis_assets.sources.releases import Release
+from chromantis_assets.sources.table_rows import KEY
 
 
 def add_dated(batch: Batch, releases: Sequence[Release], exact: Mapping[datetime, datetime] | None = None) -> None:
