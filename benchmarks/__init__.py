@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios from one run. `docs/speed.md` has the method."""
+"""Speed and memory, as ratios from one run. `docs/reference/speed.md` has the method."""

@@ -1,6 +1,6 @@
 """Chromantis from a notebook: a frame in, and fits, forecasts, scores and plots out, with no Dagster.
 
-It calls the functions behind the commands, on a home like theirs. `docs/python.md` has an example.
+It calls the functions behind the commands, on a home like theirs. `docs/tasks/python.md` has an example.
 """
 
 import shutil

@@ -1,4 +1,4 @@
-"""Writes the tables of docs/recipes.md from the schema: `python -m tests.recipe_reference`."""
+"""Writes the tables of docs/reference/recipes.md from the schema: `python -m tests.recipe_reference`."""
 
 import inspect
 import json
@@ -31,7 +31,7 @@ PARTS = {
     Mixture: ("Mixture", "mixtures"),
 }
 
-PAGE = Path(__file__).parents[1] / "docs" / "recipes.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "recipes.md"
 MARK = "<!-- Generated from here on by `python -m tests.recipe_reference`. -->\n"
 
 

@@ -1,12 +1,9 @@
-import re
 from datetime import date, timedelta
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from chromantis_assets.hubs.rounds import Calendar
-from chromantis_assets.sources.declared import declared_sources
 from chromantis_assets.stages.panels import Panels
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
@@ -167,13 +164,6 @@ def test_a_mistake_in_the_declaration_is_named_before_anything_is_read(own, expo
     with pytest.raises(ChromantisError, match=message):
         export(WEEKLY | change, claims(1))
     assert not (own.path / "warehouse").exists()
-
-
-def test_the_examples_in_the_manual_are_valid(own):
-    examples = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[1] / "docs" / "data.md").read_text(), re.DOTALL)
-    own.path.mkdir()
-    (own.path / "sources.toml").write_text("\n".join(text for text in examples if not text.startswith("accept")))
-    assert not declared_sources(own).socrata.enabled
 
 
 def test_a_declared_table_reaches_a_round_as_it_stood_at_the_deadline(home, mirror):

@@ -28,11 +28,10 @@ from chromantis_models.families.forecaster import Forecaster
 from chromantis_models.families.network.recipe import NetworkRecipe
 from chromantis_models.families.registry import BUILT_IN, Families
 from chromantis_models.revisions.jobs import prepare
-from tests import commands, worlds
+from tests import commands, manual, worlds
 from tests.production_worlds import forecast, set_up_production, wednesday
 
-MANUAL = (Path(__file__).parents[1] / "docs" / "families.md").read_text(encoding="utf-8")
-(EXAMPLE,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+(EXAMPLE,) = manual.blocks("tasks/add-model.md", "python")
 DEFAULTS = Path(__file__).with_name("family_defaults.json")
 DAY = worlds.ROUNDS[0]
 QUICK = {"corrector_model": "chain_ladder"}

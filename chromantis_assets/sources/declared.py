@@ -163,7 +163,7 @@ class TableSource(Timetable, FileLayout):
     name: Name
     release_times: ReleaseTimes | None = None
     exported_on: date | None = None
-    assume_on_time: bool | None = None  # show rounds without an export the newest values; see docs/own-data.md
+    assume_on_time: bool | None = None  # show rounds without an export the newest values
     changes_only: bool | None = None  # whether a row that a release lacks stands; by default, as the release shows
 
 

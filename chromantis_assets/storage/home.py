@@ -28,7 +28,7 @@ class NewerHome(ChromantisError):
 
 
 class Production(Config):
-    """The table `[production]`. docs/wednesday.md explains each setting."""
+    """The table `[production]`. docs/reference/settings.md explains each setting."""
 
     model: str = Field("default", pattern=ABBREVIATION)
     recipe: str = "default"

@@ -1,4 +1,4 @@
-"""The kinds of model. These names are all that a family of your own needs; docs/families.md has an example."""
+"""The kinds of model. These names are all that a family of your own needs; see docs/tasks/add-model.md."""
 
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Panel
