@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from chromantis_assets.backtests.old_methods import upgraded_method
 from chromantis_assets.hubs.export import model_id, rows_for, write_hub_file
+from chromantis_assets.hubs.outputs import needed_rows
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.scoring.scorer import Scorer
 from chromantis_assets.stages.forecast_store import StoredForecasts
@@ -23,6 +24,7 @@ from chromantis_assets.storage.files import atomic, digest, read_json, write_tex
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.integrity import is_stored
 from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.panel import Panel
 from chromantis_models.core.threads import in_threads
 
 TASK_KEYS = ["season", "model", "target", "reference_date", "horizon", "location"]
@@ -88,9 +90,19 @@ def hub_rows(
 
 def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts, folder: Path) -> list[Path]:
     model = model_name(workspace, key)
-    return list(
-        in_threads(lambda pair: write_hub_file(pair[1], pair[0], model, folder), hub_rows(workspace, key, stored))
-    )
+    targets = workspace.problem.model_copy(update={"auxiliary": ()})
+
+    def write(job: tuple[Round, int, Panel | None]) -> Path | None:
+        found, number, observed = job
+        rows = needed_rows(found, stored.forecast(number), observed)
+        file_format = "csv" if "csv" in found.file_formats else "parquet"
+        return write_hub_file(rows, found, model, folder, file_format) if rows else None
+
+    jobs = [
+        (found, number, workspace.published(targets, 1, found) if targets.strata else None)
+        for found, number in answered_rounds(workspace.rounds(key), stored)
+    ]
+    return list(filter(None, in_threads(write, jobs)))
 
 
 def omitted_series(stored: StoredForecasts) -> dict[str, list[str]]:

@@ -60,7 +60,9 @@ def as_of(
     hub = calendar.hubs[targets[target].hub]
     deadline = hub.deadline(day)
     newest = archive.newest_week(target, deadline)
-    if not calendar.brought_news(targets[target], day):
+    listed = calendar.round(hub.name, day)
+    goes_on = hub.forecasts_without_news and newest and listed and calendar.has_data_for(listed)
+    if not (calendar.brought_news(targets[target], day) or goes_on):
         known = f"its newest week was still {newest}" if newest else "the archive has nothing of it"
         raise ChromantisError(
             f"For {target}, no release was published for the round {day}: by {hub.spoken(deadline)}, {known}. "
@@ -72,10 +74,11 @@ def as_of(
         print("Note: revisions are unknown. No release of then is stored, so these are later values.", file=sys.stderr)
     rows = (row for row in archive.as_of(target, deadline) if row[0] in home.problem.locations)
     writer = csv.writer(sys.stdout, lineterminator="\n")
+    scale = calendar.histories[hub.name].dialect.scale(target)
     writer.writerow(["location", *home.problem.strata.columns, "target_end_date", "value"])
     for code, week, value in rows:
         place, stratum = home.problem.strata.split(code)
-        writer.writerow([place, *stratum, week, f"{value:.12g}"])
+        writer.writerow([place, *stratum, week, f"{value * scale:.12g}"])
 
 
 def score(

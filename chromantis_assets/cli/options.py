@@ -23,7 +23,17 @@ FirstSeed = Annotated[int, typer.Option(min=0, max=MOST_SEEDS, help="The number 
 def reference_date(text: str) -> date:
     from chromantis_models.core.weeks import round_named
 
-    return round_named(text)
+    try:
+        return round_named(text)
+    except ChromantisError:  # it may be a hub's own date for the round
+        from chromantis_assets.hubs.rounds import Calendar
+        from chromantis_assets.storage.home import Home
+        from chromantis_assets.warehouse.archive import Archive
+        from chromantis_assets.warehouse.store import Store
+
+        if not Store(home := Home.from_environment()).files("inputs_read"):
+            raise
+        return Calendar(Archive(home)).round_named(text)
 
 
 def writable_folder(path: Path) -> Path:

@@ -129,6 +129,11 @@ def states() -> Places:
     return Places()
 
 
+def state_codes() -> list[str]:
+    """The FIPS codes of the states and territories, and the nation's code."""
+    return list(_states())
+
+
 def whole_area(problem: Problem) -> str:
     """The location under which a series for the whole area is stored."""
     return problem.national or _nation()

@@ -10,8 +10,10 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as parquet
 
+from chromantis_assets.formats.dialects import FORECAST_TYPES
+from chromantis_assets.hubs.config import ModelTask
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.hubs.rows import Axes, axes_of, hub_rows, levels_of, published_precision
+from chromantis_assets.hubs.rows import Axes, Ids, axes_of, hub_rows, levels_of, published_precision
 from chromantis_assets.hubs.strata import has_required_strata, rows_by_stratum, takes_series
 from chromantis_assets.hubs.translation import rows_in_hubs_terms
 from chromantis_assets.hubs.validation.cells import read_table
@@ -34,10 +36,17 @@ def model_id(team: str, model: str) -> str:
 
 
 def rows_for(round_: Round, forecast: Forecast) -> pa.Table:
-    """The quantiles that the hub asked for in that round."""
-    values = published_precision(forecast, forecast.quantiles, ceilings(round_, forecast))
-    values[[target.hub != round_.hub for target in forecast.problem.targets]] = np.nan
-    return asked_rows(round_, values, axes_of(forecast), "quantile", levels_of(forecast))
+    """The quantiles of all that the hub asked for in that round, in whatever form. They are what is scored."""
+    values = own_values(round_, forecast, forecast.quantiles)
+    tasks = [task for task in round_.tasks if set(task.output_types) & set(FORECAST_TYPES)]
+    return rows_of_tasks(round_, tasks, values, axes_of(forecast), "quantile", levels_of(forecast))
+
+
+def own_values(round_: Round, forecast: Forecast, values: Array) -> Array:
+    """Values by (target, location, horizon, output) as the hub's file gives them; NaN for other hubs' targets."""
+    published = published_precision(forecast, values, ceilings(round_, forecast))
+    published[[target.hub != round_.hub for target in forecast.problem.targets]] = np.nan
+    return published
 
 
 def ceilings(round_: Round, forecast: Forecast) -> Array:
@@ -56,16 +65,23 @@ def ceilings(round_: Round, forecast: Forecast) -> Array:
     return largest
 
 
-def asked_rows(round_: Round, values: Array, axes: Axes, output_type: str, ids: Sequence[str] | Array) -> pa.Table:
+def asked_rows(round_: Round, values: Array, axes: Axes, output_type: str, ids: Ids) -> pa.Table:
     """The rows of `hub_rows` for the targets, places and weeks of which the hub takes this type of output."""
+    tasks = [task for task in round_.tasks if output_type in task.output_types]
+    return rows_of_tasks(round_, tasks, values, axes, output_type, ids)
+
+
+def rows_of_tasks(
+    round_: Round, tasks: Sequence[ModelTask], values: Array, axes: Axes, output_type: str, ids: Ids
+) -> pa.Table:
+    """The rows of `hub_rows` for the targets, places and weeks that one of these tasks lists."""
     targets, locations, horizons = axes
     weeks = [None if ahead is None else round_.reference_date + ahead * WEEK for ahead in horizons]
     asked, is_given = np.zeros(values.shape[:3], bool), np.asarray(~np.isnan(values).all(axis=3))
-    for task in round_.tasks:
-        if output_type in task.output_types:
-            in_time = np.logical_and(task.takes("horizon", horizons), task.takes("target_end_date", weeks))
-            taken = np.outer(task.takes("target", targets), takes_series(task, round_.strata, locations))
-            asked |= taken[..., None] & in_time & has_required_strata(task, round_.strata, locations, is_given)
+    for task in tasks:
+        in_time = np.logical_and(task.takes("horizon", horizons), task.takes("target_end_date", weeks))
+        taken = np.outer(task.takes("target", targets), takes_series(task, round_.strata, locations))
+        asked |= taken[..., None] & in_time & has_required_strata(task, round_.strata, locations, is_given)
     return hub_rows(round_.reference_date, np.where(asked[..., None], values, np.nan), axes, output_type, ids)
 
 
@@ -128,8 +144,8 @@ def _check_own(written: Path, path: Path, round_: Round, expectations: Expectati
         cells, verdict.failures = check_contents(
             read_table(written, file_format, round_), round_.as_listed, is_typed=file_format != "csv"
         )
-        if cells and round_.dialect.is_plain:
-            wrong_units, verdict.notes = check_distance(cells, expectations)
+        if cells:
+            wrong_units, verdict.notes = check_distance(cells, expectations, round_.dialect)
             verdict.failures += [*check_written_rules(cells, round_, tuple(expectations)), *wrong_units]
     except Rejected as stop:
         verdict.failures.append(stop.finding)

@@ -28,7 +28,7 @@ class HubHistory:
         """How the hub names rounds and weeks, by its newest tasks.json that shows it."""
         for _, text in reversed(self._versions("tasks") if self.hub.infers_dialect else []):
             with suppress(ValueError):
-                return Dialect.of(text)
+                return Dialect.for_problem(text, self.archive.home.problem, self.hub.name)
         return Dialect()
 
     @cached_property
@@ -56,7 +56,8 @@ class HubHistory:
             return self.hub
         days: dict[date, date] = {}
         for committed_at, config in self.configs:
-            listed = config.closing_days().items()
+            # A window that stays open when horizon 0 may be published is for late entries, and is no deadline.
+            listed = ((day, closes) for day, closes in config.closing_days().items() if closes < day + WEEK)
             days |= {day: closes for day, closes in listed if day not in days or committed_at.date() <= day - WEEK}
         return self.hub.with_closing_days(days)
 

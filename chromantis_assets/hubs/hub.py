@@ -24,20 +24,24 @@ class Hub(Config):
     closes_as_configured: bool = True  # its tasks.json gives each closing day; not if `closes_days_before` is given
     moved_deadlines: dict[date, date] = Field(default_factory=dict)  # reference date -> the day on which it closes
     publishes_on_closing_day: bool = False  # so nobody need look for its data earlier in the week
+    forecasts_without_news: bool = True  # its teams also forecast a round that brought no new data
 
     # What it asks for.
     has_configuration: bool = True  # without one, it asks for all of the problem in every week, and for no metadata
     infers_dialect: bool = True  # its tasks.json shows how it names rounds and weeks; otherwise it does as we do
     refuses_mismatch: bool = True  # a problem that cannot give all that it asks for is refused before any training
+    configuration_reaches_back: bool = True  # its first tasks.json also serves the rounds before it
     refit_weeks: int | None = Field(None, ge=1)  # after which a release has fallen behind; by default, a season
 
     # What it publishes.
     has_other_locations: bool = True  # its files may name places that are neither the problem's nor states
     populations_reach_back: bool = True  # its first table of populations also serves the rounds before it
+    lists_all_populations: bool = False  # so a location without one is a mistake, and takes no stand-in
     releases_are_whole: bool = False  # each has all weeks, so the last one alone is the truth
     always_has_baseline: bool = False  # so ours never stands in as the reference of its scores
 
     # Its rules for files, beyond tasks.json.
+    data_inputs: str | None = None  # what a model's metadata says of its data, unless team.toml does
     bounds: tuple[Bound, ...] = ()
     horizon_timediff: bool = False
     counts_lt_popn: tuple[str, ...] = ()

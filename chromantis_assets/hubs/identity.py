@@ -7,10 +7,9 @@ from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.hubs.config import HubConfig, ModelTask
 from chromantis_assets.hubs.forks import Fork
 from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.sources.hub_history import ADMIN_FILE, TASKS_FILE
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.exceptions import ChromantisError
-
-TASKS_FILE, ADMIN_FILE = "hub-config/tasks.json", "hub-config/admin.json"
 
 
 def require_clone_of_hub(fork: Fork, round_: Round, archive: Archive) -> None:

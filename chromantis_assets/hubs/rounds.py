@@ -1,8 +1,9 @@
 """The round calendar: which hub asked for what, by when, and whether there was data to answer with."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,9 @@ from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import MIN_TRAINING_WEEKS, Target
 from chromantis_models.core.strata import Strata
-from chromantis_models.core.weeks import WEEK, season_of, season_weeks
+from chromantis_models.core.weeks import SATURDAY, WEEK, round_named, season_of, season_weeks
+
+MOST_WEEKS_WITHOUT_NEWS = 3  # after which a hub's data counts as stopped
 
 
 @dataclass(frozen=True)
@@ -77,9 +80,21 @@ class Calendar:
             task = whole_problem_task(host, self.problem, reference_date)
             found = Round(host, reference_date, deadline, (task,), strata=self.problem.strata)
             return found if len(self._weeks_of(host, deadline, found.origin)) >= MIN_TRAINING_WEEKS else None
-        in_force = [config for committed_at, config in self.histories[hub].configs if committed_at <= deadline]
+        configs = self.histories[hub].configs
+        if configs and host.configuration_reaches_back:
+            deadline = max(deadline, configs[0][0])
+        in_force = [config for committed_at, config in configs if committed_at <= deadline]
         tasks = in_force[-1].tasks_of(reference_date) if in_force else []
         return self._round(hub, reference_date, tasks, deadline) if tasks else None
+
+    def round_named(self, given: date | str) -> date:
+        """The reference date that a user's text names: a Saturday, or a hub's own date for the round."""
+        with suppress(ValueError):
+            day = date.fromisoformat(str(given))
+            for shift in (timedelta(), *(history.dialect.round_shift for history in self.histories.values())):
+                if (day - shift).weekday() == SATURDAY:
+                    return day - shift
+        return round_named(given)
 
     def _weeks_of(self, hub: Hub, deadline: datetime = END_OF_TIME, origin: date = date.max) -> set[date]:
         names = (target.name for target in self.problem.targets if target.hub == hub.name)
@@ -141,10 +156,15 @@ class Calendar:
             "Run `chromantis ingest` to fetch the hubs' newest, or choose another --round."
         )
 
-    def is_fresh(self, round_: Round) -> bool:
+    def has_data_for(self, round_: Round) -> bool:
+        """Whether the round is one to forecast: it is fresh or, where the hub's teams go on regardless, nearly so."""
+        return self.is_fresh(round_, MOST_WEEKS_WITHOUT_NEWS if round_.host.forecasts_without_news else 0)
+
+    def is_fresh(self, round_: Round, weeks_late: int = 0) -> bool:
         """Whether one of the hub's targets had, by the deadline, the newest week that its lag allows."""
+        due = round_.origin - weeks_late * WEEK
         return any(
-            (self.archive.newest_week(target.name, round_.deadline) or date.min) >= round_.origin - target.lag * WEEK
+            (self.archive.newest_week(target.name, round_.deadline) or date.min) >= due - target.lag * WEEK
             for target in self.problem.targets
             if target.hub == round_.hub
         )
@@ -158,9 +178,9 @@ class Calendar:
         return now is not None and (now != before or now >= reference_date - (1 + target.lag) * WEEK)
 
     def scored_rounds(self, season: str) -> list[Round]:
-        """The season's rounds that a backtest replays: those that count in the scores and had fresh data."""
+        """The season's rounds that a backtest replays: those that count in the scores and had data."""
         listed = (found for day in season_weeks(season) if self.problem.is_scored(day) for found in self.listed(day))
-        return [found for found in listed if self.is_fresh(found)]
+        return [found for found in listed if self.has_data_for(found)]
 
     def rounds_without_release(self, season: str) -> list[date]:
         """Listed rounds up to the season's last replayed one, for which no hub had data."""

@@ -14,6 +14,7 @@ DECIMALS = 6
 CHANCE_STEPS = 100_000
 
 Axes = tuple[Sequence[str], Sequence[str], Sequence[int | None]]  # targets, locations and horizons
+Ids = Sequence[str | None] | Array  # of outputs; None for a mean or a median
 
 
 def published_precision(forecast: Forecast, values: Array, ceilings: Array | None = None) -> Array:
@@ -38,13 +39,14 @@ def hub_rows(
     values: Array,
     axes: Axes,
     output_type: str,
-    ids: Sequence[str] | Array,
+    ids: Ids,
 ) -> pa.Table:
     """One row for each value, of (target, location, horizon, output), that is not NaN. `ids` broadcasts to it."""
     targets, locations, horizons = axes
     target, location, horizon, _ = cells = np.nonzero(~np.isnan(values))
     weeks = [None if ahead is None else reference_date + ahead * WEEK for ahead in horizons]
-    id_positions = np.broadcast_to(np.arange(np.size(ids)).reshape(np.shape(ids)), values.shape)
+    names = np.asarray(ids)
+    id_positions = np.broadcast_to(np.arange(names.size).reshape(names.shape), values.shape)
     same = np.zeros_like(target)
     return pa.table(
         {
@@ -54,7 +56,7 @@ def hub_rows(
             "target_end_date": pa.array(weeks, pa.date32()).take(horizon),
             "location": pa.array(locations, pa.string()).take(location),
             "output_type": pa.array([output_type]).take(same),
-            "output_type_id": pa.array(np.ravel(ids).tolist(), pa.string()).take(id_positions[cells]),
+            "output_type_id": pa.array(names.ravel().tolist(), pa.string()).take(id_positions[cells]),
             "value": values[cells],
         }
     )

@@ -8,15 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chromantis_assets.hubs.config import ModelTask
-from chromantis_assets.hubs.export import asked_rows, ceilings, rows_for
+from chromantis_assets.hubs.export import asked_rows, ceilings
+from chromantis_assets.hubs.outputs import sample_rows, summary_rows
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.hubs.rows import axes_of, published_precision, summing_to_one
-from chromantis_assets.hubs.strata import sample_groups
+from chromantis_assets.hubs.rows import axes_of, summing_to_one
 from chromantis_models.combining.categories import CATEGORIES, category_chances
-from chromantis_models.combining.mixtures import paths_on_marginals
 from chromantis_models.combining.peaks import peak_forecast
-from chromantis_models.combining.totals import adding_up
 from chromantis_models.core.forecast import Forecast, midpoints
 from chromantis_models.core.panel import Array, Panel
 from chromantis_models.core.weeks import season_of
@@ -42,36 +39,13 @@ class Outlook:
 
 def all_rows(round_: Round, outlook: Outlook) -> pa.Table:
     """The rows of the round's file: quantiles and, where the hub takes them, categories, peaks and samples."""
-    newest = rows_for(round_, outlook.newest)
+    newest = pa.concat_tables(summary_rows(round_, outlook.newest))
     for task in round_.tasks:
         if task.is_required("sample"):  # and paths begin at horizon 0
             newest = newest.filter(pc.invert(pc.is_in(newest["target"], pa.array(task.allowed("target")))))
     further = [*_rate_change_rows(round_, outlook), *_peak_rows(round_, outlook)]
-    for number, task in enumerate(round_.tasks, 1):
-        further += _sample_rows(round_, task, number, outlook)
-    return pa.concat_tables([newest, rows_for(round_, outlook.forecast), *further])
-
-
-def _sample_rows(round_: Round, task: ModelTask, number: int, outlook: Outlook) -> Iterator[pa.Table]:
-    """An ID is the task, the series and the draw. IDs that end alike belong to one joint future."""
-    count, forecast = task.sampling.get("min_samples_per_task"), outlook.forecast
-    if not count or forecast.paths is None or forecast.paths.shape[-1] < count:
-        return
-    targets, locations, _ = axes = axes_of(forecast)
-    values = published_precision(forecast, paths_on_marginals(forecast, count), ceilings(round_, forecast))
-    values = adding_up(values, outlook.observed)
-    values[[target not in task.allowed("target") for target in targets]] = np.nan
-    is_whole = np.asarray(~np.isnan(values).any(axis=(2, 3)))
-    by_target = "target" in task.compound_task_ids
-    if not by_target:  # one sample then spans the targets, so it needs them all
-        is_whole &= is_whole[is_whole.any(axis=1)].all(axis=0)
-    sampled_as, is_whole = sample_groups(task, round_.strata, locations, is_whole)
-    values[~is_whole] = np.nan
-    target, location, _, draw = np.indices((len(targets), len(locations), 1, count))
-    series = np.where(by_target, target * len(locations), 0) + sampled_as[location]
-    letter, digits = "" if task.sampling.get("type") == "integer" else "s", len(str(count))
-    ids = [f"{letter}{number}{s:04d}{d + 1:0{digits}d}" for s, d in zip(series.flat, draw.flat, strict=True)]
-    yield asked_rows(round_, values, axes, "sample", np.reshape(ids, draw.shape))
+    further += sample_rows(round_, outlook.forecast, outlook.observed)
+    return pa.concat_tables([newest, *summary_rows(round_, outlook.forecast), *further])
 
 
 def _rate_change_rows(round_: Round, outlook: Outlook) -> Iterator[pa.Table]:

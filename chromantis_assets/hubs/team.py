@@ -16,7 +16,6 @@ DEFAULTS = {
     "model_name": "Chromantis",
     "license": "CC-BY-4.0",
     "designated_model": True,
-    "data_inputs": "NHSN hospital admissions and NSSP ED visits, with their revisions; older flu and RSV surveillance.",
     "methods": "Machine-learning models shared across locations and trained on data as it was first reported.",
     "methods_long": (
         "Models are fitted with Chromantis on weekly surveillance data as published by a cutoff, and their forecasts "
@@ -26,12 +25,29 @@ DEFAULTS = {
     "ensemble_of_models": True,
     "ensemble_of_hub_models": False,
 }
+# Given only to a hub that requires them.
+ON_DEMAND = {"local_fit_jointly": True, "team_model_designation": "primary", "model_version": "1.0"}
+PLACEHOLDER = "CHANGE ME"  # in the template that `chromantis join` writes
 NOT_FOR_EVERY_HUB = ("baseline_model", "designated_github_users", "designated_targets", "backfill_adjustment")
 
 
 def metadata_path(model: str) -> Path:
     """Where a model's metadata file lies within a hub's repository."""
     return Path(METADATA_FOLDER, f"{model}.yml")
+
+
+def _defaults(home: Home, round_: Round, schema: dict[str, Any]) -> dict[str, Any]:
+    """Those that the hub's schema takes."""
+    known, required, defaults = schema.get("properties", {}), schema.get("required", []), dict(DEFAULTS)
+    defaults["data_inputs"] = round_.host.data_inputs or (
+        "The hub's target data, with its revisions" + ("; older US surveillance." if home.problem.auxiliary else ".")
+    )
+    defaults |= {name: value for name, value in ON_DEMAND.items() if name in required}
+    if "data_sources" in known:
+        defaults["data_sources"] = defaults["data_inputs"]
+    return {
+        name: value for name, value in defaults.items() if name in known or schema.get("additionalProperties", True)
+    }
 
 
 def metadata_text(home: Home, round_: Round, model: str) -> str | None:
@@ -46,11 +62,11 @@ def metadata_text(home: Home, round_: Round, model: str) -> str | None:
     shared = {
         name: value
         for name, value in given.items()
-        if name not in home.problem.hubs and (name in known or name not in NOT_FOR_EVERY_HUB)
+        if name not in home.problem.hubs and (name in known or name not in (*NOT_FOR_EVERY_HUB, *ON_DEMAND))
     }
     team, _, own_model = model.partition("-")
     own = given.get(round_.hub)
-    fields: dict[str, Any] = {"team_abbr": team, "model_abbr": own_model} | DEFAULTS | shared
+    fields: dict[str, Any] = {"team_abbr": team, "model_abbr": own_model} | _defaults(home, round_, schema) | shared
     fields |= own if isinstance(own, dict) else {}
     Verdict(check_fields(fields, schema, model)).require_valid(f"For {round_.hub}, {path}", "Correct the file.")
     return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from chromantis_assets.formats.dialects import Dialect, listed
+from chromantis_assets.hubs.rows import DECIMALS
 from chromantis_models.core.weeks import WEEK
 
 
@@ -35,7 +37,7 @@ def task_in_our_terms(spec: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
 
 
 def rows_in_hubs_terms(rows: pa.Table, dialect: Dialect) -> pa.Table:
-    """Our rows with the columns, dates and horizons that the hub's files have."""
+    """Our rows with the columns, dates, horizons and units that the hub's files have."""
 
     def later(column: str, shift: timedelta) -> pa.Array:
         return pc.add(rows[column].cast(pa.int32()), pa.scalar(shift.days, pa.int32())).cast(pa.date32())
@@ -46,5 +48,8 @@ def rows_in_hubs_terms(rows: pa.Table, dialect: Dialect) -> pa.Table:
         "horizon": ("horizon", pc.add(rows["horizon"], dialect.horizon_shift)),
         "target_end_date": (dialect.end_column, later("target_end_date", dialect.end_shift)),
     }
+    if dialect.percent_targets:
+        values, is_percent = rows["value"].to_numpy(), pc.is_in(rows["target"], pa.array(dialect.percent_targets))
+        changed["value"] = ("value", pa.array(np.where(is_percent, (100 * values).round(DECIMALS - 2), values)))
     columns = (changed.get(name, (name, rows[name])) for name in rows.column_names)
     return pa.table({name: cells for name, cells in columns if name})

@@ -39,10 +39,11 @@ def roster(workspace: Workspace, reference_date: date, *, allow_stale: bool) -> 
     for found in listed:
         states = list(data_state.freshness(workspace.archive, found))
         weeks = [one.newest_week for one in states if one.newest_week]
+        goes_on = found.host.forecasts_without_news and workspace.calendar.has_data_for(found)
         if demand := obstacle(found, workspace.problem) or _format_obstacle(found):
             hubs.skipped[found.hub] = f"the hub {demand}"
             hubs.unanswerable.append(found.hub)
-        elif any(one.weeks_behind == 0 for one in states) or (weeks and allow_stale):
+        elif any(one.weeks_behind == 0 for one in states) or (weeks and (allow_stale or goes_on)):
             hubs.rounds.append(found)
             del hubs.skipped[found.hub]
         elif whole := [one for one in data_state.set_aside(workspace.archive, found) if one.cells is None]:

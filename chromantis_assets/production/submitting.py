@@ -9,7 +9,7 @@ from pathlib import Path
 from chromantis_assets.hubs.forks import Fork
 from chromantis_assets.hubs.identity import require_clone_of_hub
 from chromantis_assets.hubs.rounds import Round
-from chromantis_assets.hubs.team import metadata_path, metadata_text
+from chromantis_assets.hubs.team import PLACEHOLDER, metadata_path, metadata_text
 from chromantis_assets.hubs.validation.findings import Verdict
 from chromantis_assets.hubs.validation.metadata import METADATA_SUFFIXES
 from chromantis_assets.hubs.validation.submission import check_file_status, validate
@@ -73,6 +73,8 @@ def _change(workspace: Workspace, round_: Round, submission: Submission, folder:
                 f"The {hub} hub has no {metadata.as_posix()} and needs one. Describe the team in "
                 f"{workspace.home.paths.own(TEAM_FILE)}: team_name, website_url and model_contributors."
             )
+        if PLACEHOLDER in text:
+            raise ChromantisError(f"{workspace.home.paths.own(TEAM_FILE)} still says {PLACEHOLDER}. Describe the team.")
         files[metadata.as_posix()] = text.encode()
     made_by = (
         "This is the flat baseline: the model gave no forecast." if record.is_fallback else f"Release {record.release}."

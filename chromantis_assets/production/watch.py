@@ -118,7 +118,7 @@ def release_is_due(home: Home, now: datetime) -> bool:
 def inputs_digest(workspace: Workspace, reference_date: date) -> str | None:
     """A digest of all that would change the round's files. None while no hub has the round and its data."""
     calendar, home = workspace.calendar, workspace.home
-    rounds = [found for found in calendar.listed(reference_date) if calendar.is_fresh(found)]
+    rounds = [found for found in calendar.listed(reference_date) if calendar.has_data_for(found)]
     if not rounds:
         return None
     own_files = [home.paths.to_read(OVERRIDES_FILE), home.paths.to_read(TEAM_FILE), home.settings_file]
@@ -163,7 +163,7 @@ def guard_deadline(workspace: Workspace, now: datetime, failure: str | None = No
     if due:
         hubs, deadline = ", ".join(found.hub for found in due), due[0].host.spoken(due[0].deadline)
         alert(home, "deadline", day, f"There is no valid file for {hubs}, and the deadline is {deadline}.")
-    if not any(map(workspace.calendar.is_fresh, lacking if failure else due)):
+    if not any(map(workspace.calendar.has_data_for, lacking if failure else due)):
         return f"Round {day}: {len(have)} hubs have a file, and {len(lacking)} are waiting."
     with suppress(ChromantisError):  # the team has had its alert
         because = failure or f"No run had finished {margin.total_seconds() / 3600:g} hours before the deadline."

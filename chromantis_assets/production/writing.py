@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as parquet
 import tomlkit
 
-from chromantis_assets.hubs.export import write_hub_file
+from chromantis_assets.hubs.export import rows_for, write_hub_file
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.targets import Outlook, all_rows
 from chromantis_assets.hubs.validation.findings import Finding
@@ -117,6 +117,8 @@ def _write_file(round_: Round, outlook: Outlook, order: Order, folder: Path) -> 
     without_samples = rows.filter(pc.not_equal(rows["output_type"], "sample"))
     if len(without_samples) == len(rows) and any(task.sampling for task in round_.tasks):
         notes.append("no samples, because no recipe of the release has a sampled head.")
+    if "quantile" not in rows["output_type"].unique().to_pylist():  # scores and the brief are made from quantiles
+        return path, rows_for(round_, outlook.forecast), notes
     return path, without_samples, notes
 
 

@@ -19,6 +19,7 @@ from chromantis_assets.warehouse.store import Store
 
 Clock = Callable[[], datetime]
 MOMENT = timedelta(microseconds=1)
+FIRST_RELEASE_IS_MENDED_WITHIN = timedelta(hours=6)  # nothing vouches for its scale, so a prompt correction stands
 
 
 def wall_clock() -> datetime:
@@ -65,6 +66,7 @@ class Batch:
         self._standing_values: dict[str, StandingValues] = {}
         self._with_bad_cells: dict[str, list[str]] = defaultdict(list)
         self._superseded = 0
+        self._readings: dict[str, str] = {}  # of the signals that are read afresh
         self._earlier: dict[str, list[dict[str, Any]]] = defaultdict(list)
         with store.snapshot.cursor() as db:
             read = db.execute("select input from stored.inputs_read where source = ?", [source]).fetchall()
@@ -102,6 +104,13 @@ class Batch:
         """The signal's rows of the `releases` view, oldest first; those of one edition if it is given."""
         entries = (entry for entry in self._earlier[signal] if edition in (None, entry["edition"]))
         return sorted(entries, key=lambda entry: entry["released_at"])
+
+    def start_afresh(self, signal: str, reading: str, reason: str) -> None:
+        """Withdraw the signal's stored releases, and compare the next ones with none of them."""
+        for entry in self._earlier.pop(signal, []):
+            self.add_entry("withdrawals", release=entry["release"], reason=reason)
+        self._readings[signal] = reading
+        self._standing(signal).forget()
 
     def free_moment(self, signal: str, wanted: datetime) -> datetime:
         """The first time from `wanted` on that no release of the signal has."""
@@ -153,7 +162,8 @@ class Batch:
     def _add_entry(self, release: Release, released_at: datetime, row_count: int, set_aside_because: str | None) -> str:
         """Returns the release's name."""
         edition = _edition(release, released_at)
-        name = digest(self.source, release.signal, edition, release.content_hash, released_at.timestamp())
+        source = self.source + self._readings.get(release.signal, "")  # a withdrawn release may have the same content
+        name = digest(source, release.signal, edition, release.content_hash, released_at.timestamp())
         entry = {
             "release": name,
             "source": self.source,
@@ -187,6 +197,9 @@ class Batch:
         if is_proportion and standing.is_empty and (reason := percent_fault(release)):
             return reason, []
         is_sound = ~np.any([np.zeros(len(release.rows), bool), *(fault.rows for fault in faults)], axis=0)
+        first_at = min((e["released_at"] for e in earlier if not e["set_aside_because"]), default=released_at)
+        if not self.partial and released_at < first_at + FIRST_RELEASE_IS_MENDED_WITHIN:
+            return None, faults
         # A later release must not decide about an earlier one.
         if self._is_newest(release.signal, released_at) and (
             rescaling := standing.rescaling(release.rows, is_sound, released_at)

@@ -176,6 +176,7 @@ class HubSource(Dating):
     baseline: Name | None = None
     other_models: tuple[Name, ...] = ()
     target_files: tuple[FileLayout, ...] = ()
+    adds_locations: bool = False  # each ingest adds to the problem those that the hub has begun to list
     # The entry is known to be right, and the hub's files to be in our terms and about the states. So a fault in
     # one is the hub's: it is set aside, and stops no ingest.
     is_vetted: bool = False

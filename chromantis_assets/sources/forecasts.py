@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.formats.cells import parse_saturday
-from chromantis_assets.formats.dialects import Dialect
+from chromantis_assets.formats.dialects import FORECAST_TYPES, Dialect
 from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.series import series_in, stratum_columns
 from chromantis_assets.formats.tables import Table, UnreadableTable
@@ -18,7 +18,7 @@ LONGEST_HORIZON = 1000
 
 
 def read_forecast(content: bytes, path: PurePath, problem: Problem, places: Places, dialect: Dialect) -> pd.DataFrame:
-    """The file's rows without its sample paths, with our spelling for each key."""
+    """The file's rows without its sample paths, with our spelling for each key and our units."""
     columns = {name: (name,) for name in COLUMNS if name != "target" or not dialect.only_target}
     table = Table(
         content,
@@ -36,7 +36,7 @@ def read_forecast(content: bytes, path: PurePath, problem: Problem, places: Plac
     locations = table.required("location", places.code, missing=places.missing)
     series = series_in(table, locations, problem.strata, takes_any=True)
     names, shift = {target.name.casefold(): target.name for target in problem.targets}, -dialect.round_shift.days
-    return pd.DataFrame(
+    rows = pd.DataFrame(
         {
             "reference_date": table.dates(
                 "reference_date", lambda text, formats: parse_saturday(text, formats, shift), required=True
@@ -51,3 +51,5 @@ def read_forecast(content: bytes, path: PurePath, problem: Problem, places: Plac
             "value": values,
         }
     )
+    rows.loc[rows["target"].isin(dialect.percent_targets) & rows["output_type"].isin(FORECAST_TYPES), "value"] /= 100
+    return rows

@@ -4,6 +4,7 @@ The local copy is bare and blobless: it holds commits and trees, and only those 
 """
 
 import errno
+import hashlib
 import os
 import re
 import subprocess
@@ -81,7 +82,50 @@ def without_credentials(text: str) -> str:
 
 def check_reachable(url: str) -> None:
     """Raise GitFailure unless the repository answers soon, and has a commit."""
-    _git("ls-remote", "--exit-code", "--", url, "HEAD", seconds=CONTACT_SECONDS)
+    if not is_plain_folder(url):
+        _git("ls-remote", "--exit-code", "--", url, "HEAD", seconds=CONTACT_SECONDS)
+
+
+def is_plain_folder(url: str) -> bool:
+    """Whether the address is a hub's folder without a git history, such as an unpacked download."""
+    return ":" not in url and Path(url, "hub-config").is_dir() and not Path(url, ".git").exists()
+
+
+class Folder:
+    """A hub's files without their history. Each has one version, which dates from its last change."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def versions(self, paths: Iterable[str]) -> list[FileVersion]:
+        """The files at or under `paths`, oldest first."""
+        found = (file for path in paths for file in (self.folder / path, *sorted((self.folder / path).rglob("*"))))
+        versions = (
+            FileVersion(
+                file.relative_to(self.folder).as_posix(),
+                hashlib.sha256(file.read_bytes()).hexdigest(),
+                datetime.fromtimestamp(int(file.stat().st_mtime), UTC),
+            )
+            for file in found
+            if file.is_file()
+        )
+        return sorted(versions, key=lambda version: version.committed_at)
+
+    def paths(self) -> list[str]:
+        """The paths of all its files."""
+        return sorted(file.relative_to(self.folder).as_posix() for file in self.folder.rglob("*") if file.is_file())
+
+    def prefetch(self, versions: Iterable[FileVersion]) -> None:
+        """There is nothing to download."""
+
+    def read(self, versions: Sequence[FileVersion]) -> Iterator[bytes]:
+        """The content of each file."""
+        return ((self.folder / version.path).read_bytes() for version in versions)
+
+
+def open_repository(url: str, copy: Path) -> "Repository | Folder":
+    """The files at an address. Those of a git repository are read from `copy`, which is brought up to date."""
+    return Folder(Path(url)) if is_plain_folder(url) else Repository(url, copy)
 
 
 class Repository:
@@ -133,6 +177,10 @@ class Repository:
             landed[path] = max(committed_at, follows)
             versions.append(FileVersion(path, change.split()[3], landed[path]))
         return versions
+
+    def paths(self) -> list[str]:
+        """The paths of all the files that it has now."""
+        return _git("--git-dir", self.folder, "ls-tree", "-r", "--name-only", TIP).decode().splitlines()
 
     def prefetch(self, versions: Iterable[FileVersion]) -> None:
         """Download, in one request, what `read` is to read."""

@@ -12,34 +12,41 @@ from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import FileLayout, HubSource
 from chromantis_assets.sources.faults import cell_faults, file_fault, percent_fault
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
-from chromantis_assets.sources.git import FileVersion, Repository
+from chromantis_assets.sources.git import FileVersion, Folder, Repository
 from chromantis_assets.sources.releases import Release, read_releases, unreadable_releases
+from chromantis_assets.sources.rereading import withdraw_redeclared
 from chromantis_assets.storage.files import digest
 from chromantis_models.core.exceptions import ChromantisError
 
-DOCUMENTS = ("hub-config/tasks.json", "hub-config/admin.json", "hub-config/model-metadata-schema.json")
+TASKS_FILE, ADMIN_FILE = "hub-config/tasks.json", "hub-config/admin.json"
+SCHEMA_FILE = "hub-config/model-metadata-schema.json"
+DOCUMENTS = (TASKS_FILE, ADMIN_FILE, SCHEMA_FILE)
 POPULATIONS = "auxiliary-data/locations.csv"
 
 
-def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
+def ingest_hub(hub: HubSource, repository: Repository | Folder, batch: Batch) -> None:
     """Add to the batch each version of the hub's data, configuration and models' files that is not stored yet."""
-    layouts = {layout.path: layout for layout in hub.target_files}
+    layouts = {layout.path: [own for own in hub.target_files if own.path == layout.path] for layout in hub.target_files}
+    changed = withdraw_redeclared(batch, hub)
+    to_read_again = {layout.path for layout in hub.target_files if changed & set(layout.signals)}
     history = repository.versions([*layouts, *DOCUMENTS, POPULATIONS])
     submissions = repository.versions(f"model-output/{model}" for model in hub.model_roles) if hub.model_roles else []
     latest_submissions = {version.path: version for version in submissions if version.path.endswith(SUFFIXES)}
     first_versions = {version.path: version for version in reversed(history)}
     last_versions = {version.path: version for version in history}
 
-    new = [version for version in (*history, *latest_submissions.values()) if batch.is_new(version.identity)]
+    wanted = (*history, *latest_submissions.values())
+    new = [version for version in wanted if batch.is_new(version.identity) or version.path in to_read_again]
     repository.prefetch([*new, *last_versions.values()])
     places = Places(batch.problem, takes_any=not (hub.is_vetted and Places(batch.problem).are_states))
     dialect = Dialect() if hub.is_vetted else _checked(hub, repository, last_versions, batch, places)
     for version, content in zip(new, repository.read(new), strict=True):
         if version.path in layouts:
             is_first, is_last = (ends[version.path] == version for ends in (first_versions, last_versions))
-            _add_releases(
-                batch, _releases(content, layouts[version.path], places), version.committed_at, is_first, is_last
-            )
+            releases = [own for layout in layouts[version.path] for own in _releases(content, layout, places)]
+            if not batch.is_new(version.identity):
+                releases = [release for release in releases if release.signal in changed]
+            _add_releases(batch, releases, version.committed_at, is_first, is_last)
         elif version.path in DOCUMENTS:
             text = content.decode("utf-8-sig", errors="replace")
             batch.add_entry(
@@ -57,7 +64,7 @@ def ingest_hub(hub: HubSource, repository: Repository, batch: Batch) -> None:
 
 
 def _checked(
-    hub: HubSource, repository: Repository, newest: dict[str, FileVersion], batch: Batch, places: Places
+    hub: HubSource, repository: Repository | Folder, newest: dict[str, FileVersion], batch: Batch, places: Places
 ) -> Dialect:
     """A version is read only once, so a mistake in the user's declaration must stop the first ingest."""
 
@@ -65,7 +72,7 @@ def _checked(
         return b"".join(repository.read([newest[path]]))
 
     remedy = "Correct its entry in sources.toml"
-    if absent := [path for path in (DOCUMENTS[0], *(file.path for file in hub.target_files)) if path not in newest]:
+    if absent := [path for path in (TASKS_FILE, *(file.path for file in hub.target_files)) if path not in newest]:
         raise ChromantisError(f"The {hub.name} hub has no {absent[0]}. {remedy}.")
     for layout in (file for file in hub.target_files if not any(map(batch.stored, file.signals))):
         release = _releases(content(layout.path), layout, places)[-1]
@@ -74,7 +81,7 @@ def _checked(
         if fault := fault or (percent_fault(release) if is_proportion else None):
             raise ChromantisError(f"In the {hub.name} hub, {layout.path} is not sound: {fault}. {remedy}.")
     try:
-        return Dialect.of(content(DOCUMENTS[0]).decode("utf-8-sig"))
+        return Dialect.for_problem(content(TASKS_FILE).decode("utf-8-sig"), batch.problem, hub.name)
     except ValueError as error:
         raise ChromantisError(
             f"The {hub.name} hub's configuration {error}. Declare its data as your own table instead."

@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 from chromantis_assets.sources.batch import Batch, Clock, IngestSummary, wall_clock
 from chromantis_assets.sources.declared import HubSource
 from chromantis_assets.sources.exports import read_exports
-from chromantis_assets.sources.git import GitFailure, Repository
+from chromantis_assets.sources.git import GitFailure, open_repository
 from chromantis_assets.sources.hub_history import ingest_hub
+from chromantis_assets.sources.hub_locations import add_listed_locations
 from chromantis_assets.sources.live import ServiceReading
 from chromantis_assets.sources.own_tables import OwnTable
 from chromantis_assets.sources.planning import IngestPlan, reading_hub, require_hubs
@@ -63,6 +64,7 @@ def ingest(plan: IngestPlan, clock: Clock = wall_clock) -> list[IngestSummary]:
             store.remove_unfinished()
             home.save_locations()
             summaries = [batch.commit() for batch in batches]
+            add_listed_locations(store, [hub for hub, _ in plan.hubs])
             home.remember(mirror=str(plan.mirror) if plan.mirror else None)
             store.publish_catalog()
             store.record_hashes()
@@ -125,7 +127,7 @@ def _read_hub(hub: HubSource, url: str, copy: Path, new_batch: Callable[..., Bat
     """The hub has just answered, so after a failure the local copy is the first suspect."""
     had_copy = copy.exists()
     try:
-        ingest_hub(hub, Repository(url, copy), batch := new_batch(hub.name))
+        ingest_hub(hub, open_repository(url, copy), batch := new_batch(hub.name))
     except GitFailure:
         if not had_copy:
             raise

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chromantis_assets.sources.batch import Batch
+from chromantis_assets.sources.declared import HubSource, declared_sources
 from chromantis_assets.sources.releases import Release
 from chromantis_assets.storage.clock import spoken
+from chromantis_assets.storage.files import digest
 
 SATURDAYS = "saturdays@"  # starts an input's name in each batch whose weeks are their Saturdays' values
+DECLARED = "declared@"  # starts the name of an input that says how a hub's signal is read from then on
 
 
 def add_locations_left_out(batch: Batch, releases: Sequence[Release]) -> None:
@@ -45,3 +48,34 @@ def withdraw_averages(batch: Batch, signals: Sequence[str], releases: Sequence[R
                     when = spoken(entry["released_at"], batch.dating.zone)
                     batch.summary.set_aside.append(f"{signal} of {when}: {reason}")
     batch.mark_read(f"{SATURDAYS}{reading}")
+
+
+def withdraw_redeclared(batch: Batch, hub: HubSource) -> set[str]:
+    """Set aside what is stored of each of a hub's signals whose `target_files` have changed. Returns those signals.
+
+    The hub's history still has every version, so they can all be read again in the new way.
+    """
+    built_in = next((own for own in declared_sources().hubs if own.name == hub.name), None)
+    changed = set()
+    for signal in dict.fromkeys(signal for layout in hub.target_files for signal in layout.signals):
+        prefix, now = f"{DECLARED}{digest(signal)}@", _declaration(hub, signal)
+        readings = sorted(name.removeprefix(prefix) for name in batch.already_read if name.startswith(prefix))
+        before = readings[-1].partition("@")[2] if readings else built_in and _declaration(built_in, signal)
+        if now == before:
+            continue
+        reading = f"{len(readings):04d}@{now}"
+        batch.mark_read(prefix + reading)
+        if not (stored := batch.stored(signal)):
+            changed.add(signal)
+        elif before:  # without it, the home is older than these inputs, and nothing shows a change
+            changed.add(signal)
+            batch.start_afresh(signal, reading, "it was read by `target_files` that have changed since")
+            batch.summary.notices.append(
+                f"The target_files of {signal} have changed, so the history of {hub.name} was read again. "
+                f"The {len(stored)} releases of earlier readings are set aside."
+            )
+    return changed
+
+
+def _declaration(hub: HubSource, signal: str) -> str:
+    return digest([own.model_dump_json(exclude_defaults=True) for own in hub.target_files if signal in own.signals])

@@ -44,6 +44,10 @@ class StandingValues:
         """Whether there is nothing to compare a release with."""
         return not self._values.size
 
+    def forget(self) -> None:
+        """Start again, as if the source had said nothing."""
+        self._places, self._values, self._rescaled_since = {}, np.empty((0, 0)), {}
+
     def update(self, rows: pd.DataFrame) -> None:
         """Take in the sound rows of a release."""
         cells = self._cells(rows)

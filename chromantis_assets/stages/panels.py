@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 import pyarrow as pa
 
-from chromantis_assets.formats.places import Places, whole_area
+from chromantis_assets.formats.places import Places, state_codes, whole_area
 from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.storage.clock import END_OF_TIME
@@ -22,6 +22,7 @@ from chromantis_models.core.recipe import Recipe
 from chromantis_models.core.weeks import WEEK
 
 BORROWED_WEEKS_ARE_OLDER_THAN = 12 * WEEK
+STAND_IN_POPULATION = 1e6  # where a hub gives none at all
 FORECAST_REPORT_WEEKS = 28  # as far back as any correction looks
 
 
@@ -66,8 +67,10 @@ class Panels:
     ) -> TrainingPanel:
         factors = [name for signal in self.problem.signals for name in signal.product_of]
         names = list(dict.fromkeys([signal.name for signal in self.problem.signals] + factors))
+        lenders = state_codes() if any(signal.of_states for signal in self.problem.signals) else []
         # A series for the whole area needs a place even where that is no location to forecast.
-        locations = list(dict.fromkeys([*self.problem.locations, *self.problem.places, whole_area(self.problem)]))
+        further = [*self.problem.places, whole_area(self.problem), *lenders]
+        locations = list(dict.fromkeys([*self.problem.locations, *further]))
         self.archive.define_axes(signal=names, location=locations)
         times = {"deadline": deadline, "last_week": last_week}
         cells = self.archive.query(sql("panel_values"), first_week=first_week, borrow_until=borrow_until, **times)
@@ -117,21 +120,26 @@ class Panels:
         asked = {"deadline": deadline, "hubs": list(hubs), "reaching_back": reaching_back}
         known = dict(self.archive.db.execute(sql("populations"), asked).fetchall())
         known = self.problem.strata.populations(self.problem.locations, known | self.problem.populations)
-        if lacking := [location for location in self.problem.locations if location not in known]:
+        lacking = [location for location in self.problem.locations if location not in known]
+        if lacking and any(hub.lists_all_populations for hub in hubs.values()):
             raise ChromantisError(
                 f"No hub had published a population for location {lacking[0]} by {hubs.leading.spoken(deadline)}. "
                 "Give it under [populations] in problem.toml, or take the location out of the problem."
             )
-        return np.array([known[location] for location in self.problem.locations], np.float32)
+        usual = np.median(list(known.values()) or [STAND_IN_POPULATION])
+        return np.array([known.get(location, usual) for location in self.problem.locations], np.float32)
 
 
 def _series_read(problem: Problem, signal: Signal, axis: list[str], values: Array) -> list[int]:
     """For each location, the position on `axis` that its values of a signal come from. `values` is (week, axis).
 
-    An auxiliary signal that is not published by stratum serves all strata of its place.
+    An auxiliary signal that is not published by stratum serves all strata of its place. An extra epidemic of the
+    states is dealt out in turn, from those that have it.
     """
     strata, position = problem.strata, {code: index for index, code in enumerate(axis)}
     published = set(compress(axis, np.any(~np.isnan(values), axis=0).tolist()))
+    if signal.of_states and published:
+        return np.resize(sorted(position[code] for code in published), len(problem.locations)).tolist()
     is_divided = isinstance(signal, Target) or any(
         strata.parts_of(code) == [code] for code in published & set(problem.locations)
     )

@@ -62,7 +62,7 @@ class Workspace:
 
     def _fresh_rounds(self, reference_date: date) -> list[Round]:
         listed = self.calendar.require_listed(reference_date)
-        if not (fresh := [found for found in listed if self.calendar.is_fresh(found)]):
+        if not (fresh := [found for found in listed if self.calendar.has_data_for(found)]):
             deadline = listed[0].host.spoken(listed[0].deadline)
             raise ChromantisError(
                 f"No release was published for the round {reference_date}: by {deadline}, no "

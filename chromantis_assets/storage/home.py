@@ -141,4 +141,7 @@ class Home:
                 f"{own} has no locations yet. List them there, or declare a table of them under [locations] in "
                 "sources.toml and run `chromantis ingest`."
             )
+        if self.paths.added_locations.exists() and isinstance(listed := fields["locations"], list):
+            added = read_json(self.paths.added_locations, "Delete it, and run `chromantis ingest`")["locations"]
+            fields["locations"] = [*listed, *(location for location in added if location not in listed)]
         return Problem.from_fields(fields, str(own))

@@ -24,6 +24,7 @@ class Paths:
         # What cannot be made again.
         self.warehouse = root / "warehouse"
         self.locations = self.warehouse / "locations.json"
+        self.added_locations = self.warehouse / "added_locations.json"
         self.releases = root / "releases"
         self.submissions = root / "submissions"
         # Results, each named by what it was made from.

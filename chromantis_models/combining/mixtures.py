@@ -67,6 +67,21 @@ def evaluate(model: Leaf | Pool, seeds_of: Callable[[Leaf], Sequence[Forecast]],
     return mix(seeds_of(model)).widened_to(problem)
 
 
+def with_enough_paths(forecast: Forecast, count: int) -> Forecast:
+    """The forecast with at least `count` paths for each series that it gives.
+
+    Too few paths are used again. Where there is none, each path keeps one rank through all its horizons.
+    """
+    series = forecast.quantiles.shape[:2]
+    if forecast.paths is None:
+        paths = np.full((*forecast.quantiles.shape[:3], count), np.nan, np.float32)
+    else:
+        paths = forecast.paths[..., np.arange(count) % forecast.paths.shape[-1]]
+    ranks = np.random.default_rng(forecast.reference_date.toordinal()).random((*series, 1, count), np.float32)
+    lacks_paths = forecast.is_given & np.isnan(paths).any(axis=(2, 3))
+    return replace(forecast, paths=np.where(lacks_paths[..., None, None], ranks, paths))
+
+
 def paths_on_marginals(forecast: Forecast, count: int) -> Array:
     """`count` joint paths that keep their ranks and take their values from the forecast's quantiles."""
     if forecast.paths is None or forecast.paths.shape[-1] < count:

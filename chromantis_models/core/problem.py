@@ -51,6 +51,7 @@ class Signal(Config):
     product_of: tuple[str, ...] = ()  # the signal is not published, but the product of these
     resembles: str | None = None  # the target pathogen that an extra epidemic is an instance of
     is_covariate: bool = False  # read by every recipe that names no covariates
+    of_states: bool = False  # an extra epidemic of other places than the problem's: each location is dealt a state's
 
     @model_validator(mode="before")
     @classmethod
@@ -75,6 +76,7 @@ class Target(Signal):
     lag: int = Field(0, ge=0, le=6)  # a history of eight weeks must keep some
     weight: float = Field(1.0, gt=0)
     unscored_locations: tuple[str, ...] = ()
+    in_percent: bool | None = None  # the hub's files give this proportion times 100; by default, if tasks.json says so
     baseline_from: date = date.min  # the first week that the hub's baseline learns from
 
 
@@ -110,6 +112,8 @@ class Problem(Config):
     national: str | None = None  # the location that is the whole of the others, if there is one
     horizons: tuple[int, ...] = Field((0, 1, 2, 3), min_length=1)
     quantile_levels: tuple[float, ...] = HUB_LEVELS
+    # By hub, where its tasks.json does not show it: the days from its date for a round to the end of its horizon 0.
+    horizon_zero_days: dict[str, int] = Field(default_factory=dict)
     withdrawn_rounds: tuple[date, ...] = ()
     coordinates: dict[str, tuple[float, float]] = Field(default_factory=dict)
     scoring: Scoring = Scoring()

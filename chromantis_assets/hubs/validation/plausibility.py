@@ -1,9 +1,11 @@
 """What a hub would accept but nobody means to send. Our own files must pass; for others' these are notes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.validation.cells import Cells
 from chromantis_assets.hubs.validation.contents import misdated
@@ -21,15 +23,22 @@ FAR_RATIO = 10
 
 def check_written_rules(cells: Cells, round_: Round, targets: tuple[Target, ...]) -> Iterator[Finding]:
     """The breaches of what the hub asks for in writing, or of plain sense, and does not check itself."""
-    rules = round_.host
-    is_fraction = cells.is_in("target", rules.whole_numbers) & (np.floor(cells.values) < cells.values)
+    rules, dialect = round_.host, round_.dialect
+    is_fraction = _is_of(cells, rules.whole_numbers, dialect) & (np.floor(cells.values) < cells.values)
     yield from cells.finding("whole_counts", is_fraction, "The hub's README asks for whole numbers of admissions.")
-    is_share = cells.is_in("target", (target.name for target in targets if target.unit == "proportion"))
+    shares = {target.name for target in targets if target.unit == "proportion"} - set(dialect.percent_targets)
+    is_share = _is_of(cells, shares, dialect)
     yield from cells.finding(
         "share_at_most_1", is_share & (cells.values > 1), "A share is a proportion, not a percent."
     )
-    if not rules.horizon_timediff:
+    if not rules.horizon_timediff and replace(dialect, percent_targets=()).is_plain:
         yield from misdated(cells, round_)
+
+
+def _is_of(cells: Cells, targets: Collection[str], dialect: Dialect) -> Array:
+    return (
+        np.full(len(cells), dialect.only_target in targets) if dialect.only_target else cells.is_in("target", targets)
+    )
 
 
 def expected_ranges(target: Target, locations: Sequence[str], values: Array) -> dict[str, tuple[float, float]]:
@@ -49,22 +58,25 @@ def expected_ranges(target: Target, locations: Sequence[str], values: Array) -> 
     return ranges
 
 
-def check_distance(cells: Cells, expectations: Expectations) -> tuple[list[Finding], list[Finding]]:
+def check_distance(cells: Cells, expectations: Expectations, dialect: Dialect) -> tuple[list[Finding], list[Finding]]:
     """Targets that lie far from the recent weeks in most locations, as a wrong unit does; and single locations."""
     is_median = cells.is_in("output_type", ["quantile"]) & cells.is_in("output_type_id", ["0.5"])
+    is_median |= cells.is_in("output_type", ["median", "mean"])
     wrong_units, far = [], []
     for target, ranges in expectations.items():
-        own = is_median & cells.is_in("horizon", ["0"]) & cells.is_in("target", [target.name])
+        own = is_median & cells.is_in("horizon", [str(dialect.horizon_shift)]) & _is_of(cells, [target.name], dialect)
         medians = cells[own & cells.is_in("location", ranges) & (cells.values >= 0)]
         if not len(medians):
             continue
         ends = [ranges.get(text, (np.nan, np.nan)) for text in medians.texts["location"]]
         low, high = (medians.mapped("location", own_ends) for own_ends in zip(*ends, strict=True))
         floor = SMALL_CHANGE * target.resolution
-        ratio = np.maximum((medians.values + floor) / (high + floor), (low + floor) / (medians.values + floor))
+        values = medians.values / dialect.scale(target.name)
+        ratio = np.maximum((values + floor) / (high + floor), (low + floor) / (values + floor))
         if np.median(ratio) > WRONG_UNIT_RATIO:
             message = f"In most locations, {target.name} is over {WRONG_UNIT_RATIO} times off the recent weeks."
-            wrong_units += medians.finding("units", ratio > WRONG_UNIT_RATIO, f"{message} It is a {target.unit}.")
+            unit = "percent" if target.name in dialect.percent_targets else target.unit
+            wrong_units += medians.finding("units", ratio > WRONG_UNIT_RATIO, f"{message} It is a {unit}.")
         else:
             message = f"The median for horizon 0 is over {FAR_RATIO} times off the recent weeks."
             far += medians.finding("near_last_observation", ratio > FAR_RATIO, message)

@@ -54,10 +54,10 @@ def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime,
     table = read_table(path, file_format, round_)
     cells, failures = check_contents(table, round_.as_listed, is_typed=file_format != "csv")
     verdict.failures += failures
-    if cells and round_.dialect.is_plain:
+    if cells:
         verdict.notes += beyond_bounds(cells, round_, in_force=False)
         verdict.notes += check_written_rules(cells, round_, calendar.problem.targets)
-        wrong_units, far = check_distance(cells, published_expectations(calendar, round_))
+        wrong_units, far = check_distance(cells, published_expectations(calendar, round_), round_.dialect)
         verdict.notes += [*wrong_units, *far]
 
 

@@ -1,0 +1,19 @@
+"""The command that sets a home up for a hub."""
+
+from typing import Annotated
+
+import typer
+
+
+def join(
+    hub: Annotated[str, typer.Argument(help="metrocast, respicast, or your name for the hub at --url.")],
+    url: Annotated[str | None, typer.Option(metavar="PATH_OR_URL", help="A git URL, a folder or a bundle.")] = None,
+) -> None:
+    """Set a new home up for a hub, and say what was concluded about it."""
+    from chromantis_assets.hubs.joining.joining import join_hub
+    from chromantis_assets.storage.home import Home
+
+    print(join_hub(Home.from_environment(), hub, url))
+
+
+COMMANDS = (join,)
