@@ -1,6 +1,6 @@
 """Chromantis from a notebook: a frame in, and fits, forecasts, scores and plots out, with no Dagster.
 
-It calls the functions behind the commands, on a home like theirs. `docs/tasks/python.md` has an example.
+It runs the stages behind the commands, on a home like theirs. `docs/tasks/python.md` has an example.
 """
 
 import shutil
@@ -18,7 +18,8 @@ import pandas as pd
 import pyarrow as pa
 from matplotlib.figure import Figure
 
-from chromantis_assets.backtests.results import hub_rows, record_backtest
+from chromantis_assets.backtests.results import hub_rows
+from chromantis_assets.backtests.runner import StageRunner
 from chromantis_assets.formats.places import Places
 from chromantis_assets.hubs.export import rows_for
 from chromantis_assets.production.fitting import Blueprint, age_note, newest_round_with_data
@@ -32,11 +33,8 @@ from chromantis_assets.reports.tracks import quantiles_of
 from chromantis_assets.scoring.folder_scores import score_frame
 from chromantis_assets.scoring.scorer import Scores
 from chromantis_assets.sources.frames import FrameColumns, ingest_frame
-from chromantis_assets.stages import training
-from chromantis_assets.stages.ensembles import Seeds, pool
-from chromantis_assets.stages.forecasting import forecast_rounds
+from chromantis_assets.stages.ensembles import Seeds
 from chromantis_assets.stages.keys import FoldKey
-from chromantis_assets.stages.plans import FoldPlan
 from chromantis_assets.stages.progress import show_progress
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.clock import END_OF_TIME
@@ -54,6 +52,8 @@ RecipeChoice = str | PathLike[str] | Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Backtest:
+    """A season's replay by one recipe."""
+
     forecasts: pd.DataFrame  # as `Project.forecast` gives them, for every round
     method: str  # how they were made, with every use of hindsight named
 
@@ -82,7 +82,7 @@ class Project:
         national: str | None = None,
         home: str | PathLike[str] | None = None,
     ) -> "Project":
-        """From one row for each Saturday and location, and for each release if `released` names its column of dates.
+        """A project from a row for each Saturday and location, and each release if `released` names a column of dates.
 
         `targets` and `covariates` map columns to their units. Without a `home`, nothing outlives the object.
         With the home of an earlier call, the frame is a further release.
@@ -107,11 +107,11 @@ class Project:
 
     @property
     def seasons(self) -> list[str]:
-        """Those that can be backtested."""
+        """The seasons that can be backtested."""
         return self._workspace.calendar.seasons
 
     def data(self, as_of: Day | None = None) -> pd.DataFrame:
-        """target, location, target_end_date and observed: the newest values, or those that a round could see."""
+        """The newest values, or those that a round could see, as target, location, target_end_date and observed."""
         workspace, rows = self._workspace, list[tuple[str, str, date, float]]()
         for target in workspace.problem.targets:
             deadline = workspace.calendar.hubs[target.hub].deadline(round_named(as_of)) if as_of else END_OF_TIME
@@ -150,16 +150,12 @@ class Project:
         """Fits as of the season's first round, and forecasts each round from what was published by its deadline."""
         workspace, chosen = self._workspace, Seeds(seeds)
         key = FoldKey.from_fields({"recipe": self._named(recipe), "period": season}, "The backtest")
-        plans = FoldPlan.of_members(workspace, key)
-        training.train([(fit, chosen.of(plan.recipe)) for plan in plans for fit in plan.fits])
-        for plan in plans:
-            forecast_rounds(plan, chosen.of(plan.recipe))
-        recorded = record_backtest(workspace, key, pool(workspace, key, chosen))
+        recorded = StageRunner(workspace.home).backtest(key, chosen)
         forecasts = _frame([rows for _, rows in hub_rows(workspace, key, recorded.forecasts)])
         return Backtest(forecasts, "\n".join(describe_method(recorded.method)))
 
     def score(self, forecasts: pd.DataFrame) -> Scores:
-        """Of anyone's hubverse rows, against the hub's ensemble or else a baseline. A `model` column is optional."""
+        """Scores of anyone's hubverse rows, against the hub's ensemble or a baseline. A `model` column is optional."""
         return score_frame(self._workspace.archive, forecasts)
 
     def plot(self, forecasts: pd.DataFrame, location: str | None = None) -> Figure:
@@ -172,11 +168,11 @@ class Project:
             raise ChromantisError(f"The location {location!r} {error}.") from None
         rounds = forecasts.groupby(pd.to_datetime(forecasts["reference_date"]).dt.date)
         track = [Forecast(problem, round_named(str(day)), quantiles_of(rows, problem)) for day, rows in rounds]
-        if place not in problem.locations or not any(
-            f.is_given[:, problem.locations.index(place)].any() for f in track
-        ):
+        index = problem.locations.index(place) if place in problem.locations else None
+        if index is None or not any(own.is_given[:, index].any() for own in track):
             raise ChromantisError(f"The frame has no forecast for {place}. Choose another location.")
-        return fan_plot(track, self.data(), f"Forecasts{' (simulated)' * workspace.home.settings.simulated}", place)
+        title = "Forecasts (simulated)" if workspace.home.settings.simulated else "Forecasts"
+        return fan_plot(track, self.data(), title, place)
 
     def _named(self, recipe: RecipeChoice) -> str:
         book = self._workspace.recipes

@@ -7,8 +7,10 @@ import pytest
 import yaml
 
 from chromantis_assets.backtests.results import Backtest
-from chromantis_assets.definitions import defs, models, partitions, results
-from chromantis_assets.definitions.runner import FITTING, Runner, open_instance
+from chromantis_assets.backtests.stages import FITTING
+from chromantis_assets.definitions import defs, partitions
+from chromantis_assets.definitions.runner import Runner, open_instance
+from chromantis_assets.definitions.tags import partition_range
 from chromantis_assets.simulation.mirror import write_mirror
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
@@ -45,12 +47,16 @@ def test_ingest_records_row_counts_and_offers_the_built_in_recipes(runner, mirro
     assert {"default@2025-26", "C1@2025-26", "tiny@2025-26"} <= set(runner.instance.get_dynamic_partitions("fold"))
     records = runner.instance.fetch_materializations(dg.AssetKey("archive"), limit=100).records
     rows = {r.partition_key: r.asset_materialization.metadata["dagster/partition_row_count"].value for r in records}
-    assert rows["2020-21"] == 0
+    assert (
+        sorted(rows) == ["2022-23", "2023-24", "2024-25", "2025-26"] == runner.instance.get_dynamic_partitions("season")
+    )
+    assert runner.instance.get_dynamic_partitions("scored_season") == [worlds.SEASON]
+    assert runner.instance.get_materialized_partitions(dg.AssetKey("hub_scores")) == {worlds.SEASON}
     assert rows["2024-25"] > rows["2023-24"] > 2000
 
 
 def test_ten_seeds_are_one_step_and_a_rerun_reuses_them(runner):
-    run = runner.materialize(FITTING, (f"{KEY}|0", f"{KEY}|9"))
+    run = runner.materialize([stage.name for stage in FITTING], partition_range(f"{KEY}|0", f"{KEY}|9"))
     assert [event.step_key for event in run.get_step_success_events()] == [
         "histories",
         "correction_models",
@@ -63,14 +69,14 @@ def test_ten_seeds_are_one_step_and_a_rerun_reuses_them(runner):
     assert all(check.passed for check in run.get_asset_check_evaluations())
 
     before = fits(runner.home)
-    again = runner.materialize([models.forecasters], (f"{KEY}|0", f"{KEY}|9"))
+    again = runner.materialize(["forecasters"], partition_range(f"{KEY}|0", f"{KEY}|9"))
     assert all(m.metadata["reused"].value for m in again.asset_materializations_for_node("forecasters"))
     assert fits(runner.home) == before
 
 
 def test_a_changed_recipe_or_earlier_release_is_never_served_an_old_fit(runner, world, tmp_path):
     def fit_count():
-        runner.materialize([models.forecasters], (f"{KEY}|0", f"{KEY}|0"))
+        runner.materialize(["forecasters"], partition_range(f"{KEY}|0", f"{KEY}|0"))
         return len(fits(runner.home))
 
     assert fit_count() == 1
@@ -101,6 +107,6 @@ def test_a_replay_scores_saved_fits_on_other_inputs_and_refuses_without_them(run
 def test_the_check_warns_of_missing_tasks(runner):
     worlds.save_recipe(runner.home, "tiny", pathogens=["flu"])
     runner.forecast_seeds([KEY], Seeds(1))
-    run = runner.materialize([results.ensemble_forecasts, results.scores], (str(KEY), str(KEY)))
-    assert [check.passed for check in run.get_asset_check_evaluations()] == [False]
-    assert "Pooled without the seeds 1" in Backtest.load(runner.home, KEY).method["members"][0]["notes"][0]
+    run = runner.materialize(["ensemble_forecasts", "scores"], partition_range(str(KEY)))
+    passed = {check.check_name: check.passed for check in run.get_asset_check_evaluations()}
+    assert passed == {"no_seed_is_missing": True, "no_task_is_missing": False}

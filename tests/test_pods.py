@@ -7,9 +7,10 @@ import torch
 from dagster_k8s.models import k8s_model_from_dict
 from kubernetes.client import V1Job, V1Pod
 
-from chromantis_assets.definitions import models, partitions, placement
+from chromantis_assets.definitions import partitions, placement
 from chromantis_assets.definitions.pod_health import diagnose
 from chromantis_assets.definitions.runner import Runner
+from chromantis_assets.definitions.tags import partition_range
 from chromantis_assets.stages.keys import FoldKey
 from chromantis_models.core.exceptions import ChromantisError
 from tests import worlds
@@ -71,7 +72,7 @@ def test_training_refuses_the_cpu_where_a_gpu_was_asked_for(home, monkeypatch):
     key = FoldKey(recipe="tiny", period=worlds.SEASON)
     with dg.instance_for_test() as instance, pytest.raises(ChromantisError, match="asked for a GPU"):
         partitions.register(instance, [key])
-        Runner(home, instance).materialize([models.forecasters], (f"{key}|0", f"{key}|0"))
+        Runner(home, instance).materialize(["forecasters"], partition_range(f"{key}|0"))
     assert not (home.path / "models" / "fits").exists()
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import dagster as dg
 import pytest
 
-from chromantis_assets.definitions import defs, models, partitions, report, weekly
+from chromantis_assets.definitions import defs, models, partitions, release, report, weekly
 from chromantis_assets.definitions.steps import for_the_web_ui
 from chromantis_assets.production.releases import Releases
 from chromantis_assets.production.submissions import Submission
@@ -62,7 +62,7 @@ def test_the_dialog_lists_the_hubs_rounds_and_ends_on_the_open_one(home, tmp_pat
         (FORECAST, FIRST, {"release": "a", "recipe": "b"}, "Give `release` or `recipe`, not both."),
         (FORECAST, worlds.ROUND_WITHOUT_RELEASE, {}, "run the job refresh_data, or set `allow_stale: true`"),
         (FORECAST, "12/06/2025", {}, "Write its Saturday as YYYY-MM-DD."),
-        (weekly.release, None, {"reference_date": "12/06/2025"}, "Write its Saturday as YYYY-MM-DD."),
+        (release.release, None, {"reference_date": "12/06/2025"}, "Write its Saturday as YYYY-MM-DD."),
         (report.report, None, {"reference_date": "12/06/2025"}, "Write its Saturday as YYYY-MM-DD."),
         (models.forecasters, "tiny@2025-26|10-12", {}, "The seed '10-12' is not a whole number."),
         (models.forecasters, "tiny@2025-13-45|0", {}, "Write its Saturday as YYYY-MM-DD."),

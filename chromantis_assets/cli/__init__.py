@@ -31,11 +31,13 @@ for module in (join, data, modelling, production, drill, report, status, tools):
 def choose_home(
     home: Annotated[Path | None, typer.Option(metavar="DIR", help="Use this home, not CHROMANTIS_HOME.")] = None,
 ) -> None:
+    """Apply --home, which comes before the command's name."""
     if home:
         os.environ["CHROMANTIS_HOME"] = str(home)
 
 
 def main() -> None:
+    """Run the command line. A user's mistake or a storage fault ends it with one paragraph, and no traceback."""
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a place's name must not fail a finished command
@@ -51,7 +53,7 @@ def main() -> None:
 
 
 def _storage_failure(error: BaseException | None) -> str | None:
-    """Each library has its own exceptions for a full disk and a damaged file, and wraps those of others."""
+    """The message for a full disk or a damaged file, in whichever library's exception it comes. None for others."""
     import sqlite3
 
     import duckdb

@@ -28,16 +28,16 @@ def ingest(
     if mirror and public:
         raise ChromantisError("--mirror and --public name different sources. Give one of them.")
     home = Home.from_environment()
-    remembered = home.settings.mirror
-    plan = plan_ingest(home, mirror.expanduser().resolve() if mirror else None if public else remembered)
+    remembered = None if public else home.settings.mirror
+    plan = plan_ingest(home, mirror.expanduser().resolve() if mirror else remembered)
     if repair:
         sources.repair(home)
     sources.check_tables(plan)
 
-    from chromantis_assets.definitions.runner import Runner, open_instance
+    from chromantis_assets.definitions.runner import command_runner
 
-    with open_instance(home) as instance:
-        Runner(home, instance).ingest(plan.mirror)
+    with command_runner(home) as runner:
+        runner.ingest(plan.mirror)
     print(f"The warehouse is ready: {home.paths.catalog}")
 
 
@@ -97,15 +97,10 @@ def score(
     scores = score_folder(Archive(Home.from_environment()), folder, season)
     if as_json:
         tables = {name: getattr(scores, name) for name in ("targets", "composites", "pairwise")}
-        tables |= {"strata": scores.strata} if len(scores.strata) else {}
-        print(
-            json.dumps(
-                {
-                    name: json.loads(table.to_json(orient="records", double_precision=15))
-                    for name, table in tables.items()
-                }
-            )
-        )
+        if len(scores.strata):
+            tables["strata"] = scores.strata
+        texts = {name: table.to_json(orient="records", double_precision=15) for name, table in tables.items()}
+        print(json.dumps({name: json.loads(text) for name, text in texts.items()}))
     else:
         print(describe_scores(scores))
 

@@ -60,7 +60,7 @@ def study(
     register: Annotated[bool, typer.Option("--register", help="Only add the partitions, for the web UI.")] = False,
 ) -> None:
     """Run a grid of recipes × folds × seeds and rank it. A rerun reuses the finished fits."""
-    from chromantis_assets.definitions.runner import Runner, open_instance
+    from chromantis_assets.definitions.runner import command_runner
     from chromantis_assets.reports.study_text import describe_study
     from chromantis_assets.stages.recipes import RecipeBook
     from chromantis_assets.stages.workspace import Workspace
@@ -73,8 +73,7 @@ def study(
     resolved = resolve_study(book, file, only or [], seeds=seeds, seasons=season)
     check_study(resolved, book, Workspace.open(home))
     book.save()
-    with open_instance(home) as instance:
-        runner = Runner(home, instance)
+    with command_runner(home) as runner:
         runner.register_study(resolved)
         if register:
             print(f"Registered. Launch the job backfill_study for {resolved.name}, then materialize study_rankings.")

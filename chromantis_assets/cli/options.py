@@ -21,6 +21,7 @@ FirstSeed = Annotated[int, typer.Option(min=0, max=MOST_SEEDS, help="The number 
 
 
 def reference_date(text: str) -> date:
+    """The round that a --round names."""
     from chromantis_models.core.weeks import round_named
 
     try:
@@ -37,7 +38,7 @@ def reference_date(text: str) -> date:
 
 
 def writable_folder(path: Path) -> Path:
-    """Checked before the work starts, and created only when there is something to write."""
+    """The absolute path of an --out, checked before the work starts. It is not created here."""
     path = path.expanduser().resolve()
     nearest = next(folder for folder in (path, *path.parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):

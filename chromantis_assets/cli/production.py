@@ -51,12 +51,10 @@ def forecast(
     choices = weekly.Choices(release, recipe and workspace.recipes.resolve(recipe), seeds, file_format, allow_stale)
     weekly.Week(workspace, day, datetime.now(UTC), choices)
 
-    from chromantis_assets.definitions import weekly as assets
-
     if day > (last := last_round_in_reach(home, datetime.now(UTC))):
         raise ChromantisError(f"Rounds up to {last} can be forecast today, and {day} is not among them.")
     workspace.recipes.save()
-    steps = [assets.production_forecast, assets.production_hub_files, assets.submission_scores]
+    steps = ["production_forecast", "production_hub_files", "submission_scores"]
     config = asdict(choices) | {"allow_fit": True}
     shown = materialize(home, steps, day, production_forecast=config, production_hub_files={"folder": str(folder)})
     record = weekly.last_run(home, day).record

@@ -25,24 +25,24 @@ RoundOrNewest = Annotated[
 Name = Annotated[str, typer.Argument(help="As `chromantis release list` shows it.")]
 
 
-def materialize(home: "Home", assets: Sequence[Any], day: date | None, **configs: dict[str, Any]) -> dict[str, Any]:
-    """Returns the metadata that the assets recorded."""
+def materialize(home: "Home", assets: Sequence[str], day: date | None, **configs: dict[str, Any]) -> dict[str, Any]:
+    """Run the named assets, for one round or for none. Returns the metadata that they recorded."""
     from chromantis_assets.definitions.partitions import register_rounds
-    from chromantis_assets.definitions.runner import Runner, open_instance
+    from chromantis_assets.definitions.runner import command_runner
+    from chromantis_assets.definitions.tags import partition_range
 
-    with open_instance(home) as instance:
+    with command_runner(home) as runner:
         if day:
-            register_rounds(instance, home, day)
-        result = Runner(home, instance).materialize(assets, (str(day), str(day)) if day else None, **configs)
+            register_rounds(runner.instance, home, day)
+        result = runner.materialize(assets, partition_range(str(day)) if day else None, **configs)
         made = (event.materialization for event in result.get_asset_materialization_events())
         return {name: entry.value for one in made for name, entry in one.metadata.items()}
 
 
 def _act(**config: object) -> dict[str, Any]:
-    from chromantis_assets.definitions.weekly import release
     from chromantis_assets.storage.home import Home
 
-    return materialize(Home.from_environment(), [release], None, release=config)
+    return materialize(Home.from_environment(), ["release"], None, release=config)
 
 
 @release_commands.command()
@@ -91,4 +91,4 @@ def promote(name: Name) -> None:
 @release_commands.command()
 def rollback() -> None:
     """Go back to the release that was current before this one."""
-    print(f"The current release is {_act(action='roll_back')['current']}")
+    print(f"The current release is {_act(action='rollback')['current']}")

@@ -36,12 +36,11 @@ def _report(home: "Home", folder: Path, opening: date | None) -> None:
     if opening:
         BriefSource.choose(workspace, season_backtests(workspace), opening)
 
-    from chromantis_assets.definitions.report import report as asset
-    from chromantis_assets.definitions.runner import Runner, open_instance
+    from chromantis_assets.definitions.runner import command_runner
 
     config = {"folder": str(folder), "reference_date": opening and str(opening)}
-    with open_instance(home) as instance:
-        Runner(home, instance).materialize([asset], report=config)
+    with command_runner(home) as runner:
+        runner.materialize(["report"], report=config)
     print(f"Report: {folder / 'index.html'}")
 
 
@@ -50,19 +49,21 @@ def demo(out: Out = Path("chromantis-demo"), seeds: SeedCount = 2) -> None:
     import pandas as pd
 
     from chromantis_assets.cli.runs import run_backtest
-    from chromantis_assets.definitions.runner import Runner, open_instance
+    from chromantis_assets.definitions.runner import command_runner
     from chromantis_assets.reports.plots import fan_plot, png
     from chromantis_assets.scoring.scorer import truth_file
     from chromantis_assets.simulation.demo import BRIEFED_ROUND, SEASON, set_up_demo, write_demo_files
+    from chromantis_assets.storage.files import write_text
     from chromantis_assets.warehouse.archive import Archive
 
     folder = writable_folder(out)
     print("Everything below is simulated: the epidemics, the hubs and their models.", flush=True)
     home, mirror = set_up_demo(folder)
-    with open_instance(home) as instance:
-        Runner(home, instance).ingest(mirror)
+    with command_runner(home) as runner:
+        runner.ingest(mirror)
     recipe, study = write_demo_files(folder)
-    backtest = run_backtest(home, str(recipe), SEASON, seeds, 0, folder / "simulated-hub-files")
+    write_text(home.paths.recipes / recipe.name, f'base = "../../{recipe.name}"\n')  # so that its key is demo@SEASON
+    backtest = run_backtest(home, recipe.stem, SEASON, seeds, 0, folder / "simulated-hub-files")
     truth, plot = pd.read_parquet(truth_file(Archive(home), SEASON)), folder / "simulated-fan-plot.png"
     plot.write_bytes(png(fan_plot(backtest.forecasts.forecasts(), truth, "Forecasts of simulated data")))
     print(f"Fan plot: {plot}", flush=True)
@@ -82,15 +83,14 @@ def example(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new fo
 
 
 def _study(home: "Home", file: Path, seeds: int | None) -> None:
-    from chromantis_assets.definitions.runner import Runner, open_instance
+    from chromantis_assets.definitions.runner import command_runner
     from chromantis_assets.stages.recipes import RecipeBook
     from chromantis_assets.studies.definition import resolve_study
 
     book = RecipeBook(home)
     study = resolve_study(book, str(file), [], seeds=seeds)
     book.save()
-    with open_instance(home) as instance:
-        runner = Runner(home, instance)
+    with command_runner(home) as runner:
         runner.register_study(study)
         runner.run_study(study)
 

@@ -24,20 +24,18 @@ def run_backtest(
     out: Path | None,
     **choices: str | None,
 ) -> Backtest:
+    """Backtest a recipe and print its method and scores. `choices` are the options of its fold key."""
     season_weeks(season)
     book, seeds = RecipeBook(home), Seeds(count, first)
     key = FoldKey.from_fields({"recipe": book.resolve(recipe), "period": season, **choices}, "The command's choice")
     folder = out and writable_folder(out)
     Workspace.open(home).rounds(key)
 
-    from chromantis_assets.definitions.runner import Runner, open_instance
+    from chromantis_assets.definitions.runner import command_runner
 
     book.save()
-    with open_instance(home) as instance:
-        runner = Runner(home, instance)
-        runner.forecast_seeds([key], seeds)
-        runner.pool_and_score([key], seeds, folder)
-    backtest = Backtest.load(home, key)
+    with command_runner(home) as runner:
+        backtest = runner.backtest(key, seeds, folder)
     print(*describe_method(backtest.method), sep="\n")
     for target, locations in omitted_series(backtest.forecasts).items():
         print(f"Omitted from {target} for lack of history: {location_names(home.problem, locations)}.")

@@ -16,6 +16,8 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000) -> None:
     from chromantis_assets.production.last_good import last_good_files
     from chromantis_assets.storage.home import Home
     from chromantis_assets.storage.processes import supervise
+    from chromantis_assets.warehouse.archive import Archive
+    from chromantis_assets.warehouse.store import Store
 
     home = Home.from_environment()
     with last_good_files(home) as broken:
@@ -27,18 +29,10 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000) -> None:
             assign_lanes(instance)
             partitions.register(instance, keys)
             partitions.register_rounds(instance, home)
+            if Store(home).files("inputs_read"):
+                partitions.register_seasons(instance, Archive(home))
     environment = os.environ | {"CHROMANTIS_HOME": str(home.path), "DAGSTER_HOME": str(dagster_home(home))}
-    command = [
-        "-m",
-        "dagster",
-        "dev",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "-m",
-        "chromantis_assets.definitions",
-    ]
+    command = ["-m", "dagster", "dev", "--host=127.0.0.1", f"--port={port}", "-m", "chromantis_assets.definitions"]
     print(f"Starting the web UI at http://127.0.0.1:{port}", flush=True)
     status = supervise([sys.executable, *command], environment)
     with open_instance(home) as instance:

@@ -1,4 +1,4 @@
-"""The Dagster code location. An asset parses its partitions, calls the pipeline and records metadata."""
+"""The Dagster code location. An asset parses its partitions, calls one stage and records metadata."""
 
 import os
 import warnings
@@ -17,10 +17,10 @@ from chromantis_assets.definitions.this_week import this_week  # noqa: E402
 
 defs = dg.Definitions.merge(
     dg.Definitions(
-        assets=dg.load_assets_from_modules([data, models, results]),
+        assets=dg.load_assets_from_modules([data, models, results], include_specs=True),
         asset_checks=[data.newest_releases_are_sound],
         jobs=[backfill_study, this_week],
-        sensors=[sensors.recipe_partitions, abandoned_runs],
+        sensors=[sensors.recipe_partitions, sensors.home_changes, abandoned_runs],
         resources={"home": HomeResource()},
         executor=executors.executor(),
     ),

@@ -6,6 +6,7 @@ import socket
 import dagster as dg
 import psutil
 
+from chromantis_assets.definitions.descriptions import described
 from chromantis_assets.definitions.tags import PROCESS_TAG
 from chromantis_assets.storage.processes import has_ended, running_since
 
@@ -68,7 +69,7 @@ def _refuses_connections(code_server: str | None) -> bool:
         return probe.connect_ex(code_server) != 0
 
 
-@dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+@described(dg.sensor, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
 def abandoned_runs(context: dg.SensorEvaluationContext) -> dg.SkipReason:
     """Marks the runs of killed processes as failed."""
     close_abandoned_runs(context.instance)

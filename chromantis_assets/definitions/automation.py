@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from typing import Any
 
 import dagster as dg
 
 from chromantis_assets.definitions import partitions, weekly
 from chromantis_assets.definitions.data import source_releases
+from chromantis_assets.definitions.descriptions import described
 from chromantis_assets.definitions.resources import HomeResource
-from chromantis_assets.definitions.steps import ERROR_CLASS
-from chromantis_assets.definitions.tags import ROUND_TAG
+from chromantis_assets.definitions.steps import failure_of
+from chromantis_assets.definitions.tags import PRIORITY_TAG, ROUND_TAG
 from chromantis_assets.production import watch
 from chromantis_assets.production.alerts import alert
 from chromantis_assets.production.last_good import last_good_files
@@ -20,7 +22,7 @@ from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home, Production
 from chromantis_models.core.exceptions import ChromantisError
 
-RUN_TAGS = {"dagster/priority": "10", "dagster/max_runtime": "3600"}
+RUN_TAGS = {PRIORITY_TAG: "10", "dagster/max_runtime": "3600"}
 UNFINISHED = [getattr(dg.DagsterRunStatus, name) for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 LONGEST_TICK_SECONDS = 30
 
@@ -48,19 +50,26 @@ _TICK = min(SETTINGS.poll_seconds, LONGEST_TICK_SECONDS)
 _STATUS = dg.DefaultSensorStatus.RUNNING if SETTINGS.automatic else dg.DefaultSensorStatus.STOPPED
 _WEEKLY = dg.AssetSelection.assets(weekly.production_forecast).downstream()
 
-forecast_job = dg.define_asset_job("production", _WEEKLY, run_tags=RUN_TAGS, executor_def=dg.in_process_executor)
-wednesday_job = dg.define_asset_job(
-    "wednesday",
-    _WEEKLY | dg.AssetSelection.assets(source_releases),
-    run_tags=RUN_TAGS,
-    executor_def=dg.in_process_executor,
-)
-ingest_job = dg.define_asset_job(
-    "refresh_data", [source_releases], run_tags=RUN_TAGS, executor_def=dg.in_process_executor
-)
+
+def _urgent_job(name: str, assets: dg.AssetSelection, description: str) -> Any:
+    """A job that does its work in the run's own process, so that it waits for no step's pod."""
+    return dg.define_asset_job(
+        name, assets, description=description, run_tags=RUN_TAGS, executor_def=dg.in_process_executor
+    )
 
 
-@dg.schedule(
+_INGEST = dg.AssetSelection.assets(source_releases)
+forecast_job = _urgent_job(
+    "production", _WEEKLY, "Forecasts a round from the stored data, and writes the hubs' files and the report."
+)
+wednesday_job = _urgent_job(
+    "wednesday", _WEEKLY | _INGEST, "Ingests, then forecasts a round and writes the hubs' files and the report."
+)
+ingest_job = _urgent_job("refresh_data", _INGEST, "Reads what is new in every source.")
+
+
+@described(
+    dg.schedule,
     job=wednesday_job,
     cron_schedule=WEEKLY_RUN.cron,
     execution_timezone=WEEKLY_RUN.hub.zone.key,
@@ -73,7 +82,7 @@ def wednesday_afternoon(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
     return dg.RunRequest(partition_key=day, tags={ROUND_TAG: day})
 
 
-@dg.sensor(job=ingest_job, minimum_interval_seconds=_TICK, default_status=_STATUS)
+@described(dg.sensor, job=ingest_job, minimum_interval_seconds=_TICK, default_status=_STATUS)
 def source_poll(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.RunRequest | dg.SkipReason:
     """Ingests every `poll_seconds`, from a round's Wednesday morning until its deadline."""
     with _tick(home) as (located, now):
@@ -86,7 +95,7 @@ def source_poll(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.R
         return dg.RunRequest(tags={ROUND_TAG: str(watch.open_round(located, now))})
 
 
-@dg.sensor(job=forecast_job, minimum_interval_seconds=_TICK, default_status=_STATUS)
+@described(dg.sensor, job=forecast_job, minimum_interval_seconds=_TICK, default_status=_STATUS)
 def new_data(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.RunRequest | dg.SkipReason:
     """Forecasts the open round again whenever its data, the settings, a recipe or the current release change."""
     with _tick(home) as (located, now):
@@ -98,33 +107,26 @@ def new_data(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.RunR
     return dg.RunRequest(run_key=f"{day}-{inputs}", partition_key=str(day), tags={ROUND_TAG: str(day)})
 
 
-@dg.sensor(minimum_interval_seconds=_TICK, default_status=_STATUS)
+@described(dg.sensor, minimum_interval_seconds=_TICK, default_status=_STATUS)
 def deadline_watch(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SkipReason:
     """Alerts on a failed run and on a near deadline without a file, and then writes the baseline's files."""
     with _tick(home) as (located, now):
         day = watch.open_round(located, now)
-        if failure := _failure_of(context.instance, day, ingest_job.name):
+        if failure := _last_failure(context.instance, day, ingest_job.name):
             alert(located, "failure", day, failure)
-        failure = _failure_of(context.instance, day, forecast_job.name, wednesday_job.name)
+        failure = _last_failure(context.instance, day, forecast_job.name, wednesday_job.name)
         return dg.SkipReason(watch.guard_deadline(Workspace.open(located), now, failure))
 
 
-def _failure_of(instance: dg.DagsterInstance, day: date, *jobs: str) -> str | None:
+def _last_failure(instance: dg.DagsterInstance, day: date, *jobs: str) -> str | None:
     """Why the round's newest finished run of these jobs failed, if it did."""
     ended = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
     filters = (dg.RunsFilter(job_name=job, statuses=ended, tags={ROUND_TAG: str(day)}) for job in jobs)
     records = [record for own in filters for record in instance.get_run_records(own, limit=1)]
     newest = max(records, key=lambda record: record.storage_id, default=None)
-    return _cause(instance, newest.dagster_run) if newest and newest.dagster_run.is_failure else None
-
-
-def _cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str | None:
-    """None for a run that only found the data stale: it raised its own alert, and the model did not fail."""
-    for entry in instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE):
-        failure = entry.get_dagster_event().step_failure_data
-        if refusal := failure.user_failure_data:
-            is_stale = refusal.metadata.get(ERROR_CLASS) == dg.MetadataValue.text(StaleData.__name__)
-            return None if is_stale else f"The job {run.job_name} failed: {refusal.description}"
-        if failure.error:
-            return f"The job {run.job_name} failed: {(failure.error.cause or failure.error).message.strip()}"
-    return f"The job {run.job_name} was stopped, ran out of time or lost its worker."
+    if not (newest and newest.dagster_run.is_failure):
+        return None
+    failure = failure_of(instance, newest.dagster_run.run_id)
+    if failure.error_class == StaleData.__name__:  # it raised its own alert, and the model did not fail
+        return None
+    return f"The job {newest.dagster_run.job_name} {failure.outcome}"

@@ -5,10 +5,11 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 from dagster._core.definitions.partitions.subset.default import DefaultPartitionsSubset
+from dagster._core.definitions.source_asset import SYSTEM_METADATA_KEY_SOURCE_ASSET_OBSERVATION
 from dagster._core.execution.backfill import PartitionBackfill
 from dagster._core.execution.plan.objects import StepRetryData
 from dagster._core.execution.retries import RetryMode
@@ -16,20 +17,44 @@ from dagster._core.executor.step_delegating import CheckStepHealthResult, StepDe
 
 from chromantis_assets.storage.files import digest
 
-# The first five are the parts of an executor, which `pods` extends.
-__all__ = [
-    "CheckStepHealthResult",
-    "RetryMode",
-    "StepDelegatingExecutor",
-    "StepHandlerContext",
-    "StepRetryData",
-    "cut_backfills_with",
-    "queue_backfill",
-    "queue_run",
-]
+# The parts of an executor, which `pods` extends.
+__all__ = ["CheckStepHealthResult", "RetryMode", "StepDelegatingExecutor", "StepHandlerContext", "StepRetryData"]
 
 CHECKED_VERSION = "1.13.27"
+DATA_VERSION_TAG = "dagster/data_version"
 _dagsters_ranges = DefaultPartitionsSubset.get_partition_key_ranges
+
+
+class InputVersion(NamedTuple):
+    """The newest record of an asset that another reads. Both fields are None if it has none."""
+
+    storage_id: int | None
+    data_version: str | None
+
+
+def version_tags(
+    partition: str | None, data_version: str, code_version: str, inputs: Mapping[dg.AssetKey, InputVersion]
+) -> dict[str, str]:
+    """The tags from which Dagster tells whether a materialization is stale, as it would write them itself."""
+    tags = {
+        DATA_VERSION_TAG: data_version,
+        "dagster/data_version_is_user_provided": "true",
+        "dagster/code_version": code_version,
+    }
+    for key, newest in inputs.items():
+        tags[f"dagster/input_data_version/{key.to_user_string()}"] = newest.data_version or "INITIAL"
+        tags[f"dagster/input_event_pointer/{key.to_user_string()}"] = str(newest.storage_id or "NULL")
+    if isinstance(partition, dg.MultiPartitionKey):
+        tags |= {f"dagster/partition/{name}": key for name, key in partition.keys_by_dimension.items()}
+    return tags
+
+
+def output_without_materializations() -> dg.Output[None]:
+    """The output of a step that yields its own materializations. It lets the steps downstream start.
+
+    For a plain output, Dagster would add one for every partition of the range, all with the same data version.
+    """
+    return dg.Output(None, metadata={SYSTEM_METADATA_KEY_SOURCE_ASSET_OBSERVATION: True})
 
 
 def cut_backfills_with(
@@ -44,7 +69,12 @@ def cut_backfills_with(
 
 
 def queue_backfill(
-    instance: dg.DagsterInstance, defs: dg.Definitions, assets: Sequence[dg.AssetKey], keys: Sequence[str], title: str
+    instance: dg.DagsterInstance,
+    defs: dg.Definitions,
+    assets: Sequence[str],
+    keys: Sequence[str],
+    title: str,
+    tags: Mapping[str, str],
 ) -> str:
     """Queue a backfill, as only the web UI otherwise can. Returns its id."""
     now = time.time()
@@ -52,9 +82,9 @@ def queue_backfill(
         backfill_id=digest(title, now)[:8],
         asset_graph=defs.resolve_asset_graph(),
         partition_names=keys,
-        asset_selection=assets,
+        asset_selection=[dg.AssetKey(name) for name in assets],
         backfill_timestamp=now,
-        tags={},
+        tags=tags,
         dynamic_partitions_store=instance,
         all_partitions=False,
         title=title,

@@ -4,58 +4,62 @@ from datetime import date
 from pathlib import Path
 
 import dagster as dg
-import pandas as pd
+from pydantic import Field
 
 from chromantis_assets.definitions import partitions
+from chromantis_assets.definitions.ledger import Events, Ledger
+from chromantis_assets.definitions.lineage import declared
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
+from chromantis_assets.definitions.stored_data import catch_up_sources, season_results, source_result
 from chromantis_assets.definitions.tags import ROUND_TAG
 from chromantis_assets.production.alerts import alert
-from chromantis_assets.reports.score_text import PAIRWISE, table
-from chromantis_assets.scoring.scorer import Scorer, truth_file
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
-from chromantis_assets.warehouse.store import read_parquet, sql
-
-by_season = partitions.InOneStep(
-    partitions_def=partitions.seasons, backfill_policy=dg.BackfillPolicy.single_run(), group_name="data"
-)
+from chromantis_assets.warehouse.store import sql
 
 
 class IngestConfig(dg.Config):
-    mirror: str | None = None  # by default, wherever the last ingest read from
-    public: bool = False
+    """Where to read from. With neither field, wherever the last ingest did."""
+
+    mirror: str | None = Field(default=None, description="A folder to read from, now and from now on.")
+    public: bool = Field(default=False, description="Read the public sources again, not a mirror.")
 
 
-@dg.asset(group_name="data", kinds={"git", "parquet"})
+@dg.asset(group_name="data", kinds={"git", "parquet"}, **declared("source_releases"))
 @step
-def source_releases(context: dg.AssetExecutionContext, config: IngestConfig, home: HomeResource) -> None:
+def source_releases(context: dg.AssetExecutionContext, config: IngestConfig, home: HomeResource) -> Events:
     """Every release of every source, with the hubs' configuration and reference forecasts."""
     located = home.locate()
-    mirror = Path(config.mirror) if config.mirror else None if config.public else located.settings.mirror
-    summaries = ingest(plan_ingest(located, mirror))
+    remembered = None if config.public else located.settings.mirror
+    summaries = ingest(plan_ingest(located, Path(config.mirror) if config.mirror else remembered))
     unread = [summary.hub_failure for summary in summaries if summary.hub_failure]
-    for failure in unread if ROUND_TAG in context.run.tags else ():
-        alert(located, "hub", date.fromisoformat(context.run.tags[ROUND_TAG]), failure)
+    if ROUND_TAG in context.run.tags:
+        for failure in unread:
+            alert(located, "hub", date.fromisoformat(context.run.tags[ROUND_TAG]), failure)
     workspace = home.workspace()
     workspace.archive.remove_outdated_files()
     partitions.register(context.instance, partitions.named_recipes_keys(workspace.home))
     partitions.register_rounds(context.instance, workspace.home)
-    context.add_asset_metadata(
-        {
-            "dagster/row_count": workspace.archive.count("from observations"),
-            "new_releases": sum(summary.releases for summary in summaries),
-            "new_forecast_files": sum(summary.forecast_files for summary in summaries),
-            "newly_set_aside": [reason for summary in summaries for reason in summary.set_aside],
-            "not_read": unread + [notice for summary in summaries for notice in summary.notices],
-        }
+    partitions.register_seasons(context.instance, workspace.archive)
+    result = source_result(
+        workspace,
+        new_releases=sum(summary.releases for summary in summaries),
+        new_forecast_files=sum(summary.forecast_files for summary in summaries),
+        newly_set_aside=[reason for summary in summaries for reason in summary.set_aside],
+        not_read=unread + [notice for summary in summaries for notice in summary.notices],
     )
+    yield from Ledger(context.instance).finish(context, [result])
 
 
-@dg.asset_check(asset=source_releases)
+@dg.asset_check(
+    asset=source_releases,
+    description="Warns while a source's newest release is set aside, so that an older one stands in for it. "
+    "It never blocks, since the other hubs are still due their files.",
+)
 @step
 def newest_releases_are_sound(home: HomeResource) -> dg.AssetCheckResult:
-    """Warns while a source's newest release is set aside, so that an older one stands in for it."""
+    """The sources whose newest release is set aside."""
     broken = home.workspace().archive.db.execute(sql("broken_newest_releases")).fetchall()
     return dg.AssetCheckResult(
         passed=not broken,
@@ -64,39 +68,37 @@ def newest_releases_are_sound(home: HomeResource) -> dg.AssetCheckResult:
     )
 
 
-@dg.asset(deps=[source_releases], kinds={"duckdb"}, **by_season)
+def _by_season(asset: str) -> partitions.InOneStep:
+    policy = dg.BackfillPolicy.single_run()
+    return partitions.InOneStep(partitions_def=partitions.SEASONS[asset], backfill_policy=policy, group_name="data")
+
+
+def _store_seasons(context: dg.AssetExecutionContext, home: HomeResource) -> Events:
+    """Store the asset's file of each season. One that was made from an unrecorded input records that too."""
+    ledger, workspace = Ledger(context.instance), home.workspace()
+    asset, in_order = context.asset_key.to_user_string(), list(partitions.SEASONS)
+    catch_up_sources(ledger, workspace)
+    for earlier in in_order[: in_order.index(asset)]:
+        ledger.catch_up(season_results(workspace, earlier, context.partition_keys))
+    yield from ledger.finish(context, season_results(workspace, asset, context.partition_keys))
+
+
+@dg.asset(kinds={"duckdb"}, **declared("archive"), **_by_season("archive"))
 @step
-def archive(context: dg.AssetExecutionContext, home: HomeResource) -> None:
+def archive(context: dg.AssetExecutionContext, home: HomeResource) -> Events:
     """Each change to each of the season's values, with the time at which it was published."""
-    opened = home.workspace().archive
-    for season in context.partition_keys:
-        rows = opened.count(read_parquet([opened.revisions_file(season)])) if season in opened.seasons else 0
-        context.add_asset_metadata({"dagster/partition_row_count": rows}, partition_key=season)
+    yield from _store_seasons(context, home)
 
 
-@dg.asset(deps=[archive], kinds={"duckdb"}, **by_season)
+@dg.asset(kinds={"duckdb"}, **declared("final_panel"), **_by_season("final_panel"))
 @step
-def final_panel(context: dg.AssetExecutionContext, home: HomeResource) -> None:
+def final_panel(context: dg.AssetExecutionContext, home: HomeResource) -> Events:
     """The values that the season's forecasts are scored against. No forward fit reads them."""
-    opened = home.workspace().archive
-    for season in context.partition_keys:
-        path = truth_file(opened, season)
-        metadata = {
-            "dagster/partition_row_count": opened.count(read_parquet([path])),
-            "path": dg.MetadataValue.path(path),
-        }
-        context.add_asset_metadata(metadata, partition_key=season)
+    yield from _store_seasons(context, home)
 
 
-@dg.asset(deps=[final_panel], kinds={"duckdb"}, **by_season)
+@dg.asset(kinds={"duckdb"}, **declared("hub_scores"), **_by_season("hub_scores"))
 @step
-def hub_scores(context: dg.AssetExecutionContext, home: HomeResource) -> None:
+def hub_scores(context: dg.AssetExecutionContext, home: HomeResource) -> Events:
     """The scores of the hubs' ensembles, baselines and other ingested models."""
-    scorer = Scorer(home.workspace().archive)
-    for season in context.partition_keys:
-        tasks = pd.read_parquet(scorer.hub_scores_file(season))
-        metadata: dict[str, dg.MetadataValue] = {"dagster/partition_row_count": dg.MetadataValue.int(len(tasks))}
-        if len(tasks):
-            ranking = table(scorer.compare(tasks).pairwise, PAIRWISE, style="github")
-            metadata["pairwise_relative_wis"] = dg.MetadataValue.md(ranking)
-        context.add_asset_metadata(metadata, partition_key=season)
+    yield from _store_seasons(context, home)

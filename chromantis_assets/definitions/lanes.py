@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from chromantis_assets.definitions.tags import LANE_TAG
+from chromantis_assets.definitions.tags import AWAITED_BY_TAG, BACKFILL_TAG, LANE_TAG, PARTITION_TAG
 from chromantis_assets.production import watch
 from chromantis_assets.production.last_good import last_good_files
 from chromantis_assets.stages.workspace import Workspace
@@ -13,20 +13,23 @@ from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.weeks import round_named
 
 FORECAST, INGEST, RESEARCH = "forecast", "ingest", "research"
+FITS = "release_fits"  # has no limit: the run that waits for each of these holds a place in its own lane
 _FORECAST_ASSETS = {dg.AssetKey("production_forecast"), dg.AssetKey("production_hub_files")}
 
 
 def lane_of(run: dg.DagsterRun) -> str:
     """The lane in which a run waits. A backfill and a replay of an earlier round are research."""
     assets = run.asset_selection or set()
-    if "dagster/backfill" in run.tags:
+    if BACKFILL_TAG in run.tags:
         return RESEARCH
+    if AWAITED_BY_TAG in run.tags and not run.parent_run_id:
+        return FITS
     if run.job_name == "refresh_data" or assets == {dg.AssetKey("source_releases")}:
         return INGEST
     if run.job_name == "this_week":
         return FORECAST
     if run.job_name in ("production", "wednesday") or assets & _FORECAST_ASSETS:
-        return RESEARCH if _is_replay(run.tags.get("dagster/partition", "")) else FORECAST
+        return RESEARCH if _is_replay(run.tags.get(PARTITION_TAG, "")) else FORECAST
     return RESEARCH
 
 

@@ -1,18 +1,34 @@
-"""Assets by fold and seed. Each runs all the selected partitions in one step, so that seeds train as one stack.
+"""Assets by fold and seed. Each runs all the selected partitions in one step, so that seeds train as one stack."""
 
-They import the models when they run: torch takes a second to load, and most steps do not need it.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import dagster as dg
 
+from chromantis_assets.backtests.stages import (
+    CORRECTIONS,
+    FITS,
+    FORECASTS,
+    HISTORIES,
+    SEED_STAGES,
+    SeedStage,
+    has_diverged,
+)
 from chromantis_assets.definitions import partitions, placement
-from chromantis_assets.definitions.data import archive
+from chromantis_assets.definitions.ledger import Events, Ledger
+from chromantis_assets.definitions.lineage import RECIPES, declared
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
-from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.definitions.stored_seeds import (
+    Describe,
+    Selection,
+    catch_up_inputs,
+    catch_up_stages,
+    describe_seed,
+)
+from chromantis_assets.definitions.tags import OWN_SEEDS_TAG, STUDY_TAG
+from chromantis_assets.stages.ensembles import Seeds
 from chromantis_assets.stages.plans import FoldPlan
 
 by_fold_and_seed = partitions.InOneStep(
@@ -20,101 +36,112 @@ by_fold_and_seed = partitions.InOneStep(
 )
 PLOTTED_FOLDS = 12  # a study would spend longer on plots than on fits
 
+recipes = dg.AssetSpec(
+    RECIPES,
+    partitions_def=partitions.folds,
+    group_name="models",
+    kinds={"toml"},
+    description="Each fold's recipe, with its members, their families' versions and the problem. "
+    "Within a minute of an edit, what was made from it shows as unsynced.",
+)
 
-def _selected(context: dg.AssetExecutionContext, home: HomeResource) -> Iterator[tuple[FoldKey, FoldPlan, list[int]]]:
-    """A mixture's key stands for each of its members."""
-    workspace = home.workspace()
-    for key, seeds in partitions.seeds_by_fold(context).items():
-        for plan in FoldPlan.of_members(workspace, key):
-            yield key, plan, seeds
+
+def _selected(context: dg.AssetExecutionContext, home: HomeResource) -> list[Selection]:
+    workspace, first = home.workspace(), context.run.tags.get(OWN_SEEDS_TAG)
+    return [
+        Selection(workspace, key, Seeds(first=int(first)) if first else Seeds.exactly(seeds), only=seeds)
+        for key, seeds in partitions.seeds_by_fold(context).items()
+    ]
 
 
-@dg.asset(deps=[dg.AssetDep(archive, partition_mapping=dg.AllPartitionMapping())], **by_fold_and_seed)
+def _run(
+    context: dg.AssetExecutionContext, stage: SeedStage, selected: Sequence[Selection], describe: Describe | None = None
+) -> Events:
+    """Run the stage, and record it with a mixture's members and whatever it had to make of the stages before."""
+    ledger, describe = Ledger(context.instance), cache(describe or partial(describe_seed, stage))
+    catch_up_inputs(ledger, selected)
+    stage.run([pair for one in selected for pair in one.work])
+    catch_up_stages(ledger, selected, SEED_STAGES[: SEED_STAGES.index(stage)])
+    ledger.catch_up(result for one in selected for result in one.member_results(stage, describe))
+    yield from ledger.finish(context, (result for one in selected for result in one.results(stage, describe)))
+
+
+@dg.asset(**declared(HISTORIES.name), **by_fold_and_seed)
 @step
-def histories(context: dg.AssetExecutionContext, home: HomeResource) -> None:
+def histories(context: dg.AssetExecutionContext, home: HomeResource) -> Events:
     """The fold's bank of real reporting errors, and any artificial histories that later stages learn from."""
-    from chromantis_assets.stages import training
-
-    for key, plan, seeds in _selected(context, home):
-        donors = [training.donors(fit, training.error_bank(fit)) for fit in plan.fits]
-        for seed in seeds:
-            stored = [training.stored_histories(fit, seed) is not None for fit in plan.fits]
-            metadata = {
-                "cutoffs": len(plan.fits),
-                "error_donor_weeks": donors[0],
-                "stores_draws": any(stored),
-            }
-            context.add_asset_metadata(metadata, partition_key=partitions.partition_key(key, seed))
+    yield from _run(context, HISTORIES, _selected(context, home))
 
 
-@dg.asset(deps=[histories], kinds={"lightgbm"}, **by_fold_and_seed)
+@dg.asset(kinds={"lightgbm"}, **declared(CORRECTIONS.name), **by_fold_and_seed)
 @step
-def correction_models(context: dg.AssetExecutionContext, home: HomeResource) -> None:
+def correction_models(context: dg.AssetExecutionContext, home: HomeResource) -> Events:
     """Cross-fitted models that move the newest reports toward their final values."""
-    from chromantis_assets.reports.score_text import describe_correction
-    from chromantis_assets.stages import training
+    yield from _run(context, CORRECTIONS, _selected(context, home))
 
-    for key, plan, seeds in _selected(context, home):
-        first, *_ = [training.correctors(fit, seeds) for fit in plan.fits]
-        for seed, corrector in zip(seeds, first, strict=False):  # a family may want none
-            metadata = {"error_by_age": dg.MetadataValue.md(describe_correction(corrector.skill, style="github"))}
-            context.add_asset_metadata(metadata, partition_key=partitions.partition_key(key, seed))
+
+NO_FIT_DIVERGED = dg.AssetCheckSpec(
+    "no_fit_diverged",
+    asset=FITS.name,
+    blocking=True,
+    description="Warns of seeds whose training diverged, which are left out. "
+    "Stops a run that is left with nothing to forecast, unless it is a study's.",
+)
 
 
 @dg.asset(
-    deps=[correction_models],
     kinds={"pytorch"},
-    check_specs=[dg.AssetCheckSpec("no_fit_diverged", asset="forecasters")],
-    dagster_type=partitions.NO_VALUE,
+    check_specs=[NO_FIT_DIVERGED],
     pool=placement.TRAINING_POOL,
+    **declared(FITS.name),
     **by_fold_and_seed,
 )
 @step
-def forecasters(
-    context: dg.AssetExecutionContext, home: HomeResource
-) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
-    """The trained networks. A stored fit with the same recipe and data is reused."""
-    from chromantis_assets.reports.plots import loss_plot, markdown_image
-    from chromantis_assets.stages import training
-
+def forecasters(context: dg.AssetExecutionContext, home: HomeResource) -> Events:
+    """The fitted models, for backtests and for releases. A stored fit of the same recipe and data is reused."""
     placement.check_requested_gpu()
-    selected = list(_selected(context, home))
-    new = training.train([(fit, seeds) for _, plan, seeds in selected for fit in plan.fits])
-    diverged = []
-    for number, (key, plan, seeds) in enumerate(selected):
-        fits = {seed: training.load_fit(plan.fits[0], seed) for seed in seeds}
-        shared: dict[str, Any] = {"notes": plan.notes}
-        if number < PLOTTED_FOLDS and any(fit.losses for fit in fits.values()):
-            figure = loss_plot([curve for fit in fits.values() for curve in fit.losses])
-            shared["loss_curves"] = dg.MetadataValue.md(markdown_image(figure, "training loss of the seeds"))
-        for seed, fit in fits.items():
-            folder = plan.fits[0].fit_folder(seed)
-            own = {
-                "reused": folder not in new,
-                "path": dg.MetadataValue.path(folder),
-                "epochs": len(fit.losses[0]) if fit.losses else 0,
-            }
-            if any(training.load_fit(cutoff, seed).diverged for cutoff in plan.fits):
-                diverged.append(f"{plan.key}|{seed}")
-            elif fit.losses:
-                own["final_loss"] = fit.losses[0][-1]
-            context.add_asset_metadata(fit.provenance | shared | own, partition_key=partitions.partition_key(key, seed))
-    yield dg.Output(None)
-    yield dg.AssetCheckResult(passed=not diverged, severity=dg.AssetCheckSeverity.WARN, metadata={"diverged": diverged})
+    selected = _selected(context, home)
+    work = [pair for one in selected for pair in one.work]
+    reused = {(plan.key, seed) for plan, seeds in work for seed in seeds if FITS.is_done(plan, seed)}
+    plots = {plan.key: cache(partial(_loss_curves, plan, seeds)) for plan, seeds in work[:PLOTTED_FOLDS]}
+
+    def describe(plan: FoldPlan, seed: int) -> Mapping[str, Any]:
+        curves = plots[plan.key]() if plan.key in plots else {}
+        return describe_seed(FITS, plan, seed) | curves | {"reused": (plan.key, seed) in reused}
+
+    yield from _run(context, FITS, selected, describe)
+    yield _check_divergence(selected, may_block=STUDY_TAG not in context.run.tags)
 
 
-@dg.asset(deps=[forecasters], kinds={"pytorch"}, **by_fold_and_seed)
+def _loss_curves(plan: FoldPlan, seeds: Sequence[int]) -> dict[str, Any]:
+    from chromantis_assets.reports.plots import loss_plot, markdown_image
+    from chromantis_assets.stages.training import load_fit
+
+    if not (curves := [curve for seed in seeds for curve in load_fit(plan.fits[0], seed).losses]):
+        return {}
+    return {"loss_curves": dg.MetadataValue.md(markdown_image(loss_plot(curves), "training loss of the seeds"))}
+
+
+def _check_divergence(selected: Sequence[Selection], *, may_block: bool) -> dg.AssetCheckResult:
+    diverged, lost = [], {}  # a key is lost with any member that has no sound seed
+    for one in selected:
+        for plan, seeds in one.work:
+            own = [f"{plan.key}|{seed}" for seed in seeds if has_diverged(plan, seed)]
+            diverged += own
+            if len(own) == len(seeds):
+                lost[one.key] = f"Every fit of {plan.key.recipe} diverged. Lower the recipe's learning_rate."
+    blocks = may_block and len(lost) == len(selected)
+    return dg.AssetCheckResult(
+        check_name=NO_FIT_DIVERGED.name,
+        passed=not diverged,
+        severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
+        description=" ".join(lost.values()) or None,
+        metadata={"diverged": diverged},
+    )
+
+
+@dg.asset(kinds={"pytorch"}, **declared(FORECASTS.name), **by_fold_and_seed)
 @step
-def backtest_forecasts(context: dg.AssetExecutionContext, home: HomeResource) -> None:
+def backtest_forecasts(context: dg.AssetExecutionContext, home: HomeResource) -> Events:
     """Each seed's forecast for each of the fold's rounds, from what was published by that round's deadline."""
-    from chromantis_assets.stages.forecasting import forecast_rounds
-
-    for key, plan, seeds in _selected(context, home):
-        diverged = forecast_rounds(plan, seeds)
-        for seed in seeds:
-            metadata = {
-                "rounds": 0 if seed in diverged else len(plan.rounds),
-                "inputs": plan.inputs,
-                "view": plan.view,
-            }
-            context.add_asset_metadata(metadata, partition_key=partitions.partition_key(key, seed))
+    yield from _run(context, FORECASTS, _selected(context, home))

@@ -11,7 +11,7 @@ from chromantis_assets.definitions.abandoned_runs import is_on_this_machine, wor
 from chromantis_assets.definitions.dagster_internals import cut_backfills_with
 from chromantis_assets.definitions.lanes import FORECAST, INGEST, RESEARCH, lane_of
 from chromantis_assets.definitions.partitions import fold_by_seed
-from chromantis_assets.definitions.tags import LANE_TAG
+from chromantis_assets.definitions.tags import BACKFILL_TAG, LANE_TAG
 from chromantis_assets.storage.processes import family_of, stop
 
 NO_LIMIT = -1
@@ -27,7 +27,7 @@ class RunQueue(dg.QueuedRunCoordinator[dg.DagsterInstance]):
         limits = list(options.pop("tag_concurrency_limits", None) or [])
         limits += [{"key": LANE_TAG, "value": lane, "limit": n} for lane, n in places.items() if n != NO_LIMIT]
         if max_backfill_runs is not None:
-            limits.append({"key": "dagster/backfill", "limit": max_backfill_runs})
+            limits.append({"key": BACKFILL_TAG, "limit": max_backfill_runs})
         super().__init__(max_concurrent_runs=NO_LIMIT, tag_concurrency_limits=limits, **options)
         # Dagster cuts a backfill along the dimension with fewer selected keys, so 11 folds × 10 seeds would give a
         # run for each seed. The coordinator is the only code of ours that its daemon loads.

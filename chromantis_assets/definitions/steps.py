@@ -3,11 +3,11 @@
 import inspect
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, date, datetime
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import dagster as dg
 
@@ -62,22 +62,57 @@ def step(work: Work) -> Work:
         with _surroundings(home):
             events = list(work(*arguments, home=home, **others))
         yield from events
+        if reason := _blocking_failure(events):
+            with _refusals():
+                raise ChromantisError(reason)
 
     return cast(Work, yielding if inspect.isgeneratorfunction(work) else returning)
 
 
 @contextmanager
 def _surroundings(home: HomeResource) -> Iterator[None]:
-    run = dg.OpExecutionContext.get().run
+    with _refusals(), ExitStack() as stack:
+        if ROUND_TAG in dg.OpExecutionContext.get().run.tags:
+            stack.enter_context(watch.watching(home.locate(), datetime.now(UTC)))
+        yield
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            if ROUND_TAG in run.tags:
-                stack.enter_context(watch.watching(home.locate(), datetime.now(UTC)))
-            yield
+        yield
     except ChromantisError as error:
-        if is_of_a_command(run):
+        if is_of_a_command(dg.OpExecutionContext.get().run):
             raise
         raise dg.Failure(for_the_web_ui(str(error)), {ERROR_CLASS: type(error).__name__}) from None
+
+
+def _blocking_failure(events: Sequence[object]) -> str | None:
+    """What a failed blocking check has to say. Dagster would fail the step with only the check's name."""
+    blocking = {spec.name for spec in dg.OpExecutionContext.get().assets_def.check_specs if spec.blocking}
+    for check in (event for event in events if isinstance(event, dg.AssetCheckResult)):
+        if check.check_name in blocking and check.severity == dg.AssetCheckSeverity.ERROR and not check.passed:
+            return check.description
+    return None
+
+
+class RunFailure(NamedTuple):
+    """Why a run did not succeed."""
+
+    outcome: str  # the end of a sentence about the run
+    error_class: str | None = None  # of a user's error
+
+
+def failure_of(instance: dg.DagsterInstance, run_id: str) -> RunFailure:
+    """The failure of a finished run that did not succeed, from its first failed step."""
+    for entry in instance.all_logs(run_id, of_type=dg.DagsterEventType.STEP_FAILURE):
+        failure = entry.get_dagster_event().step_failure_data
+        if refusal := failure.user_failure_data:
+            error_class = refusal.metadata.get(ERROR_CLASS)
+            return RunFailure(f"failed: {refusal.description}", str(error_class.value) if error_class else None)
+        if failure.error:
+            return RunFailure(f"failed: {(failure.error.cause or failure.error).message.strip()}")
+    return RunFailure("was stopped, ran out of time or lost its worker.")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from chromantis_assets.definitions.automation import wednesday_job
 from chromantis_assets.definitions.dagster_internals import queue_run
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
+from chromantis_assets.definitions.tags import PARTITION_TAG
 from chromantis_assets.production.watch import this_weeks_round
 from chromantis_models.core.exceptions import ChromantisError
 
@@ -22,7 +23,7 @@ def queue_wednesday(context: dg.OpExecutionContext, home: HomeResource) -> None:
     day = this_weeks_round(home.locate(), datetime.now(UTC))
     partitions.register_rounds(context.instance, home.locate(), day)
     job = defs.resolve_job_def(wednesday_job.name)
-    if not (run_id := queue_run(context.instance, context.run, job, {"dagster/partition": str(day)})):
+    if not (run_id := queue_run(context.instance, context.run, job, {PARTITION_TAG: str(day)})):
         raise ChromantisError("The job this_week runs only in the web UI. Elsewhere, run `chromantis forecast`.")
     context.add_output_metadata({"round": str(day), "run": dg.MetadataValue.dagster_run(run_id)})
 

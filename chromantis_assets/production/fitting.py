@@ -6,6 +6,8 @@ from datetime import date
 from pathlib import Path
 
 import chromantis_models
+from chromantis_assets.backtests.runner import StageRunner
+from chromantis_assets.backtests.stages import FITS
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.production.outlines import recipe_outline, release_outline, stored_outline
 from chromantis_assets.production.releases import Member, PinnedSeed, Release, Releases
@@ -29,7 +31,15 @@ SEASON_LABEL = "season"
 class Blueprint:
     """The recipes and seeds of a release. Checked on construction, before anything is fitted."""
 
-    def __init__(self, workspace: Workspace, recipe: str | None = None, seeds: int | None = None) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        recipe: str | None = None,
+        seeds: int | None = None,
+        runner: StageRunner | None = None,
+    ) -> None:
+        """The `runner` makes the fits: by default, in this process."""
+        self.runner = runner or StageRunner(workspace.home)
         self.workspace, self.book, self.seeds = workspace, workspace.recipes, Seeds(seeds)
         self.name = self.book.resolve(recipe or workspace.home.settings.production.recipe, workspace.home.path)
         self.members = self.book.members(self.name)
@@ -50,16 +60,13 @@ class Blueprint:
         return self.book.add(SEASON_LABEL, recipe.model_copy(update={"pathogens": pathogens}))
 
     def fold_keys(self, reference_date: date) -> list[FoldKey]:
-        """What must be fitted, with `seeds`, for a release as of that round.
-
-        Another process finds these keys' recipes only after `book.save()`.
-        """
-        keys = [FoldKey(recipe=name, period=str(reference_date)) for name in self.members]
-        return [*keys, FoldKey(recipe=self.season, period=str(reference_date), reach="season")] if self.season else keys
+        """What must be fitted, with `seeds`, for a release as of that round."""
+        key = FoldKey(recipe=self.name, period=str(reference_date))
+        return [key, FoldKey(recipe=self.season, period=key.period, reach="season")] if self.season else [key]
 
     def _folds(self, reference_date: date) -> dict[str, FoldPlan]:
         keys = self.fold_keys(reference_date)
-        return {key.recipe: fold for key in keys for fold in FoldPlan.of_members(self.workspace, key)}
+        return {fold.key.recipe: fold for key in keys for fold in FoldPlan.of_members(self.workspace, key)}
 
     def digest(self, reference_date: date) -> str:
         """Changes with the recipes, the code of the user's families, and what they read for that round from outside."""
@@ -91,7 +98,10 @@ class Blueprint:
         cutoff = next(iter(plans.values())).cutoff
         until = self.workspace.calendar.hubs.leading.spoken(cutoff)
         log.info("Fitting a release of %s on the data published by %s", label_of(self.name), until)
-        training.train([(plan, self.seeds.of(plan.recipe)) for plan in plans.values()])
+        self.book.save()  # the runner may fit in another process
+        self.runner.fit(self.fold_keys(reference_date), self.seeds)
+        # This finds them all stored, unless an ingest came in between and the runner fitted on newer data.
+        FITS.run([(fold, self.seeds.of(fold.recipe)) for fold in folds.values()])
         notes = [*notes, *(note for name in self.members for note in folds[name].notes)]
         pinned = {}
         for name, plan in plans.items():

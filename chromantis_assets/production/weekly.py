@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
+from chromantis_assets.backtests.runner import StageRunner
 from chromantis_assets.hubs.export import copy_hub_file
 from chromantis_assets.hubs.team import metadata_path, metadata_text
 from chromantis_assets.production.alerts import Alert, alert
@@ -62,13 +63,16 @@ class Week:
         if choices.recipe:
             workspace.recipes.resolve(choices.recipe)
 
-    def forecast(self) -> Submission:
-        """Store the round's files. Where the model fails, for one hub or for all, they are the baseline's."""
+    def forecast(self, runner: StageRunner | None = None) -> Submission:
+        """Store the round's files. Where the model fails, for one hub or for all, they are the baseline's.
+
+        If no release can serve the round, the `runner` makes the fits of one.
+        """
         if submission := self._replayed():
             return self._ran(submission)
         self._alert(*standing_troubles(self.workspace, self.reference_date, self.order.now))
         try:
-            submission = self._store(self.order, self._release())
+            submission = self._store(self.order, self._release(runner))
         except Exception as error:
             log.debug("The model failed", exc_info=True)
             return self.fall_back(cause_of(error))
@@ -108,14 +112,14 @@ class Week:
             log.warning("%s They are used as they are.", error)
         return versions[-1]
 
-    def _release(self) -> Release:
+    def _release(self, runner: StageRunner | None) -> Release:
         releases, choices, first = Releases(self.home), self.choices, self.order.rounds[0]
         if choices.release:
             return releases[choices.release]
         if not choices.recipe and (release := promoted_release(releases, first)):
             return release
         recipe = choices.recipe and self.workspace.recipes.resolve(choices.recipe)
-        return Blueprint(self.workspace, recipe, choices.seeds).automatic_release(first)
+        return Blueprint(self.workspace, recipe, choices.seeds, runner).automatic_release(first)
 
     def _store(self, order: Order, release: Release | None, fallback_because: str | None = None) -> Submission:
         """A run that would change nothing adds no version."""

@@ -1,6 +1,7 @@
 """Pooling saved forecasts: a recipe's seeds, and a mixture's recipes. Nothing is fitted here."""
 
 import json
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from chromantis_assets.stages.names import model_code_digest
 from chromantis_assets.stages.plans import FoldPlan
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.files import digest, read_json, write_text
+from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.integrity import is_stored
 from chromantis_models.combining.mixtures import evaluate
 from chromantis_models.core.exceptions import ChromantisError
@@ -29,33 +31,51 @@ class Seeds:
 
     count: int | None = None  # by default, as many as each recipe asks for
     first: int = 0
+    skipped: tuple[int, ...] = ()  # among the `count` from `first` on
 
     def __post_init__(self) -> None:
         if self.count is not None and not 1 <= self.count <= MAX_SEEDS:
             raise ChromantisError(f"{self.count} seeds are asked for. Choose from 1 to {MAX_SEEDS}.")
 
-    def of(self, recipe: Recipe) -> range:
+    @classmethod
+    def exactly(cls, numbers: Collection[int]) -> "Seeds":
+        """Just those seeds, for every recipe."""
+        span = range(min(numbers), max(numbers) + 1)
+        return cls(len(span), span.start, tuple(seed for seed in span if seed not in numbers))
+
+    def of(self, recipe: Recipe) -> Sequence[int]:
         """The recipe's seeds. One serves a family that learns nothing."""
-        return range(self.first, self.first + ((self.count or recipe.seeds) if recipe.learns else 1))
+        span = range(self.first, self.first + ((self.count or recipe.seeds) if recipe.learns else 1))
+        return [seed for seed in span if seed not in self.skipped] if self.skipped else span
 
 
 def pool(workspace: Workspace, key: FoldKey, seeds: Seeds) -> StoredForecasts:
     """Pool the key's forecasts, and remember which seeds that was for the steps that follow."""
     stored = ensemble(workspace, key, seeds)
-    write_text(_seeds_file(workspace, key), json.dumps(asdict(seeds)))
+    remember_seeds(workspace.home, key, seeds)
     return stored
 
 
 def current_ensemble(workspace: Workspace, key: FoldKey) -> StoredForecasts:
-    """Looked up afresh from the remembered seeds, so it is never that of an older recipe or release."""
-    file = _seeds_file(workspace, key)
-    return ensemble(
-        workspace, key, Seeds(**read_json(file, "Materialize ensemble_forecasts again")) if file.exists() else Seeds()
-    )
+    """The ensemble of the remembered seeds. It is looked up afresh, so it is never that of an older recipe."""
+    return ensemble(workspace, key, remembered_seeds(workspace.home, key))
 
 
-def _seeds_file(workspace: Workspace, key: FoldKey) -> Path:
-    return workspace.home.paths.ensembles / f"{key}.json"
+def remember_seeds(home: Home, key: FoldKey, seeds: Seeds) -> None:
+    """Note the seeds with which the key was last pooled, or fitted for a release."""
+    write_text(_seeds_file(home, key), json.dumps(asdict(seeds)))
+
+
+def remembered_seeds(home: Home, key: FoldKey) -> Seeds:
+    """The seeds that the key had last. If it had none, each recipe's own."""
+    if not (file := _seeds_file(home, key)).exists():
+        return Seeds()
+    fields = read_json(file, "Delete it, or run that backtest again")
+    return Seeds(fields["count"], fields["first"], tuple(fields.get("skipped", ())))
+
+
+def _seeds_file(home: Home, key: FoldKey) -> Path:
+    return home.paths.ensembles / f"{key}.json"
 
 
 def ensemble(workspace: Workspace, key: FoldKey, seeds: Seeds) -> StoredForecasts:

@@ -9,7 +9,14 @@ from typing import Any
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.migration import rename_old_fits
-from chromantis_assets.stages.names import correction_name, fit_name, model_code_digest, recipe_name
+from chromantis_assets.stages.names import (
+    bank_name,
+    correction_name,
+    fit_name,
+    histories_name,
+    model_code_digest,
+    recipe_name,
+)
 from chromantis_assets.stages.panels import TrainingPanel
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.clock import END_OF_TIME
@@ -103,6 +110,18 @@ class FitPlan:
         """The folder of one seed's fit."""
         name = fit_name(self.family, self.recipe, self.workspace.problem, self.data_digest, seed)
         return self.workspace.home.paths.fits / name
+
+    @property
+    def bank_folder(self) -> Path | None:
+        """The folder of the fold's error bank, if the family wants one."""
+        banks = self.workspace.home.paths.error_banks
+        return banks / bank_name(self.revised, self.data_digest) if self.revised else None
+
+    def histories_folder(self, seed: int) -> Path | None:
+        """The folder of one seed's artificial histories, unless the recipe only ever draws afresh, or wants none."""
+        if not (recipe := self.revised) or not recipe.stores_histories:
+            return None
+        return self.workspace.home.paths.histories / histories_name(recipe, self.data_digest, seed)
 
     def correction_folder(self, seed: int) -> Path | None:
         """The folder of one seed's correction model, if the family wants one."""

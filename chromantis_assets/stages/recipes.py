@@ -44,12 +44,25 @@ class RecipeBook:
         return sorted(names, key=lambda name: (name != "default", name))
 
     def __getitem__(self, name: str) -> AnyRecipe:
+        """The recipe of a fold key. One that commands were given as a file also goes by that file's name."""
         if "." in name and name not in self._unsaved and not self._file(name):
             # Another process may have named it as a member of one of the home's mixtures, which reading names again.
             for other in self.names:
                 with suppress(ChromantisError):
                     self._named(other)
-        return self._named(name)
+        return self._named(self._newest_copy(name) or name)
+
+    def require_known(self, name: str) -> None:
+        """Refuse a name that no recipe has. One whose file has a typo is known."""
+        if not (self._file(name) or self._newest_copy(name)):
+            self[name]
+
+    def _newest_copy(self, label: str) -> str | None:
+        """The name of the last copy that a command saved under the label, unless a recipe is itself named so."""
+        if not re.fullmatch(NAME, label) or "." in label or self._file(label):
+            return None
+        newest = max(self.folder.glob(f"{label}.*.toml"), key=lambda file: file.stat().st_mtime_ns, default=None)
+        return newest.stem if newest else None
 
     def resolve(self, name_or_file: str, folder: Path = Path(), within: tuple[Path, ...] = ()) -> str:
         """The name under which a fold key can find the recipe. Writes nothing until `save`."""

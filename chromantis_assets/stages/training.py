@@ -12,7 +12,6 @@ import numpy as np
 import safetensors.numpy
 from lightgbm.basic import LightGBMError
 
-from chromantis_assets.stages.names import bank_name, histories_name
 from chromantis_assets.stages.plans import FitPlan
 from chromantis_assets.stages.progress import ProgressLog
 from chromantis_assets.storage.files import atomic
@@ -61,7 +60,7 @@ def _arrays(folder: Path) -> dict[str, Array]:
 
 def error_bank(plan: FitPlan) -> ErrorBank | None:
     """The fold's real reporting errors. None for a family that wants no artificial histories."""
-    if not (recipe := plan.revised):
+    if not (recipe := plan.revised) or not (folder := plan.bank_folder):
         return None
 
     def write(folder: Path) -> None:
@@ -69,13 +68,12 @@ def error_bank(plan: FitPlan) -> ErrorBank | None:
         fold.require_enough_history(recipe)
         _save_arrays(folder, **vars(build_bank(fold.panel, recipe, fold.reference)))
 
-    folder = plan.workspace.home.paths.error_banks / bank_name(recipe, plan.data_digest)
     return ErrorBank(**_arrays(_ensure(folder, write)))
 
 
 def stored_histories(plan: FitPlan, seed: int) -> Array | None:
     """One seed's artificial histories. None for a recipe that only ever draws afresh, or wants none."""
-    if not (recipe := plan.revised) or not recipe.stores_histories:
+    if not (recipe := plan.revised) or not (folder := plan.histories_folder(seed)):
         return None
 
     def write(folder: Path) -> None:
@@ -83,7 +81,6 @@ def stored_histories(plan: FitPlan, seed: int) -> Array | None:
         assert bank is not None
         _save_arrays(folder, histories=draw_stored_histories(recipe, plan.fold, bank, seed))
 
-    folder = plan.workspace.home.paths.histories / histories_name(recipe, plan.data_digest, seed)
     return _arrays(_ensure(folder, write))["histories"]
 
 

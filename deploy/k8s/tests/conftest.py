@@ -34,7 +34,7 @@ def shared_home(world, mirror):  # noqa: F811
 @pytest.fixture
 def laptop_home(shared_home, tmp_path):
     """The same data, and none of the cluster's results."""
-    results = shutil.ignore_patterns("models", "forecasts", "dagster", "studies")
+    results = shutil.ignore_patterns("models", "forecasts", "dagster", "studies", "releases")
     return Home(shutil.copytree(shared_home.path, tmp_path / "laptop", ignore=results))
 
 

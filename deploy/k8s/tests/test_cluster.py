@@ -11,10 +11,16 @@ import pytest
 import safetensors.numpy
 import tomlkit
 
+from chromantis_assets.definitions.tags import AWAITED_BY_TAG
+from chromantis_assets.production.fitting import Blueprint
+from chromantis_assets.production.releases import Releases
+from chromantis_assets.production.submissions import Submission
+from chromantis_assets.stages.workspace import Workspace
 from deploy.k8s.tests import stand_ins
 from deploy.k8s.tests.driver import Run, apply, evict, kubectl, listed, wait_for
 from tests import worlds
 from tests.manifests import OVERLAYS, Manifests, own_overlay
+from tests.production_worlds import set_up_production
 
 FEW_SECONDS = {"epochs": 4, "steps_per_epoch": 200}
 FOR_EVER = {"epochs": 1000, "steps_per_epoch": 1000}
@@ -144,6 +150,41 @@ def test_the_slot_of_a_terminated_run_goes_to_the_production_run_first(instance,
     assert research.succeeds()
     assert production.training_interval()[1] < research.training_interval()[0]
     instance.event_log_storage.set_concurrency_slots("training", 2)
+
+
+def training_pods_of(instance, parent):
+    """Those of the runs that `parent` queued for its fits, which must have succeeded."""
+    runs = [Run(instance, run.run_id) for run in instance.get_runs(dg.RunsFilter(tags={AWAITED_BY_TAG: parent.id}))]
+    assert all(run.succeeds() for run in runs)
+    return [(pod, run) for run in runs for pod in run.pods()]
+
+
+def test_a_release_is_trained_in_a_pod_and_equals_a_local_one(instance, shared_home, laptop_home):
+    day, earlier = worlds.ROUNDS[0], fit_folders(shared_home)
+    config = {"ops": {"release": {"config": {"reference_date": str(day)}}}}
+    set_up_production(shared_home)
+    run = Run.launch(instance, "__ASSET_JOB", {}, config, assetSelection=[{"path": ["release"]}])
+    assert run.succeeds()
+
+    ((pod, fitting),) = training_pods_of(instance, run)
+    assert pod["spec"]["serviceAccountName"] == "chromantis-worker"
+    made = [e.materialization for e in fitting.events("ASSET_MATERIALIZATION") if e.step_key == "forecasters"]
+    reused = [entry.value for one in made for name, entry in one.metadata.items() if name.endswith("reused")]
+    assert reused == [False] * 3  # the mixture's two members, and the recipe of the peaks
+    assert len(fit_folders(shared_home) - earlier) == 3
+    local = Blueprint(Workspace.open(set_up_production(laptop_home))).fit(day)
+    assert Releases(shared_home).current == local.name  # which holds the hashes of its fits
+
+
+def test_a_forecast_with_no_release_has_a_pod_train_one(instance, shared_home):
+    day = str(worlds.ROUNDS[1])
+    worlds.save_recipe(set_up_production(shared_home), "unreleased", seeds=1, width=10)
+    config = {"ops": {"production_forecast": {"config": {"recipe": "unreleased"}}}}
+    run = Run.launch(instance, "production", {"dagster/partition": day}, config)
+    assert run.succeeds()
+    assert training_pods_of(instance, run)
+    assert Submission.of(shared_home, worlds.ROUNDS[1]).record.release.startswith(f"unreleased-{day}")
+    assert list((shared_home.path / "outbox").rglob(f"{day}-*.csv"))
 
 
 def test_a_pod_that_runs_too_long_fails_with_the_reason(instance, shared_home):
