@@ -42,6 +42,7 @@ class Backtest:
 
     @property
     def tasks(self) -> pd.DataFrame:
+        """The scores of each task: a target, round, horizon and location whose outcome is published."""
         return pd.read_parquet(self.tasks_file)
 
     def rescored(self, workspace: Workspace) -> "Backtest":
@@ -50,6 +51,7 @@ class Backtest:
 
     @classmethod
     def load(cls, home: Home, key: FoldKey) -> "Backtest":
+        """The key's backtest as `record_backtest` last stored it."""
         fields = read_json(_record(home, key), "Delete it, or run that backtest again")
         forecasts = StoredForecasts(home.paths.given(fields["forecasts"]))
         return cls(
@@ -58,6 +60,7 @@ class Backtest:
 
     @classmethod
     def all(cls, home: Home) -> list["Backtest"]:
+        """Every backtest that the home has a record of, in the order of their keys."""
         return [cls.load(home, FoldKey.parse(file.stem)) for file in sorted(home.paths.backtests.glob("*.json"))]
 
 
@@ -66,6 +69,7 @@ def _record(home: Home, key: FoldKey) -> Path:
 
 
 def model_name(workspace: Workspace, key: FoldKey) -> str:
+    """The name under which the key's forecasts are scored and exported: the team's, then the recipe's."""
     return model_id(workspace.home.settings.team, label_of(key.recipe))
 
 
@@ -89,6 +93,7 @@ def hub_rows(
 
 
 def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts, folder: Path) -> list[Path]:
+    """Write one file for each hub and round under `folder`, laid out as in the hubs. Returns their paths."""
     model = model_name(workspace, key)
     targets = workspace.problem.model_copy(update={"auxiliary": ()})
 
@@ -116,13 +121,14 @@ def omitted_series(stored: StoredForecasts) -> dict[str, list[str]]:
 
 
 def _scoring_basis(workspace: Workspace, key: FoldKey) -> str:
+    """The name under which the key's forecasts are scored and exported: the team's, then the recipe's."""
     """The digest of the truth and the key's rounds. A round has its deadline, so other moved ones do not count."""
     rounds = (replace(own, host=own.host.model_copy(update={"moved_deadlines": {}})) for own in workspace.rounds(key))
     return digest(Scorer(workspace.archive).basis(key.season), *rounds)
 
 
 def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Path:
-    """Scores of exactly what the hub files hold. Draws of prescribed inputs are scored apart and averaged."""
+    """The file of the scores of what the hub files hold. Draws of prescribed inputs are scored apart and averaged."""
     model = model_name(workspace, key)
     basis = workspace.content_digests.of(("scoring", key.period), lambda: _scoring_basis(workspace, key))
     path = workspace.home.paths.scores / f"{digest(stored.path.name, model, basis)}.parquet"
@@ -140,6 +146,7 @@ def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts
 
 
 def record_backtest(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Backtest:
+    """Score the key's ensemble, and make it the backtest that reports and commands find under that key."""
     home, evaluation = workspace.home, evaluation_of(workspace, key)
     fields = {
         "model": model_name(workspace, key),

@@ -1,4 +1,4 @@
-"""A run whose process is killed stays marked as started, and that would hold up its lane of the queue for good."""
+"""Closing the runs of killed processes. Each would stay marked as started, and hold up its lane for good."""
 
 import json
 import socket

@@ -80,7 +80,7 @@ def partition_key(fold: FoldKey, seed: int) -> dg.MultiPartitionKey:
 
 
 def named_recipes_keys(home: Home) -> list[FoldKey]:
-    """Every named recipe in every season with rounds; before any ingest, in the seasons that the problem names."""
+    """The keys of every named recipe in every season with rounds; before any ingest, in the problem's seasons."""
     has_data = Store(home).files("inputs_read")
     periods = Calendar(Archive(home)).seasons if has_data else sorted(home.problem.scoring.truth_dates)
     return [FoldKey(recipe=name, period=period) for name in RecipeBook(home).names for period in periods]
