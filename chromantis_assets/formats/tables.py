@@ -44,14 +44,21 @@ class Table:
     """The wanted columns of a file, with a parser for each kind of cell."""
 
     def __init__(
-        self, content: bytes, columns: Columns, *, is_parquet: bool, has_footer: bool = False, with_others: bool = False
+        self,
+        content: bytes,
+        columns: Columns,
+        *,
+        is_parquet: bool,
+        has_footer: bool = False,
+        optional: Columns | None = None,
+        with_others: bool = False,
     ) -> None:
-        """`with_others` keeps the file's other columns too; `others` then has our name for each, by its header."""
-        self._has_footer, self._with_others = has_footer, with_others
+        """`optional` columns are read if they are there. `with_others` reads all the rest, as `others`."""
+        self._has_footer, self._optional, self._with_others = has_footer, optional or {}, with_others
         self._separator = ","
         self._ragged_rows: list[str] = []
         self.headers: dict[str, str] = {}  # of each of our columns, as the file has it
-        self.others: dict[str, str] = {}
+        self.others: dict[str, str] = {}  # our name for each, by its header
         self.unread: Counter[str] = Counter()  # rows, by words that continue "3 rows ..."
         try:
             self.cells = (self._read_parquet if is_parquet else self._read_csv)(content, columns)
@@ -173,7 +180,7 @@ class Table:
         return "skip" if self._has_footer and row.actual_columns < row.expected_columns else "error"
 
     def _positions(self, header: list[str], columns: Columns) -> dict[str, int]:
-        positions = column_positions(header, columns)
+        positions = column_positions(header, columns) | find_columns(header, self._optional)
         if self._with_others:
             others = {f"column {at + 1}": at for at, name in enumerate(header) if at not in positions.values()}
             self.others = {plain_text(header[at]) or name: name for name, at in others.items()}
@@ -202,7 +209,8 @@ class Table:
         ]
         if not candidates:
             raise UnreadableTable("is empty")
-        header, number, separator = max(candidates, key=lambda found: _likeness_to_header(found[0], columns))
+        widest = max(len(_filled(row)) for row, _, _ in candidates)
+        header, number, separator = max(candidates, key=lambda found: _likeness_to_header(found[0], columns, widest))
         positions = self._positions(header, columns)
         _refuse_repeats(header, positions)
         self._separator = separator
@@ -256,9 +264,17 @@ def _with_nulls(cells: Any) -> Any:
     return compute.if_else(compute.is_in(cells, USUAL_NULLS), None, cells)
 
 
-def _likeness_to_header(row: list[str], columns: Columns) -> tuple[int, int]:
+def _filled(row: list[str]) -> list[str]:
+    return [name for name in map(str.strip, row) if name]
+
+
+def _likeness_to_header(row: list[str], columns: Columns, widest: int) -> tuple[int, int]:
+    """With no columns to look for, the header is the widest row of words. A title can be a wanted name too."""
+    names = _filled(row)
+    if not columns:
+        return 2 * len(names) > widest and not any(re.fullmatch(r"[\d\s.,:/%-]+", name) for name in names), len(names)
     found = len(find_columns(row, columns))
-    return found, sum(bool(name.strip()) for name in row) if found else 0  # a title can be a wanted name too
+    return found, len(names) if found else 0
 
 
 def _refuse_repeats(header: list[str], positions: dict[str, int]) -> None:

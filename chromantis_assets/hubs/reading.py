@@ -29,8 +29,8 @@ class HubFileReader:
             for hub, dialect in self.dialects.items():
                 if not dialect.is_plain:
                     with suppress(UnreadableTable):
-                        rows = read_forecast(content, file, self.problem, self.places, dialect)
+                        rows = read_forecast(content, file, self.problem, self.places, dialect, checks_ends=True)
                         if rows["target"].isin([own.name for own in self.problem.targets if own.hub == hub]).any():
                             return rows
             plainest = max(self.dialects.values(), key=lambda dialect: dialect.is_plain)
-            return read_forecast(content, file, self.problem, self.places, plainest)
+            return read_forecast(content, file, self.problem, self.places, plainest, checks_ends=True)

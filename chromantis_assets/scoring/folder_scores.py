@@ -1,5 +1,6 @@
 """Scoring anyone's forecasts, in a folder of hub files or in a frame."""
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,12 +14,14 @@ from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.hubs.reading import FILE_NAME, HubFileReader
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.scoring.scorer import Scorer, Scores
+from chromantis_assets.scoring.unscored import TASK, describe_unscored, task_name
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
+from chromantis_assets.sources.wording import listed
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.weeks import season_of
 
-TASK = ["target", "reference_date", "horizon", "location"]
+log = logging.getLogger(__name__)
 
 
 def score_folder(archive: Archive, folder: Path, season: str | None = None) -> Scores:
@@ -45,7 +48,12 @@ def score_frame(archive: Archive, frame: pd.DataFrame) -> Scores:
     for model, own in frame.groupby("model") if "model" in frame else [("forecast", frame)]:
         try:
             rows = read_forecast(
-                own.to_csv(index=False).encode(), Path("frame.csv"), problem, Places(problem, takes_any=True), Dialect()
+                own.to_csv(index=False).encode(),
+                Path("frame.csv"),
+                problem,
+                Places(problem, takes_any=True),
+                Dialect(),
+                checks_ends=True,
             )
         except UnreadableTable as error:
             raise ChromantisError(f"The frame {error}. Give it the columns of a hubverse file.") from None
@@ -61,6 +69,8 @@ def _score(archive: Archive, parts: list[pa.Table], origin: str, season: str | N
     seasons = [name for name in seasons if season in (None, name)]
     scorer = Scorer(archive)
     tasks = scorer.task_scores(rows, seasons) if seasons else pd.DataFrame()
+    for sentence in describe_unscored(archive, rows, tasks, season):
+        log.warning("%s", sentence)
     if tasks.empty:
         raise ChromantisError(
             f"Not comparable: nothing in {origin} is a scored task{f' of {season}' if season else ''} with every "
@@ -79,6 +89,8 @@ def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.Da
     files = [f for f in found if f.suffix.lower() in SUFFIXES and (f == folder or re.fullmatch(FILE_NAME, f.stem))]
     if not files:
         raise ChromantisError(f"{folder} holds no hub files. They are named like 2026-01-10-team-model.csv.")
+    if others := [f.name for f in sorted(set(found) - set(files)) if f.suffix.lower() in SUFFIXES]:
+        log.warning("Not read, as hub files are named like 2026-01-10-team-model.csv: %s.", listed(others))
     reader = HubFileReader(calendar)
     for file in files:
         yield file, reader.read(file)
@@ -88,5 +100,11 @@ def _quantiles(model: str, rows: pd.DataFrame, origin: str) -> pa.Table:
     rows = rows[rows["output_type"] == "quantile"]
     if repeats := rows.duplicated([*TASK, "output_type_id"]).sum():
         raise ChromantisError(f"{origin} gives {repeats} quantiles twice. Keep one row for each.")
+    if len(blank := rows[rows["value"].isna() & rows["horizon"].notna()]):  # without its worst task, a score improves
+        first = blank.iloc[0]
+        raise ChromantisError(
+            f"{origin} has no value (NA or empty) in {len(blank):,} of its quantiles, such as the level "
+            f"{first['output_type_id']} of {task_name(*first[TASK])}. Fill them in, or remove the whole task."
+        )
     table = pa.Table.from_pandas(rows.assign(model=pd.Categorical([model]).repeat(len(rows))), preserve_index=False)
     return table.replace_schema_metadata() if len(rows) else pa.table({"reference_date": pa.nulls(0)})

@@ -5,11 +5,12 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.formats.cells import parse_saturday
+from chromantis_assets.formats.cells import parse_day, parse_saturday
 from chromantis_assets.formats.dialects import FORECAST_TYPES, Dialect
 from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.series import series_in, stratum_columns
 from chromantis_assets.formats.tables import Table, UnreadableTable
+from chromantis_assets.sources.table_rows import as_timestamps
 from chromantis_models.core.problem import Problem
 
 COLUMNS = ("target", "horizon", "location", "output_type", "output_type_id", "value")
@@ -17,13 +18,19 @@ SUFFIXES = (".csv", ".parquet")
 LONGEST_HORIZON = 1000
 
 
-def read_forecast(content: bytes, path: PurePath, problem: Problem, places: Places, dialect: Dialect) -> pd.DataFrame:
-    """The file's rows without its sample paths, with our spelling for each key and our units."""
+def read_forecast(
+    content: bytes, path: PurePath, problem: Problem, places: Places, dialect: Dialect, *, checks_ends: bool = False
+) -> pd.DataFrame:
+    """The file's rows without its sample paths, with our spelling for each key and our units.
+
+    With `checks_ends`, a file whose end dates are not those of its horizons is refused.
+    """
     columns = {name: (name,) for name in COLUMNS if name != "target" or not dialect.only_target}
     table = Table(
         content,
         {"reference_date": (dialect.round_column,)} | columns | stratum_columns(problem.strata),
         is_parquet=path.suffix.lower() == ".parquet",
+        optional={"end date": (dialect.end_column,)} if checks_ends and dialect.end_column else {},
     )
     table.keep(table.required("output_type", str.casefold) != "sample")
     values = table.numbers("value")
@@ -52,4 +59,20 @@ def read_forecast(content: bytes, path: PurePath, problem: Problem, places: Plac
         }
     )
     rows.loc[rows["target"].isin(dialect.percent_targets) & rows["output_type"].isin(FORECAST_TYPES), "value"] /= 100
+    if "end date" in table.headers:
+        _require_right_ends(table, rows, dialect)
     return rows
+
+
+def _require_right_ends(table: Table, rows: pd.DataFrame, dialect: Dialect) -> None:
+    """Tasks go by their horizons, so a row that meant another week would be scored against the wrong one."""
+    stated = pd.Series(as_timestamps(table.dates("end date", parse_day)))
+    weeks = pd.to_timedelta(7 * rows["horizon"].astype(float), unit="D")
+    implied = pd.Series(as_timestamps(pd.Categorical(rows["reference_date"]))) + weeks + dialect.end_shift
+    if len(wrong := rows[(stated != implied) & stated.notna() & implied.notna()]):
+        at, first = wrong.index[0], wrong.iloc[0]
+        raise UnreadableTable(
+            f"has {len(wrong):,} rows whose {dialect.end_column} disagrees with their horizon: "
+            f"horizon {first['horizon'] + dialect.horizon_shift} of {first['reference_date'] + dialect.round_shift} "
+            f"ends on {implied[at]:%Y-%m-%d}, and the row says {stated[at]:%Y-%m-%d}"
+        )
