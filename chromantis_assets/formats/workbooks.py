@@ -6,6 +6,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from itertools import islice
 from typing import Any
@@ -17,6 +18,21 @@ MAX_UNPACKED_BYTES = 200 << 20  # about a million rows of five cells, which take
 
 def sheet_as_csv(content: bytes, sheet: str | None, columns: Columns) -> bytes:
     """A workbook's sheet as CSV: the one named or, without a `sheet`, the one that has the columns."""
+    with _opened(content) as sheets:
+        rows = list(_rows(_chosen(sheets, sheet, columns)))
+    text, width = io.StringIO(), max(map(len, rows), default=0)
+    csv.writer(text).writerows(row + [""] * (width - len(row)) for row in rows)
+    return text.getvalue().encode()
+
+
+def sheet_names(content: bytes) -> list[str]:
+    """The names of a workbook's sheets."""
+    with _opened(content) as sheets:
+        return [sheet.title for sheet in sheets]
+
+
+@contextmanager
+def _opened(content: bytes) -> Iterator[list[Any]]:
     import openpyxl
 
     try:
@@ -27,13 +43,9 @@ def sheet_as_csv(content: bytes, sheet: str | None, columns: Columns) -> bytes:
                 "save the sheet as CSV"
             )
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that openpyxl does not know
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            rows = list(_rows(_chosen(book.worksheets, sheet, columns)))
+            yield openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError, OSError) as error:
         raise UnreadableTable(f"is not readable as an .xlsx workbook without a password ({error})") from None
-    text, width = io.StringIO(), max(map(len, rows), default=0)
-    csv.writer(text).writerows(row + [""] * (width - len(row)) for row in rows)
-    return text.getvalue().encode()
 
 
 def _chosen(sheets: list[Any], wanted: str | None, columns: Columns) -> Any:

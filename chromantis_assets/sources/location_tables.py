@@ -19,17 +19,17 @@ def with_locations(home: Home, declared: LocationTable | None) -> Home:
         return home
     path = home.paths.given(declared.path)
     with reading(path, OWN_REMEDY):
-        return replace(home, unsaved_locations=_problem_fields(read_within_limit(path), declared))
+        return replace(home, unsaved_locations=location_fields(read_within_limit(path), declared))
 
 
-def _problem_fields(content: bytes, declared: LocationTable) -> dict[str, Any]:
+def location_fields(content: bytes, declared: LocationTable) -> dict[str, Any]:
+    """The problem's `locations`, `populations` and `location_names`, as a table of locations gives them."""
     headers = {"location": declared.location, "population": declared.population, "name": declared.name}
     table = table_in(content, declared, {ours: (header,) for ours, header in headers.items() if header})
     pattern = declared.other_places or ""
     kept = table.parsed("location", lambda text: None if re.fullmatch(pattern, text, re.I) else text, missing=BLANK)
     table.keep(kept.notna())
-    is_fips = bool(re.search("fips|geo_?id", declared.location, re.IGNORECASE))
-    codes = _codes(table.spellings("location"), is_fips)
+    codes = tidy_codes(table.spellings("location"), declared.location)
     rows = pd.DataFrame({"location": table.required("location", lambda text: codes.get(text, text), missing=BLANK)})
     rows["population"] = table.numbers("population", whole=True)
     rows["name"] = table.parsed("name") if declared.name else None
@@ -48,8 +48,12 @@ def _problem_fields(content: bytes, declared: LocationTable) -> dict[str, Any]:
     }
 
 
-def _codes(spellings: list[str], is_fips: bool) -> dict[str, str]:
-    """Spreadsheets drop a code's leading zero, and programs add a decimal one. Beside 1.1, though, 1.0 is a code."""
+def tidy_codes(spellings: list[str], header: str) -> dict[str, str]:
+    """The codes that a column's numbers stand for.
+
+    Spreadsheets drop a FIPS code's leading zero, and programs add a decimal one. Beside 1.1, though, 1.0 is a code.
+    """
+    is_fips = bool(re.search("fips|geo_?id", header, re.IGNORECASE))
     numbers = {text: number[1] for text in spellings if (number := NUMERIC_CODE.fullmatch(text))}
     if any(re.fullmatch(r"\d+[.,]\d+", text) and text not in numbers for text in spellings):
         return {}

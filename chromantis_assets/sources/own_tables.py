@@ -78,10 +78,14 @@ class OwnTable(TableFile):
     def _read(self, content: bytes, batch: Batch) -> list[Release]:
         if not batch.already_read:
             self._require_same_name(batch)
+        return self.sound_releases(content, self.source.day_of(batch.clock()))
+
+    def sound_releases(self, content: bytes, today: date) -> list[Release]:
+        """What `releases_in` gives, unless a target's newest release has a fault."""
         self.notes.clear()
         releases = self.releases_in(content)
         if self._targets:
-            self._require_sound(releases, self.source.day_of(batch.clock()))
+            self._require_sound(releases, today)
         return releases
 
     def releases_in(self, content: bytes) -> list[Release]:

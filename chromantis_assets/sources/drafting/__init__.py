@@ -1,0 +1,1 @@
+"""Drafting a home's problem and sources from a user's table."""
