@@ -20,7 +20,8 @@ from matplotlib.figure import Figure
 
 from chromantis_assets.backtests.results import hub_rows
 from chromantis_assets.backtests.runner import StageRunner
-from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.places import Places, location_name
+from chromantis_assets.formats.series import joined_frame, split_frame, split_rows
 from chromantis_assets.hubs.export import rows_for
 from chromantis_assets.production.fitting import Blueprint, age_note, newest_round_with_data
 from chromantis_assets.production.outlooks import Outlooks
@@ -42,6 +43,7 @@ from chromantis_assets.storage.home import Home
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.problem import Unit
+from chromantis_models.core.strata import Strata
 from chromantis_models.core.weeks import round_named
 
 __all__ = ["Backtest", "ChromantisError", "Project", "Release", "Scores", "show_progress"]
@@ -74,7 +76,8 @@ class Project:
         targets: Mapping[str, Unit],
         week: str = "week",
         location: str = "location",
-        population: str = "population",
+        population: str | None = "population",
+        strata: Mapping[str, str | None] | None = None,
         released: str | None = None,
         covariates: Mapping[str, Unit] | None = None,
         lags: Mapping[str, int] | None = None,
@@ -84,7 +87,8 @@ class Project:
     ) -> "Project":
         """A project from a row for each Saturday and location, and each release if `released` names a column of dates.
 
-        `targets` and `covariates` map columns to their units. Without a `home`, nothing outlives the object.
+        `targets` and `covariates` map columns to their units. `strata` maps further columns, such as an age group,
+        to the value that is their total, or to None. Without a `home`, nothing outlives the object.
         With the home of an earlier call, the frame is a further release.
         """
         lags, covariates = dict(lags or {}), dict(covariates or {})
@@ -97,7 +101,7 @@ class Project:
         project.home = Path(home or tempfile.mkdtemp(prefix="chromantis-")).expanduser().resolve()
         if not home:
             weakref.finalize(project, shutil.rmtree, project.home, ignore_errors=True)
-        columns = FrameColumns(week, location, population, [*targets, *covariates], released)
+        columns = FrameColumns(week, location, population, [*targets, *covariates], released, dict(strata or {}))
         ingest_frame(Home(project.home), frame, columns, problem)
         return project
 
@@ -111,14 +115,15 @@ class Project:
         return self._workspace.calendar.seasons
 
     def data(self, as_of: Day | None = None) -> pd.DataFrame:
-        """The newest values, or those that a round could see, as target, location, target_end_date and observed."""
+        """The newest values, or those that a round could see, by target, location, any strata and week."""
         workspace, rows = self._workspace, list[tuple[str, str, date, float]]()
         for target in workspace.problem.targets:
             deadline = workspace.calendar.hubs[target.hub].deadline(round_named(as_of)) if as_of else END_OF_TIME
             rows += [(target.name, *row) for row in workspace.archive.as_of(target.name, deadline)]
         frame = pd.DataFrame(rows, columns=["target", "location", "target_end_date", "observed"])
         frame = frame[frame["location"].isin(workspace.problem.locations)]
-        return frame.astype({"target_end_date": "datetime64[s]"}).reset_index(drop=True)
+        frame = frame.astype({"target_end_date": "datetime64[s]"}).reset_index(drop=True)
+        return split_frame(frame, workspace.problem.strata)
 
     def fit(self, recipe: RecipeChoice = "default", *, seeds: int | None = None, as_of: Day | None = None) -> Release:
         """Trains on what was published by a round's deadline: by default, the newest round with data.
@@ -144,35 +149,47 @@ class Project:
         if note := age_note(release, order.rounds[0]):
             warnings.warn(note, stacklevel=2)
         outlooks = {found.deadline: Outlooks(workspace, found, order.overrides, release) for found in order.rounds}
-        return _frame([rows_for(found, outlooks[found.deadline].outlook.forecast) for found in order.rounds])
+        tables = [rows_for(found, outlooks[found.deadline].outlook.forecast) for found in order.rounds]
+        return _frame(tables, workspace.problem.strata)
 
     def backtest(self, season: str, recipe: RecipeChoice = "default", *, seeds: int | None = None) -> Backtest:
         """Fits as of the season's first round, and forecasts each round from what was published by its deadline."""
         workspace, chosen = self._workspace, Seeds(seeds)
         key = FoldKey.from_fields({"recipe": self._named(recipe), "period": season}, "The backtest")
         recorded = StageRunner(workspace.home).backtest(key, chosen)
-        forecasts = _frame([rows for _, rows in hub_rows(workspace, key, recorded.forecasts)])
+        forecasts = _frame([rows for _, rows in hub_rows(workspace, key, recorded.forecasts)], workspace.problem.strata)
         return Backtest(forecasts, "\n".join(describe_method(recorded.method)))
 
     def score(self, forecasts: pd.DataFrame) -> Scores:
         """Scores of anyone's hubverse rows, against the hub's ensemble or a baseline. A `model` column is optional."""
         return score_frame(self._workspace.archive, forecasts)
 
-    def plot(self, forecasts: pd.DataFrame, location: str | None = None) -> Figure:
-        """One model's fans over the newest values: by default, for the nation or else the most populous location."""
+    def plot(
+        self, forecasts: pd.DataFrame, location: str | None = None, strata: Mapping[str, str] | None = None
+    ) -> Figure:
+        """One model's fans over the newest values: by default, for the nation or else the most populous location.
+
+        `strata` chooses a value of each further column, such as `{"age": "65+"}`; by default, the total.
+        """
         workspace = self._workspace
         problem = workspace.problem
+        named = str(location) if location else problem.strata.place_of(problem.leading_location)
         try:
-            place = Places(problem).code(str(location)) if location else problem.leading_location
+            place = str(Places(problem).series(named, problem.strata.totals | dict(strata or {}))[0])
         except ValueError as error:
-            raise ChromantisError(f"The location {location!r} {error}.") from None
+            raise ChromantisError(f"The plot is to be of {error}.") from None
+        if lacking := [column for column in problem.strata.columns if column not in forecasts]:
+            raise ChromantisError(f"The frame has no column {lacking[0]}. Give it as `forecast` returned it.")
+        forecasts, data = (joined_frame(frame, problem.strata) for frame in (forecasts, self.data()))
         rounds = forecasts.groupby(pd.to_datetime(forecasts["reference_date"]).dt.date)
         track = [Forecast(problem, round_named(str(day)), quantiles_of(rows, problem)) for day, rows in rounds]
         index = problem.locations.index(place) if place in problem.locations else None
         if index is None or not any(own.is_given[:, index].any() for own in track):
-            raise ChromantisError(f"The frame has no forecast for {place}. Choose another location.")
+            raise ChromantisError(
+                f"The frame has no forecast for {location_name(problem, place)}. Choose another location."
+            )
         title = "Forecasts (simulated)" if workspace.home.settings.simulated else "Forecasts"
-        return fan_plot(track, self.data(), title, place)
+        return fan_plot(track, data, title, place)
 
     def _named(self, recipe: RecipeChoice) -> str:
         book = self._workspace.recipes
@@ -184,8 +201,8 @@ class Project:
         return name
 
 
-def _frame(tables: Sequence[pa.Table]) -> pd.DataFrame:
-    frame = pa.concat_tables(tables).to_pandas()
+def _frame(tables: Sequence[pa.Table], strata: Strata) -> pd.DataFrame:
+    frame = split_rows(pa.concat_tables(tables), strata).to_pandas()
     return frame.astype(
         {"reference_date": "datetime64[s]", "target_end_date": "datetime64[s]", "output_type_id": float}
     )

@@ -173,7 +173,7 @@ def test_a_folder_without_history_is_read_by_the_dates_in_its_time_series(tmp_pa
         (tmp_path / "hub" / name).write_bytes(content)
     said = join_hub(Home(tmp_path / "home"), "cities", str(tmp_path / "hub"))
     assert "Its time zone: America/New_York is assumed" in said
-    assert "all is taken for the total" in said
+    assert "all is the total" in said
     feeds.load(Home(tmp_path / "home"), tmp_path, datetime.now(UTC).strftime("%F 23:00"))
     rows = pd.read_csv(valid_file(Home(tmp_path / "home"), ROUNDS[1])).query(
         "location == 'austin' and output_type_id == 0.5"

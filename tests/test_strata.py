@@ -2,11 +2,13 @@
 
 from datetime import UTC, date, datetime
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 import tomlkit
 
+from chromantis_assets.api import Project
 from chromantis_assets.hubs.strata import drafted_division
 from chromantis_assets.production.overrides import overrides_for
 from chromantis_assets.production.writing import Order, write_submission
@@ -20,7 +22,7 @@ from chromantis_models.core.nesting import NONE, Nesting
 from chromantis_models.core.panel import Panel
 from chromantis_models.core.problem import Problem
 from chromantis_models.core.zeros import false_zeros
-from tests import age_groups, feeds
+from tests import age_groups, feeds, worlds
 
 AGES = {"values": ["All", "0-4", "5-64", "65+"], "total": "All"}
 PROBLEM = {"targets": [{"name": "cases", "unit": "count"}], "national": "US", "strata": {"age": AGES}}
@@ -119,3 +121,23 @@ def test_totals_are_known_by_their_names_or_their_ranges():
     assert drafted_division(["F", "M"]) == {"values": ["F", "M"]}
     drafted = drafted_division(["0-130", "0-0.99", "1-4", "5-17", "5-64", "18-64", "65-130"])
     assert (drafted["total"], drafted["subtotals"]) == ("0-130", {"5-64": ["5-17", "18-64"]})
+
+
+def test_a_frame_of_rates_keeps_its_strata_through_the_python_api():
+    frame = rows().assign(rate=lambda own: own["cases"] / 10)
+    project = Project.from_frame(frame, targets={"rate": "rate"}, strata={"age": "All"}, population=None, national="US")
+    assert list(project.data().columns) == ["target", "location", "age", "target_end_date", "observed"]
+    forecasts = project.forecast(project.fit(worlds.TINY | {"seeds": 1, "epochs": 1}, as_of=ROUND), ROUND)
+    medians = forecasts.query("location == '06' and horizon == 0 and output_type_id == 0.5").set_index("age")["value"]
+    assert medians["All"] > medians["0-4"] > medians["65+"] > medians["5-64"]
+    assert set(project.score(forecasts).strata["age"]) == set(AGES["values"])
+    assert "California (age 65+)" in project.plot(forecasts, "CA", {"age": "65+"}).get_suptitle()
+
+
+def test_populations_may_differ_by_stratum_and_the_catalog_names_the_strata(tmp_path):
+    frame = rows().assign(population=lambda own: own["population"].where(own["age"] == "All", 1000))
+    home = ingested(tmp_path, frame)
+    assert list(Workspace.open(home).final(home.problem, 1, "2024-25").population[:2]) == [4e6, 1000]
+    with duckdb.connect(home.paths.catalog, read_only=True) as db:
+        query = "select count(distinct (place, age)) from revisions join strata using (location)"
+        assert db.execute(query).fetchall() == [(16,)]

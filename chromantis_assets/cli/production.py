@@ -42,6 +42,7 @@ def forecast(
     from chromantis_assets.production import weekly
     from chromantis_assets.production.troubles import no_file
     from chromantis_assets.production.watch import last_round_in_reach
+    from chromantis_assets.reports.focus_text import describe_focus
     from chromantis_assets.reports.submission_text import describe_record
     from chromantis_assets.stages.workspace import Workspace
     from chromantis_assets.storage.home import Home
@@ -57,8 +58,11 @@ def forecast(
     steps = ["production_forecast", "production_hub_files", "submission_scores"]
     config = asdict(choices) | {"allow_fit": True}
     shown = materialize(home, steps, day, production_forecast=config, production_hub_files={"folder": str(folder)})
-    record = weekly.last_run(home, day).record
+    submission = weekly.last_run(home, day)
+    record = submission.record
     print(*describe_record(record, workspace.home), sep="\n")
+    if workspace.problem.focus and record.files:
+        print(f"\n{describe_focus(submission.rows(), workspace.problem)}")
     if shown.get("by_target"):
         print(f"\nThe season's earlier submissions:\n{shown['by_target']}")
     print(f"\nHub files for {day}:", *shown["files"], sep="\n  ")

@@ -145,7 +145,7 @@ def _check_own(written: Path, path: Path, round_: Round, expectations: Expectati
             read_table(written, file_format, round_), round_.as_listed, is_typed=file_format != "csv"
         )
         if cells:
-            wrong_units, verdict.notes = check_distance(cells, expectations, round_.dialect)
+            wrong_units, verdict.notes = check_distance(cells, expectations, round_)
             verdict.failures += [*check_written_rules(cells, round_, tuple(expectations)), *wrong_units]
     except Rejected as stop:
         verdict.failures.append(stop.finding)

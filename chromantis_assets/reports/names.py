@@ -61,15 +61,24 @@ def map_tiles(problem: Problem) -> list[tuple[str, int, int]]:
 
 
 def describe_locations(problem: Problem) -> list[dict[str, Any]]:
-    """The locations for the page scripts, in the problem's order. Those on the map have their `tile`."""
-    apart = problem.scored_apart
+    """The series for the page scripts, in the problem's order. Those on the map have their `tile`."""
     tiles = {states().code(tile[0]): tile for tile in map_tiles(problem)}
-    return [
-        {
+    apart, with_areas = problem.scored_apart, set(problem.within.values())
+    opening = problem.leading_location if problem.focus or problem.strata else None
+
+    def described(code: str) -> dict[str, Any]:
+        place, stratum = problem.strata.split(code)
+        return {
             "code": code,
             "name": location_name(problem, code),
-            "tile": tiles.get(code),
+            "location": place,
+            "location_name": location_name(problem, place),
+            "strata": dict(zip(problem.strata.columns, stratum, strict=True)),
+            "is_local": place in problem.within,
+            "areas_of": problem.within.get(place, place if place in with_areas else None),
+            "tile": tiles.get(place),
             "national": code in apart,
+            "opens": code == opening,
         }
-        for code in problem.locations
-    ]
+
+    return list(map(described, problem.locations))

@@ -154,7 +154,18 @@ class LocationTable(TableFormat):
     location: str = "location"
     population: str = "population"
     name: str | None = None
+    strata: dict[str, str] | None = None  # as a table's, where each stratum has a population of its own
     other_places: Pattern | None = None
+
+
+class LocalAreas(Config):
+    """The entry `[local_areas]`: where NSSP's file of health service areas is, and the county that the home serves."""
+
+    county: str | None = None
+    hub: Name = "covid"  # the built-in hub whose repository has the file
+    url: str | None = None  # of another copy of that repository
+    path: str = "auxiliary-data/nssp-raw-data/latest.parquet"
+    saved_as: str = "local-areas.parquet"  # the home's table of the newest values, for an entry of `[[tables]]`
 
 
 class TableSource(Timetable, FileLayout):
@@ -296,6 +307,7 @@ class Sources(Config):
     mirror_tables: tuple[TableSource, ...]
     tables: tuple[TableSource, ...] = ()  # the user's own
     locations: LocationTable | None = None
+    local_areas: LocalAreas | None = None
 
     def hubs_of(self, problem: Problem) -> list[HubSource]:
         """The repositories of the problem's hubs. There are none if its targets all come from the user's tables."""
@@ -389,8 +401,12 @@ def check_against_problem(sources: Sources, home: Home) -> None:
             raise ChromantisError(f"The problem names the hub {target.hub!r}. Declare it under [[hubs]] in {own}.")
         if not sources.hub_publishes(target) and not any(target.name in table.signals for table in sources.tables):
             raise ChromantisError(f"No source gives the target {target.name!r}. Add it to some `values` in {own}.")
-    if not sources.hubs_of(problem) and (
-        lacking := set(problem.places) - set(map(problem.strata.place_of, problem.populations))
+    # Rates and shares compare between places as they are, and counts only by the places' sizes.
+    needs_populations = problem.populations or any(target.unit == "count" for target in problem.targets)
+    if (
+        needs_populations
+        and not sources.hubs_of(problem)
+        and (lacking := set(problem.places) - set(map(problem.strata.place_of, problem.populations)))
     ):
         raise ChromantisError(
             f"The location {min(lacking)} has no population. Declare a table of them under [locations] in {own}, "

@@ -26,9 +26,10 @@ class FrameColumns:
 
     week: str
     location: str
-    population: str
+    population: str | None
     signals: list[str]
     released: str | None
+    strata: dict[str, str | None]  # column -> the value that is its total
 
 
 def ingest_frame(home: Home, frame: pd.DataFrame, columns: FrameColumns, problem: Mapping[str, Any]) -> None:
@@ -42,10 +43,14 @@ def ingest_frame(home: Home, frame: pd.DataFrame, columns: FrameColumns, problem
     table = {"name": "frame", "path": TABLE, "week": columns.week, "location": columns.location}
     table |= {"release_day": columns.released} if columns.released else {}
     sources = {
-        "locations": {"path": TABLE, "location": columns.location, "population": columns.population},
+        "locations": {"path": TABLE, "location": columns.location}
+        | ({"population": columns.population} if columns.population else {}),
         "tables": [table | {"values": {name: name for name in columns.signals}}],
     }
-    contents = [_wanted(frame, columns).to_parquet(index=False)]
+    cells = _wanted(frame, columns)
+    strata = {column: _division(cells[column], total) for column, total in columns.strata.items()}
+    problem = {**problem, "strata": strata} if strata else problem
+    contents = [cells.to_parquet(index=False)]
     contents += [(MARK + tomlkit.dumps(fields)).encode() for fields in (problem, sources)]
     files.insert(0, home.paths.own(TABLE))
     before = [file.read_bytes() if file.exists() else None for file in files]
@@ -58,6 +63,10 @@ def ingest_frame(home: Home, frame: pd.DataFrame, columns: FrameColumns, problem
         raise ChromantisError(cause.replace(OWN_REMEDY, "Correct the frame")) from None
 
 
+def _division(cells: "pd.Series[Any]", total: str | None) -> dict[str, Any]:
+    return {"values": list(cells.dropna().astype(str).unique())} | ({"total": total} if total else {})
+
+
 def _replace(files: Sequence[Path], contents: Sequence[bytes | None]) -> None:
     for file, content in zip(files, contents, strict=True):
         if content is None:
@@ -68,7 +77,8 @@ def _replace(files: Sequence[Path], contents: Sequence[bytes | None]) -> None:
 
 
 def _wanted(frame: pd.DataFrame, columns: FrameColumns) -> pd.DataFrame:
-    names = [columns.week, columns.location, columns.population, *columns.signals, *filter(None, [columns.released])]
+    names = [columns.week, columns.location, *columns.strata, *columns.signals]
+    names += filter(None, [columns.population, columns.released])
     frame = frame.reset_index([level for level in frame.index.names if level in names and level not in frame])
     for name in names:
         if (count := list(frame.columns).count(name)) != 1:

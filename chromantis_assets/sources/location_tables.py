@@ -1,16 +1,22 @@
 """The user's table of locations: their codes, names and populations."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from chromantis_assets.formats.places import NUMERIC_CODE
-from chromantis_assets.formats.tables import BLANK, UnreadableTable
+from chromantis_assets.formats.series import series_in, stratum_columns
+from chromantis_assets.formats.tables import BLANK, Columns, Table, UnreadableTable
 from chromantis_assets.sources.declared import OWN_REMEDY, LocationTable
 from chromantis_assets.sources.table_files import read_within_limit, reading, table_in
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.paths import PROBLEM_FILE
+from chromantis_models.core.config import read_toml
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.strata import Strata
 
 
 def with_locations(home: Home, declared: LocationTable | None) -> Home:
@@ -19,33 +25,63 @@ def with_locations(home: Home, declared: LocationTable | None) -> Home:
         return home
     path = home.paths.given(declared.path)
     with reading(path, OWN_REMEDY):
-        return replace(home, unsaved_locations=location_fields(read_within_limit(path), declared))
+        return replace(home, unsaved_locations=location_fields(read_within_limit(path), declared, _strata_of(home)))
 
 
-def location_fields(content: bytes, declared: LocationTable) -> dict[str, Any]:
+def _strata_of(home: Home) -> Strata:
+    """The problem may be incomplete without this table, so only its strata are read. It names their faults itself."""
+    with suppress(ChromantisError, ValueError):
+        return Strata.model_validate(read_toml(home.paths.to_read(PROBLEM_FILE)).get("strata", {}))
+    return Strata()
+
+
+def _table(content: bytes, declared: LocationTable, strata: Strata) -> Table:
+    """With its populations and their strata, which it may lack unless their headers are declared."""
+    headers = {"location": declared.location, "name": declared.name}
+    columns: Columns = {ours: (header,) for ours, header in headers.items() if header}
+    sized = {**columns, "population": (declared.population,)}
+    choices = [sized | stratum_columns(strata, declared.strata), sized, columns]
+    *fuller, least = choices[: 1 if declared.strata else 2 if "population" in declared.model_fields_set else 3]
+    for choice in fuller:
+        with suppress(UnreadableTable):
+            return table_in(content, declared, choice)
+    return table_in(content, declared, least)
+
+
+def location_fields(content: bytes, declared: LocationTable, strata: Strata) -> dict[str, Any]:
     """The problem's `locations`, `populations` and `location_names`, as a table of locations gives them."""
-    headers = {"location": declared.location, "population": declared.population, "name": declared.name}
-    table = table_in(content, declared, {ours: (header,) for ours, header in headers.items() if header})
+    table = _table(content, declared, strata)
     pattern = declared.other_places or ""
     kept = table.parsed("location", lambda text: None if re.fullmatch(pattern, text, re.I) else text, missing=BLANK)
     table.keep(kept.notna())
     codes = tidy_codes(table.spellings("location"), declared.location)
     rows = pd.DataFrame({"location": table.required("location", lambda text: codes.get(text, text), missing=BLANK)})
-    rows["population"] = table.numbers("population", whole=True)
     rows["name"] = table.parsed("name") if declared.name else None
     if rows.empty:
         raise UnreadableTable("has no locations")
     places = rows.groupby("location", observed=True)
-    if len(doubtful := places["population"].nunique().loc[lambda counts: counts > 1]):
-        raise UnreadableTable(f"gives {doubtful.index[0]} more than one population; list each location once")
-    known = places[["population"]].first()
-    if len(lacking := known[~known["population"].between(1, 1e11, inclusive="neither")]):
-        raise UnreadableTable(f"has no population above 1 for {lacking.index[0]}")
     return {
-        "locations": list(known.index),
-        "populations": known["population"].to_dict(),
+        "locations": list(places.size().index),
+        "populations": _populations(table, pd.Categorical(rows["location"]), strata)
+        if "population" in table.cells.column_names
+        else {},
         "location_names": {code: names.mode()[0] for code, names in places["name"] if names.notna().any()},
     }
+
+
+def _populations(table: Table, places: "pd.Categorical[str]", strata: Strata) -> dict[Any, float]:
+    """By place or, where they differ within a place, by series."""
+    people = pd.Series(table.numbers("population", whole=True))
+    groups = people.groupby(pd.Series(places), observed=True)
+    if groups.nunique().max() > 1:
+        groups = people.groupby(pd.Series(series_in(table, places, strata, takes_any=True)), observed=True)
+    if len(doubtful := groups.nunique().loc[lambda counts: counts > 1]):
+        place = strata.place_of(doubtful.index[0])
+        raise UnreadableTable(f"gives {place} more than one population; list each location once")
+    known = groups.first()
+    if len(lacking := known[~known.between(1, 1e11, inclusive="neither")]):
+        raise UnreadableTable(f"has no population above 1 for {strata.place_of(lacking.index[0])}")
+    return known.to_dict()
 
 
 def tidy_codes(spellings: list[str], header: str) -> dict[str, str]:

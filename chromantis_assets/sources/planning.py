@@ -10,6 +10,7 @@ from chromantis_assets.sources.declared import (
     Delphi,
     ExportSource,
     HubSource,
+    LocalAreas,
     Socrata,
     Sources,
     TableSource,
@@ -18,6 +19,7 @@ from chromantis_assets.sources.declared import (
     public_signals,
 )
 from chromantis_assets.sources.git import GitFailure, check_reachable, without_credentials
+from chromantis_assets.sources.local_areas import fetch_areas
 from chromantis_assets.sources.location_tables import with_locations
 from chromantis_assets.sources.own_tables import OwnTable
 from chromantis_assets.sources.release_tables import TableFile
@@ -67,10 +69,12 @@ class IngestPlan:
 
 
 def plan_ingest(home: Home, mirror: Path | None) -> IngestPlan:
-    """Find the sources that the home's problem needs, and see that the hubs answer. Writes nothing."""
+    """Find the sources that the home's problem needs, and see that the hubs answer. Stores no release."""
     _ = home.settings  # refuses a home in a newer format
     sources = declared_sources(home)
-    home = with_locations(home, sources.locations)
+    home, notices = with_locations(home, sources.locations), list[str]()
+    if sources.local_areas:
+        home, sources, notices = _with_local_areas(home, sources, sources.local_areas, mirror)
     check_against_problem(sources, home)
     hubs = [(hub, located(hub.url, home)) for hub in sources.hubs_of(home.problem)]
     plan = IngestPlan(home, sources, None, hubs, [], [])
@@ -79,7 +83,27 @@ def plan_ingest(home: Home, mirror: Path | None) -> IngestPlan:
     with ThreadPoolExecutor() as pool:
         failures = dict(pool.map(lambda found: (found[0].name, _failure_to_answer(*found)), plan.hubs))
     require_hubs(plan, {hub: failure for hub, failure in failures.items() if failure})
-    return plan
+    return replace(plan, notices=[*notices, *plan.notices])
+
+
+def _with_local_areas(
+    home: Home, sources: Sources, declared: LocalAreas, mirror: Path | None
+) -> tuple[Home, Sources, list[str]]:
+    """The home with the areas as its locations, and the sources with the day on which their table came out."""
+    if not (hub := next((hub for hub in sources.hubs if hub.name == declared.hub), None)):
+        raise ChromantisError(f"[local_areas] names the hub {declared.hub!r}. Declare it under [[hubs]].")
+    is_mirrored = mirror and (hub.bundle(mirror).is_file() or not declared.url)
+    url = str(hub.bundle(mirror)) if mirror and is_mirrored else located(declared.url or hub.url, home)
+    with reading_hub(hub, url):
+        found = fetch_areas(home, declared, url)
+    tables = (
+        table.model_copy(update={"exported_on": table.day_of(found.published_at)})
+        if table.path == declared.saved_as
+        else table
+        for table in sources.tables
+    )
+    dated = sources.model_copy(update={"tables": tuple(tables)})
+    return replace(home, unsaved_locations=found.problem_fields), dated, [found.notice]
 
 
 def require_hubs(plan: IngestPlan, failures: dict[str, str]) -> None:

@@ -20,6 +20,7 @@ from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.overrides import acceptances
 from chromantis_assets.warehouse.manifest import Manifest
 from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.problem import Problem
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -129,6 +130,8 @@ class Store:
         db.execute(f"create table stored.usual_times as {usual}", Timetable().assumed_times())
         for views in ("catalog", "as_of"):
             db.execute(sql(views))
+        if catalog and (problem := self.home.problem).strata:
+            _define_strata(db, problem)
         return db
 
     @cached_property
@@ -156,3 +159,13 @@ def read_parquet(files: Iterable[Path]) -> str:
     """A query over just these files. DuckDB takes every path for a pattern, so wildcards are escaped."""
     paths = (quoted(re.sub(r"[*?[]", r"[\g<0>]", str(file))) for file in files)
     return f"from read_parquet([{', '.join(paths)}], hive_partitioning = false)"
+
+
+def _define_strata(db: duckdb.DuckDBPyConnection, problem: Problem) -> None:
+    """For the catalog's users: the place and the stratum of each series' code, to join on `location`."""
+    names = ['"{}"'.format(name.replace('"', '""')) for name in ("location", "place", *problem.strata.columns)]
+    db.execute(f"create table strata ({', '.join(f'{name} varchar' for name in names)})")
+    rows = [(code, place, *stratum) for code in problem.locations for place, stratum in [problem.strata.split(code)]]
+    db.execute(
+        f"insert into strata select {', '.join(['unnest(?)'] * len(names))}", [*map(list, zip(*rows, strict=True))]
+    )

@@ -16,7 +16,7 @@ from chromantis_models.core.config import Config
 SEPARATOR = "|"
 TAKEN_COLUMNS = (
     "reference_date", "target", "horizon", "target_end_date", "location", "output_type", "output_type_id", "value",
-    "model", "season", "observed", "quantile", "reported",
+    "model", "season", "observed", "quantile", "reported", "place",
 )  # fmt: skip
 
 
@@ -79,6 +79,11 @@ class Strata(RootModel[dict[Label, Division]]):
         """The columns' names, in the order in which a series' code has their values."""
         return sorted(self.root)
 
+    @property
+    def totals(self) -> dict[str, str]:
+        """For each column that has one, the value that leaves nothing out."""
+        return {column: whole for column in self.columns if (whole := self[column].whole)}
+
     def code(self, place: str, stratum: Sequence[str]) -> str:
         """The code of a place's series that has these values of the columns."""
         return SEPARATOR.join([place, *stratum])
@@ -100,8 +105,7 @@ class Strata(RootModel[dict[Label, Division]]):
 
     def total_of(self, place: str) -> str:
         """The series for all of a place or, where some column has no total, the place's own code."""
-        wholes = [whole for column in self.columns if (whole := self[column].whole)]
-        return self.code(place, wholes) if len(wholes) == len(self.root) else place
+        return self.code(place, [*self.totals.values()]) if len(self.totals) == len(self.root) else place
 
     def parts_of(self, code: str) -> list[str]:
         """The finest series that add up to a series. One of the finest gives itself."""

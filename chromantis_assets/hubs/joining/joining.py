@@ -6,6 +6,7 @@ from pathlib import Path
 
 from chromantis_assets.hubs.joining.description import SHIPPED, Description
 from chromantis_assets.hubs.joining.home_files import require_new, write_home
+from chromantis_assets.hubs.joining.local_areas import LOCAL_AREAS, join_local_areas
 from chromantis_assets.hubs.joining.summary import describe_hub
 from chromantis_assets.hubs.joining.survey import survey
 from chromantis_assets.hubs.registry import Hubs
@@ -16,9 +17,13 @@ from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import LOCAL_HUB
 
 
-def join_hub(home: Home, name: str, url: str | None = None) -> str:
+def join_hub(home: Home, name: str, url: str | None = None, county: str | None = None) -> str:
     """Write a new home's files for a hub, and return what was concluded. After a failure, nothing is written."""
     require_new(home)
+    if name.casefold() == LOCAL_AREAS:
+        return join_local_areas(home, county, url and _address(url))
+    if county:
+        raise ChromantisError(f"--county goes with `chromantis join {LOCAL_AREAS}`. Leave it out for {name}.")
     name = name.casefold() if name.casefold() in SHIPPED else name
     _require_free(name)
     if url is None and name not in SHIPPED:

@@ -8,6 +8,7 @@ from chromantis_assets.hubs.hub import Hub
 from chromantis_assets.hubs.joining.description import AskedTarget, Description
 from chromantis_assets.sources.git import without_credentials
 from chromantis_models.core.problem import Problem
+from chromantis_models.core.strata import Division
 from chromantis_models.core.weeks import SATURDAY
 
 
@@ -17,7 +18,7 @@ def describe_hub(found: Description, hub: Hub, problem: Problem, written: Sequen
     lines = [
         ("Hub", f"{found.name}, at {without_credentials(found.url)}"),
         *(("Target", _target(target, problem)) for target in found.targets),
-        *(("Strata", f"{column}: {', '.join(own['values'])}") for column, own in found.strata.items()),
+        *(("Strata", _strata(column, problem.strata[column])) for column in problem.strata.columns),
         *(("Data", file.path) for file in found.target_files),
         ("Rounds", f"named by {found.round_column}, a {_weekday(found.round_shift_days)}"),
         ("Weeks", f"end on {_weekday(found.end_shift_days)}; horizons {horizons}"),
@@ -46,6 +47,12 @@ def _target(target: AskedTarget, problem: Problem) -> str:
     late = f", reported {target.lag} weeks late" if target.lag else ""
     places = f"{count} location{'s' if count > 1 else ''} ({location_names(problem, target.locations)})"
     return f"{target.name}, a {unit}{late}, in {places}"
+
+
+def _strata(column: str, division: Division) -> str:
+    sums = [f"{value} is {' + '.join(parts)}" for value, parts in division.subtotals.items()]
+    total = f"{division.whole} is the total" if division.whole else "none is known as the total"
+    return "; ".join([f"{column} {', '.join(division.values)}", total, *sums])
 
 
 def _deadline(found: Description, hub: Hub) -> str:

@@ -21,7 +21,7 @@ from chromantis_assets.hubs.hub import Hub
 from chromantis_assets.hubs.joining import target_data, timing
 from chromantis_assets.hubs.joining.description import AskedTarget, Description
 from chromantis_assets.hubs.joining.target_data import Series
-from chromantis_assets.hubs.strata import further_columns
+from chromantis_assets.hubs.strata import drafted_division, further_columns
 from chromantis_assets.hubs.team import DEFAULTS, ON_DEMAND
 from chromantis_assets.hubs.validation.submission import OUTPUT_FOLDER
 from chromantis_assets.sources.forecasts import SUFFIXES
@@ -33,7 +33,6 @@ from chromantis_models.core.weeks import WEEK
 
 TARGET_DATA_FILE = "hub-config/target-data.json"
 CALENDAR_FOLDERS = ("supporting-files", "auxiliary-data")
-TOTAL = r"all( ages)?|total|overall|0-1\d\d"
 LAST_OPTIONAL_HORIZON = 4
 LONGEST_LAG = 3  # data that looks later than this was committed long after it came out
 VERSIONS_FOR_LAG = 4
@@ -68,14 +67,16 @@ class _Survey:
         series = self._series(list(tasks))
         targets = [self._target(name, tasks[name], own, hub) for name, own in series.items()]
         asked = [task for name in series for task in tasks[name]]
-        self.unknown += self._doubts(asked, targets)
-        schema = self._document(SCHEMA_FILE)
+        self.unknown += self._doubts(targets)
+        schema, strata = self._document(SCHEMA_FILE), dict(self._strata(asked, [*series.values()]))
         fields = {
             "name": self.name,
             "url": url,
             "targets": targets,
-            "target_files": _merged([series[t.name].layout(t.name, percent=t.in_percent) for t in targets]),
-            "strata": _strata(asked),
+            "target_files": _merged(
+                [series[t.name].layout(t.name, percent=t.in_percent, strata=[*strata]) for t in targets]
+            ),
+            "strata": strata,
             "horizons": _horizons(asked),
             "quantile_levels": _levels(asked),
             "ensemble": self._model("ensemble"),
@@ -203,23 +204,30 @@ class _Survey:
         models = [path.split("/")[1] for path in sorted({own.path for own in self.submissions}) if path.count("/") > 1]
         return mode(own) if (own := [model for model in models if role in model.casefold()]) else None
 
-    def _doubts(self, tasks: list[ModelTask], targets: list[AskedTarget]) -> Iterator[str]:
+    def _doubts(self, targets: list[AskedTarget]) -> Iterator[str]:
         if POPULATIONS not in self.present and any(target.unit == "count" for target in targets):
             yield "Its populations: all locations count as one size. [populations] in problem.toml can give them."
-        for column, division in _strata(tasks).items():
-            total = (
-                f"{division['total']} is taken for the total" if "total" in division else "none is taken for a total"
-            )
-            yield f"Which values of {column} span others: {total}. See [strata] in problem.toml."
 
-
-def _strata(tasks: list[ModelTask]) -> dict[str, dict[str, Any]]:
-    """The further task columns, each with its values, and its total if a value is named like one."""
-    strata = {}
-    for column, values in further_columns(tasks).items():
-        totals = [value for value in values if re.fullmatch(TOTAL, value, re.IGNORECASE)]
-        strata[column] = {"values": values} | ({"total": totals[0]} if totals else {})
-    return strata
+    def _strata(self, tasks: list[ModelTask], series: Sequence[Series]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each further column with those of its values that have data. Data without the column is of the total."""
+        for column, allowed in further_columns(tasks).items():
+            with_data = {value for own in series for value in own.strata(column)}
+            required = [value for task in tasks for value in task.required(column)]
+            total = drafted_division(allowed).get("total")
+            values = [value for value in allowed if value in with_data or value in required]
+            if not values and not total and len(allowed) > 1:
+                raise ChromantisError(
+                    f"The {self.name} hub asks for forecasts by {column}, and its target data has none of "
+                    f"{', '.join(allowed)} in such a column. `chromantis init` reads the data as a table of your own."
+                )
+            values = values or [total or next(iter(allowed), "all")]
+            if lacking := [value for value in allowed if value not in with_data and [value] != values]:
+                self.unknown.append(
+                    f"The {column} {', '.join(lacking)}: its target data has none, so none is forecast."
+                )
+            if not total and len(values) > 1:
+                self.unknown.append(f"Whether one {column} is the total: if so, set `total` in problem.toml.")
+            yield column, drafted_division(values) | ({"total": total} if total in values else {})
 
 
 def _horizons(tasks: list[ModelTask]) -> list[int]:

@@ -30,7 +30,7 @@ class Series:
 
     path: str
     headers: dict[str, str]  # the file's, by the keys of HEADERS
-    rows: pd.DataFrame  # with those keys as columns
+    rows: pd.DataFrame  # with those keys as columns, and each further column as "by NAME"
 
     @property
     def values(self) -> "pd.Series[float]":
@@ -42,11 +42,16 @@ class Series:
         """The file's name for its newest week."""
         return pd.to_datetime(self.rows["week"], errors="coerce").max().date()
 
-    def layout(self, target: str, *, percent: bool) -> dict[str, Any]:
-        """The entry of `target_files` that reads the target."""
+    def strata(self, column: str) -> set[str]:
+        """The values that it has in a further column; none if it lacks the column."""
+        return set(map(str, self.rows.get(f"by {column.casefold()}", pd.Series()).dropna().unique()))
+
+    def layout(self, target: str, *, percent: bool, strata: Sequence[str] = ()) -> dict[str, Any]:
+        """The entry of `target_files` that reads the target, by those columns of `strata` that it has."""
         headers = self.headers
         shift = (nearest_saturday(self.last_day) - self.last_day).days
-        fields = {"path": self.path, "week": headers["week"], "location": headers["location"]}
+        fields: dict[str, Any] = {"path": self.path, "week": headers["week"], "location": headers["location"]}
+        fields |= {"strata": {column: column for column in strata if self.strata(column)}} if strata else {}
         fields_of_time = {"days_to_saturday": shift, "release_day": headers.get("as_of")}
         if "target" in headers:
             long = {"key": headers["target"], "value": headers["value"], "signals": {target: target}}
@@ -89,7 +94,8 @@ def table_of(path: str, content: bytes, week_header: str | None) -> Series | Non
     headers = {key: own[0] for key, own in known.items() if own}
     if not {"week", "value", "location"} <= set(headers):
         return None
-    rows = pd.DataFrame({key: frame[header] for key, header in headers.items()})
+    further = {f"by {name}": header for name, header in spelled.items() if header not in headers.values()}
+    rows = pd.DataFrame({key: frame[header] for key, header in (headers | further).items()})
     return Series(path, headers, rows) if pd.to_datetime(rows["week"], errors="coerce").notna().any() else None
 
 

@@ -12,6 +12,7 @@ from chromantis_assets.hubs.validation.contents import misdated
 from chromantis_assets.hubs.validation.findings import Finding
 from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Target
+from chromantis_models.core.strata import Strata
 
 # By location: the lowest and the highest that the recent weeks lead one to expect at horizon 0.
 Expectations = Mapping[Target, Mapping[str, tuple[float, float]]]
@@ -58,8 +59,20 @@ def expected_ranges(target: Target, locations: Sequence[str], values: Array) -> 
     return ranges
 
 
-def check_distance(cells: Cells, expectations: Expectations, dialect: Dialect) -> tuple[list[Finding], list[Finding]]:
+def _by_series(cells: Cells, strata: Strata) -> Cells:
+    """The cells with each row's series as its location, which is how expectations name it."""
+    if not strata or not set(strata.columns) <= set(cells.codes):
+        return cells
+    columns = ["location", *strata.columns]
+    keys, codes = np.unique([cells.codes[column] for column in columns], axis=1, return_inverse=True)
+    places, *values = ([cells.texts[column][code] for code in own] for column, own in zip(columns, keys, strict=True))
+    series = [strata.code(place, stratum) for place, *stratum in zip(places, *values, strict=True)]
+    return replace(cells, codes=cells.codes | {"location": codes.ravel()}, texts=cells.texts | {"location": series})
+
+
+def check_distance(cells: Cells, expectations: Expectations, round_: Round) -> tuple[list[Finding], list[Finding]]:
     """Targets that lie far from the recent weeks in most locations, as a wrong unit does; and single locations."""
+    cells, dialect = _by_series(cells, round_.strata), round_.dialect
     is_median = cells.is_in("output_type", ["quantile"]) & cells.is_in("output_type_id", ["0.5"])
     is_median |= cells.is_in("output_type", ["median", "mean"])
     wrong_units, far = [], []

@@ -57,7 +57,7 @@ def _validate_forecasts(calendar: Calendar, hub: str, path: Path, now: datetime,
     if cells:
         verdict.notes += beyond_bounds(cells, round_, in_force=False)
         verdict.notes += check_written_rules(cells, round_, calendar.problem.targets)
-        wrong_units, far = check_distance(cells, published_expectations(calendar, round_), round_.dialect)
+        wrong_units, far = check_distance(cells, published_expectations(calendar, round_), round_)
         verdict.notes += [*wrong_units, *far]
 
 

@@ -27,8 +27,14 @@ function locationButton(outlook, chosen, attributes, ...children) {
   );
 }
 
+// What is shown beside a series: its own stratum, in its state's local areas if there are any.
+function isComparable(place, chosen) {
+  const isNear = chosen.areas_of ? place.areas_of === chosen.areas_of : !place.is_local;
+  return isNear && stratumName(place) === stratumName(chosen);
+}
+
 function showTiles(outlooks, chosen) {
-  const states = outlooks.filter(({ place }) => !place.national);
+  const states = outlooks.filter(({ place }) => !place.national && isComparable(place, chosen.place));
   const below = Math.max(0, ...DATA.tiles.map(([, row]) => row)) + 1;
   byId("tiles").classList.toggle("listed", !DATA.tiles.length);
   let unmapped = 0;
@@ -49,7 +55,7 @@ function showTiles(outlooks, chosen) {
           outlook,
           chosen,
           attributes,
-          place.tile?.[0] ?? place.name,
+          place.tile?.[0] ?? place.location_name,
           element("span", {}, TRENDS[trend.kind][0]),
         );
       }),
@@ -104,7 +110,9 @@ function smallChart(outlook) {
 }
 
 function showMultiples(outlooks, chosen) {
-  const sorted = outlooks.toSorted((a, b) => nationThenByName(a.place, b.place));
+  const sorted = outlooks
+    .filter(({ place }) => place.location === chosen.place.location || isComparable(place, chosen.place))
+    .sort((a, b) => nationThenByName(a.place, b.place));
   fill(
     "multiples",
     sorted.map((outlook) =>
@@ -132,8 +140,9 @@ function csvRows(outlook, threshold, isChosen) {
       reference_date: round.reference_date,
       target: target.name,
       unit: target.unit,
-      location: place.code,
-      location_name: place.name,
+      location: place.location,
+      location_name: place.location_name,
+      ...place.strata,
       target_end_date: week,
       reported: outlook.reported(week),
       corrected: outlook.corrected(week),

@@ -121,12 +121,38 @@ function choose(id, options, usual = options[0]?.[0]) {
 // The chosen one of `items`. `option` gives an item's [value, label].
 const chooseFrom = (id, items, option) => items[choose(id, items.map(option))];
 const chooseSignal = (id, signals) => chooseFrom(id, signals, ({ name, title }) => [name, title]);
-const nationThenByName = (a, b) => b.national - a.national || a.name.localeCompare(b.name);
+const nationThenByName = (a, b) => b.national - a.national || a.location_name.localeCompare(b.location_name);
+const stratumName = ({ strata }) => Object.values(strata).join(", ");
 
-// The chosen location's position in LOCATIONS, which is also its position in every data file.
+// The chosen series' position in LOCATIONS, which is also its position in every data file.
 function chooseLocation() {
   const sorted = LOCATIONS.toSorted(nationThenByName);
-  return LOCATIONS.indexOf(chooseFrom("location", sorted, ({ code, name }) => [code, name]));
+  const chosen =
+    sorted.find(({ code }) => code === choices.get("location")) ?? sorted.find(({ opens }) => opens) ?? sorted[0];
+  const alike = sorted.filter((one) => stratumName(one) === stratumName(chosen));
+  choose(
+    "location",
+    alike.map(({ code, location_name }) => [code, location_name]),
+    chosen.code,
+  );
+  if (stratumName(chosen)) chooseStratum(chosen);
+  return LOCATIONS.indexOf(chosen);
+}
+
+// A second list beside the locations'. Both choose a series, so one entry in the address serves them.
+function chooseStratum(chosen) {
+  const label = Object.keys(chosen.strata).join(", ").replaceAll("_", " ");
+  if (!byId("stratum"))
+    byId("location").parentNode.after(
+      element("label", {}, `${label[0].toUpperCase()}${label.slice(1)} `, element("select", { id: "stratum" })),
+    );
+  const own = LOCATIONS.filter(({ location }) => location === chosen.location);
+  choose(
+    "stratum",
+    own.map((one) => [one.code, stratumName(one)]),
+    chosen.code,
+  );
+  byId("stratum").onchange = (event) => change({ location: event.target.value });
 }
 
 let draw,

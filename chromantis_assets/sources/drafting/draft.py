@@ -26,6 +26,7 @@ from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.paths import PROBLEM_FILE, SOURCES_FILE
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import Problem
+from chromantis_models.core.strata import Strata
 
 REMEDY = "Correct the file, or see `chromantis init --help`"
 EQUAL_POPULATION = 100_000
@@ -139,7 +140,7 @@ def _locations(sheet: _Sheet) -> tuple[dict[str, str], dict[str, Any]]:
     entry = sheet.place | {"location": others[0].header, "population": population.header}
     if names := [column for column in others[1:] if not column.has_numbers and column.says(f"name|{words.PLACE}")]:
         entry["name"] = names[0].header
-    return entry, location_fields(sheet.content, LocationTable(**entry))
+    return entry, location_fields(sheet.content, LocationTable(**entry), Strata())
 
 
 def _complete_populations(problem: dict[str, Any], unknowns: list[str]) -> None:
