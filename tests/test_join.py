@@ -13,6 +13,7 @@ import yaml
 from chromantis_assets.hubs.joining.joining import join_hub
 from chromantis_assets.hubs.team import metadata_text
 from chromantis_assets.hubs.validation.submission import validate
+from chromantis_assets.production.submissions import Submission
 from chromantis_assets.scoring.folder_scores import score_folder
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
@@ -24,6 +25,7 @@ from tests.joined_hubs import (
     CITIES,
     COUNTRIES,
     FLU,
+    ILI,
     ROUNDS,
     city_commits,
     city_configuration,
@@ -57,6 +59,7 @@ def test_a_hub_of_percents_gets_percents_from_what_was_out_by_its_true_deadline(
         *(("Flu", city) for city in CITIES),
         ("ILI", "nyc"),
     }
+    assert Submission.of(home, ROUNDS[1]).record.omitted.get(ILI) is None  # it is asked for in one city only
     medians = rows.query("location == 'austin' and output_type_id == 0.5")["value"]
     assert medians.tolist() == pytest.approx([level(ROUNDS[0])] * 4, abs=0.05)  # Thursday's release has 1 more
     assert score_folder(workspace.archive, file.parent).targets["relative"].tolist() == pytest.approx([1, 1])

@@ -110,14 +110,16 @@ def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts,
     return list(filter(None, in_threads(write, jobs)))
 
 
-def omitted_series(stored: StoredForecasts) -> dict[str, list[str]]:
-    """For each target that is forecast at all, the locations left out of the first round for want of history."""
-    problem, given = stored.problem, stored.forecast(0).is_given
-    return {
-        target.name: [location for location, has in zip(problem.locations, own, strict=True) if not has]
-        for target, own in zip(problem.targets, given, strict=True)
-        if own.any() and not own.all()
-    }
+def omitted_series(workspace: Workspace, stored: StoredForecasts) -> dict[str, list[str]]:
+    """For each target that is forecast at all, the locations that the first round asks for and that lack history."""
+    problem, first, omitted = stored.problem, stored.forecast(0), {}
+    for target, given in zip(problem.targets, first.is_given, strict=True):
+        lacking = [location for location, has in zip(problem.locations, given, strict=True) if not has]
+        if lacking and (found := workspace.calendar.round(target.hub, first.reference_date)):
+            lacking = found.asked_locations(target.name, lacking)
+        if lacking and given.any():
+            omitted[target.name] = lacking
+    return omitted
 
 
 def _scoring_basis(workspace: Workspace, key: FoldKey) -> str:

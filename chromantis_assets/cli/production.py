@@ -39,6 +39,7 @@ def forecast(
     """Write one round's files for each hub that lists it, with the current release or one fitted for it."""
     from dataclasses import asdict
 
+    from chromantis_assets.hubs.team import is_team_described
     from chromantis_assets.production import weekly
     from chromantis_assets.production.troubles import no_file
     from chromantis_assets.production.watch import last_round_in_reach
@@ -67,7 +68,7 @@ def forecast(
         print(f"\nThe season's earlier submissions:\n{shown['by_target']}")
     print(f"\nHub files for {day}:", *shown["files"], sep="\n  ")
     has_real_hub = any(found.metadata_schema for found in workspace.calendar.listed(day))
-    if has_real_hub and not home.paths.own(TEAM_FILE).exists():
+    if has_real_hub and not is_team_described(home):
         print(f"For the hubs' metadata files, describe the team in {home.paths.own(TEAM_FILE)}.")
     if record.is_fallback:
         raise ChromantisError(

@@ -37,7 +37,7 @@ def run_backtest(
     with command_runner(home) as runner:
         backtest = runner.backtest(key, seeds, folder)
     print(*describe_method(backtest.method), sep="\n")
-    for target, locations in omitted_series(backtest.forecasts).items():
+    for target, locations in omitted_series(Workspace.open(home), backtest.forecasts).items():
         print(f"Omitted from {target} for lack of history: {location_names(home.problem, locations)}.")
     workspace, tasks = Workspace.open(home), backtest.tasks
     if skipped := workspace.calendar.rounds_without_release(season):

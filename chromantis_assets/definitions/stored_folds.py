@@ -24,7 +24,7 @@ def ensemble_result(workspace: Workspace, key: FoldKey, stored: StoredForecasts)
         return {
             "rounds": len(stored.about["reference_dates"]),
             "seeds": {member["recipe"]: member["seeds"] for member in stored.about["members"]},
-            "omitted_for_lack_of_history": omitted_series(stored),
+            "omitted_for_lack_of_history": omitted_series(workspace, stored),
         }
 
     return Result(FoldStage.ENSEMBLE, str(key), stored.path.stem, describe, _basis(workspace, key))

@@ -1,9 +1,9 @@
 """The round calendar: which hub asked for what, by when, and whether there was data to answer with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from chromantis_assets.hubs.history import HubHistory
 from chromantis_assets.hubs.hub import Hub
 from chromantis_assets.hubs.local import whole_problem_task
 from chromantis_assets.hubs.registry import Hubs
+from chromantis_assets.hubs.strata import takes_series
 from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.exceptions import ChromantisError
@@ -46,6 +47,11 @@ class Round:
     def origin(self) -> date:
         """The newest week that can have ended by a usual deadline: the one before the reference date."""
         return self.reference_date - WEEK
+
+    def asked_locations(self, target: str, locations: Sequence[str]) -> list[str]:
+        """Those of the locations for which the hub takes the target in this round."""
+        taken = [takes_series(task, self.strata, locations) for task in self.tasks if target in task.allowed("target")]
+        return [location for index, location in enumerate(locations) if any(own[index] for own in taken)]
 
     @property
     def as_listed(self) -> "Round":
@@ -180,7 +186,8 @@ class Calendar:
     def scored_rounds(self, season: str) -> list[Round]:
         """The season's rounds that a backtest replays: those that count in the scores and had data."""
         listed = (found for day in season_weeks(season) if self.problem.is_scored(day) for found in self.listed(day))
-        return [found for found in listed if self.has_data_for(found)]
+        now = datetime.now(UTC)  # a round that is still open may yet get its data
+        return [found for found in listed if (self.has_data_for if found.deadline < now else self.is_fresh)(found)]
 
     def rounds_without_release(self, season: str) -> list[date]:
         """Listed rounds up to the season's last replayed one, for which no hub had data."""

@@ -36,6 +36,12 @@ def metadata_path(model: str) -> Path:
     return Path(METADATA_FOLDER, f"{model}.yml")
 
 
+def is_team_described(home: Home) -> bool:
+    """Whether the home has a team.toml, and none of its fields is still the template's."""
+    path = home.paths.to_read(TEAM_FILE)
+    return path.exists() and f'"{PLACEHOLDER}"' not in path.read_text(encoding="utf-8", errors="replace")
+
+
 def _defaults(home: Home, round_: Round, schema: dict[str, Any]) -> dict[str, Any]:
     """Those that the hub's schema takes."""
     known, required, defaults = schema.get("properties", {}), schema.get("required", []), dict(DEFAULTS)

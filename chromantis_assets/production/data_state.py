@@ -38,7 +38,8 @@ def freshness(archive: Archive, round_: Round) -> Iterator[Freshness]:
     for target in asked_targets(archive, round_):
         found = archive.query(statement, deadline=round_.deadline, signal=target.name, origin=round_.origin)
         weeks = dict(found.fetchall())
-        by_location = {location: weeks.get(location) for location in archive.home.problem.locations}
+        asked = round_.asked_locations(target.name, archive.home.problem.locations)
+        by_location = {location: weeks.get(location) for location in asked}
         newest = max(filter(None, by_location.values()), default=None)
         yield Freshness(
             target=target.name,
@@ -94,9 +95,10 @@ def omitted(
 ) -> Iterator[tuple[str, dict[str, str]]]:
     """Each of the hub's targets that lacks a forecast somewhere, with the reason for each such location."""
     for index, target in _own_targets(archive, round_, outlook):
-        reasons = {}
-        for place in np.flatnonzero(~outlook.forecast.is_given[index]):
-            location = outlook.forecast.problem.locations[place]
+        reasons, locations = {}, outlook.forecast.problem.locations
+        is_asked = np.isin(locations, round_.asked_locations(target.name, locations))
+        for place in np.flatnonzero(is_asked & ~outlook.forecast.is_given[index]):
+            location = locations[place]
             own = (entry.stated_reason for entry in overrides if entry.covers(target.name, location))
             has_history = outlook.observed.observed[:, index, place].any()
             reasons[location] = next(own, "the model does not forecast it" if has_history else "no history")
