@@ -9,10 +9,12 @@ import pytest
 import tomlkit
 
 from chromantis_assets.api import Project
-from chromantis_assets.hubs.strata import drafted_division
+from chromantis_assets.formats.series import drafted_division
 from chromantis_assets.production.overrides import overrides_for
 from chromantis_assets.production.writing import Order, write_submission
 from chromantis_assets.scoring.folder_scores import score_folder
+from chromantis_assets.sources.drafting.draft import draft_of, write_draft
+from chromantis_assets.sources.drafting.guesses import Choices
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.overrides import Acceptance, Overrides, how_to_accept
@@ -141,3 +143,12 @@ def test_populations_may_differ_by_stratum_and_the_catalog_names_the_strata(tmp_
     with duckdb.connect(home.paths.catalog, read_only=True) as db:
         query = "select count(distinct (place, age)) from revisions join strata using (location)"
         assert db.execute(query).fetchall() == [(16,)]
+
+
+def test_init_drafts_the_strata_of_a_column(tmp_path):
+    home, table = Home(tmp_path / "home"), tmp_path / "counts.csv"
+    rows().rename(columns={"age": "Age group"}).to_csv(table, index=False)
+    write_draft(home, draft_of(home, table, Choices(by=("age group",)), None, None), replace=False)
+    feeds.load(home, None, "2025-01-29 09:00")
+    assert (home.problem.strata["Age group"].total, home.problem.populations["06"]) == ("All", 4e6)
+    assert Project(home.path).data()["observed"].sum() == rows()["cases"].sum()

@@ -25,6 +25,7 @@ def init(
     week: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of weeks or days.")] = None,
     location: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of locations.")] = None,
     value: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column to forecast; repeatable.")] = None,
+    by: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Forecast by this column too.")] = None,
     unit: Annotated[UnitName | None, typer.Option(help="The targets' unit.")] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")] = None,
     locations: Annotated[Path | None, typer.Option(metavar="FILE", help="A table of codes and populations.")] = None,
@@ -37,7 +38,7 @@ def init(
     from chromantis_assets.storage.home import Home
 
     home = Home.from_environment()
-    choices = Choices(week, location, tuple(value or ()), unit.value if unit else None)
+    choices = Choices(week, location, tuple(value or ()), unit.value if unit else None, tuple(by or ()))
     draft = draft_of(home, table.expanduser(), choices, sheet, locations and locations.expanduser())
     write_draft(home, draft, replace=replace)
     print(f"Wrote problem.toml and sources.toml to {home.path}.\n\n{describe_draft(draft)}")

@@ -1,7 +1,7 @@
 """Strata at the edges: a file has a column for each, and within Chromantis they are part of a series' code."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -124,3 +124,26 @@ def joined_frame(frame: pd.DataFrame, strata: Strata) -> pd.DataFrame:
         return frame
     keys = frame[["location", *strata.columns]].astype(str).itertuples(index=False)
     return frame.drop(columns=strata.columns).assign(location=[strata.code(place, rest) for place, *rest in keys])
+
+
+def drafted_division(values: Sequence[str]) -> dict[str, Any]:
+    """The table `[strata.COLUMN]` for these values, with the totals that their names or their ranges of ages show."""
+    spans = {value: span for value in values if (span := _span(value))}
+    inside = {
+        value: [other for other, (start, end) in spans.items() if other != value and low <= start and end <= high]
+        for value, (low, high) in spans.items()
+    }
+    named = (value for value in values if re.fullmatch(r"(all|(grand )?total|overall)\b.*", value, re.IGNORECASE))
+    widest = (value for value in inside if 1 < len(inside[value]) == len(values) - 1)
+    total = next(named, None) or next(widest, None)
+    parts = {value: [part for part in own if not inside[part]] for value, own in inside.items() if value != total}
+    subtotals = {value: own for value, own in parts.items() if own}
+    fields = {"values": list(values), "total": total, "subtotals": subtotals}
+    return {name: field for name, field in fields.items() if field}
+
+
+def _span(value: str) -> tuple[float, float] | None:
+    """Of names such as "5-17 years" and "65+". Months and years do not compare, so only years are read."""
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:[-–_] ?<?(\d+(?:\.\d+)?)|\+) ?(?:y|yrs?|years?)?", value, re.I):
+        return float(match[1]), float(match[2] or "inf")
+    return None

@@ -1,8 +1,6 @@
 """A hub's further task columns, such as `age_group`, as the strata of a problem."""
 
-import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -82,26 +80,3 @@ def stratum_faults(task: ModelTask, strata: Strata) -> Iterator[str]:
         ours = set(strata[column].values if column in strata.columns else ())
         if not ours or not set(task.required(column)) <= ours or (allowed and not ours & set(allowed)):
             yield f"also divides its tasks by {column}. In problem.toml, give [strata.{column}] the values = {allowed}"
-
-
-def drafted_division(values: Sequence[str]) -> dict[str, Any]:
-    """The table `[strata.COLUMN]` for these values, with the totals that their names or their ranges of ages show."""
-    spans = {value: span for value in values if (span := _span(value))}
-    inside = {
-        value: [other for other, (start, end) in spans.items() if other != value and low <= start and end <= high]
-        for value, (low, high) in spans.items()
-    }
-    named = (value for value in values if re.fullmatch(r"(all|total|overall)\b.*", value, re.IGNORECASE))
-    widest = (value for value in inside if 1 < len(inside[value]) == len(values) - 1)
-    total = next(named, None) or next(widest, None)
-    parts = {value: [part for part in own if not inside[part]] for value, own in inside.items() if value != total}
-    subtotals = {value: own for value, own in parts.items() if own}
-    fields = {"values": list(values), "total": total, "subtotals": subtotals}
-    return {name: field for name, field in fields.items() if field}
-
-
-def _span(value: str) -> tuple[float, float] | None:
-    """Of names such as "5-17 years" and "65+". Months and years do not compare, so only years are read."""
-    if match := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:[-–_] ?<?(\d+(?:\.\d+)?)|\+) ?(?:y|yrs?|years?)?", value, re.I):
-        return float(match[1]), float(match[2] or "inf")
-    return None

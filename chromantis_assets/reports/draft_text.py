@@ -22,18 +22,19 @@ def describe_draft(draft: Draft) -> str:
 def describe_preview(found: Preview, draft: Draft) -> str:
     """Each target's extent and newest values, and the notices."""
     units, blocks = {target["name"]: target["unit"] for target in draft.problem["targets"]}, []
+    keys = ["location", *draft.problem.get("strata", ())]
     for target, rows in found.rows.items():
         weeks = rows["target_end_date"].dt.strftime("%Y-%m-%d")
-        values = rows.assign(week=weeks).astype({"location": str}).pivot_table("value", "location", "week")
+        values = rows.assign(week=weeks).astype({"location": str}).pivot_table("value", keys, "week")
         shown = values.iloc[:LOCATIONS_SHOWN, -WEEKS_SHOWN:].astype(object)
         newest = tabulate(
-            [[place, *("-" if value != value else f"{value:g}" for value in row)] for place, row in shown.iterrows()],
-            ["location", *shown.columns],
+            shown.map(lambda value: "-" if value != value else f"{value:g}").reset_index().to_numpy().tolist(),
+            [*keys, *shown.columns],
             disable_numparse=True,
         )
         short = f"\nA fit needs {MIN_TRAINING_WEEKS} weeks." if weeks.nunique() < MIN_TRAINING_WEEKS else ""
         blocks.append(
             f"Read {target!r}, a {units[target]}: {counted(len(rows), 'value')} from {weeks.min()} to {weeks.max()}, "
-            f"for {listed(list(values.index))}.{short}\n{textwrap.indent(newest, '  ')}"
+            f"for {listed(list(values.index.unique('location')))}.{short}\n{textwrap.indent(newest, '  ')}"
         )
     return "\n\n".join([*blocks, *(f"Notice: {note}" for note in found.notes)])

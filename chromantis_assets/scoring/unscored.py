@@ -51,11 +51,11 @@ def _reason(task: Any, problem: Problem, season: str | None) -> str:
     if pd.isna(task.horizon) or task.horizon not in problem.horizons:
         return "with a horizon that the problem lacks"
     if task.location not in problem.locations:
-        return "for a location that the problem lacks"
+        return f"for a location{' or stratum' if problem.strata else ''} that the problem lacks"
     week = day + int(task.horizon) * WEEK
     if (
         not problem.is_scored(day)
-        or task.location in (*problem.scoring.unscored_locations, *target.unscored_locations)
+        or problem.strata.place_of(task.location) in (*problem.scoring.unscored_locations, *target.unscored_locations)
         or any(period.first <= week <= period.last for period in problem.scoring.unscored_weeks)
     ):
         return "that the problem leaves out of its scores"

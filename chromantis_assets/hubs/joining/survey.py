@@ -16,12 +16,13 @@ from chromantis_assets.formats.dialects import (
     targets_of,
     weekly_tasks,
 )
+from chromantis_assets.formats.series import drafted_division
 from chromantis_assets.hubs.config import HubConfig, ModelTask
 from chromantis_assets.hubs.hub import Hub
 from chromantis_assets.hubs.joining import target_data, timing
 from chromantis_assets.hubs.joining.description import AskedTarget, Description
 from chromantis_assets.hubs.joining.target_data import Series
-from chromantis_assets.hubs.strata import drafted_division, further_columns
+from chromantis_assets.hubs.strata import further_columns
 from chromantis_assets.hubs.team import DEFAULTS, ON_DEMAND
 from chromantis_assets.hubs.validation.submission import OUTPUT_FOLDER
 from chromantis_assets.sources.forecasts import SUFFIXES

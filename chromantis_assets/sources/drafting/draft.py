@@ -10,6 +10,7 @@ import pandas as pd
 import tomlkit
 
 from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.series import split_frame
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.formats.workbooks import sheet_names
 from chromantis_assets.sources.declared import LocationTable, TableFormat, TableSource, declared_sources
@@ -224,6 +225,6 @@ def preview(home: Home, today: date) -> Preview:
         for signal in source.signals:
             rows = pd.concat(release.rows for release in releases if release.signal == signal)
             rows = rows.drop_duplicates(KEY, keep="last").dropna().sort_values(KEY)
-            found.rows[signal] = rows[rows[KEY[0]] < pd.Timestamp(today)]
+            found.rows[signal] = split_frame(rows[rows[KEY[0]] < pd.Timestamp(today)], home.problem.strata)
         found.notes += table.notes
     return found

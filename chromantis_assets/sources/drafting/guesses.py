@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from chromantis_assets.formats.places import Places, states
+from chromantis_assets.formats.series import drafted_division
 from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.sources.drafting import columns as words
 from chromantis_assets.sources.drafting.columns import Column, column_named
@@ -32,6 +33,7 @@ class Choices:
     location: str | None = None
     values: tuple[str, ...] = ()
     unit: Unit | None = None
+    by: tuple[str, ...] = ()  # the columns of strata
 
 
 def _are_two_letters(codes: list[str]) -> bool:
@@ -59,6 +61,8 @@ class Guess:
         self._days = pd.Series(dtype="datetime64[s]")
         self._week_columns = [column for column in self._left if names_a_week(column.header)]
         self._place = self.choices.location and self._take(column_named(self.columns, self.choices.location))
+        self._strata = [self._take(column_named(self.columns, header)) for header in self.choices.by]
+        self._declare_strata()
         if self.choices.week or len(self._week_columns) < 3 or any(column.has_dates for column in self._left):
             self._week_columns = []
             self._find_weeks()
@@ -76,6 +80,22 @@ class Guess:
 
     def _first(self, pattern: str, *, numbers: bool = True) -> Column | None:
         return next((c for c in self._left if c.says(pattern) and c.has_numbers == numbers), None)
+
+    def _declare_strata(self) -> None:
+        for column in self._strata:
+            spelled = {text.casefold(): text for text in map(str, reversed(column.texts.dropna().unique()))}
+            division = drafted_division([*reversed(spelled.values())])
+            self.problem.setdefault("strata", {})[column.header] = division
+            total = f"{division['total']!r} is" if "total" in division else "None is"
+            self.unknowns.append(f"{total} taken to be the total of {column.header!r}. See `total` in problem.toml.")
+
+    def _of_whole_place(self, people: "pd.Series[float]", place: Column) -> "pd.Series[float]":
+        """Each row's population, or that of its whole place where the strata have their own."""
+        keys = [column.texts for column in (place, *self._strata)]
+        own = people.groupby(keys, observed=True).last().groupby(level=0, observed=True)
+        has_totals = all("total" in division for division in self.problem["strata"].values())
+        whole = own.max().where(has_totals | (own.nunique() == 1), own.sum())
+        return place.texts.astype(object).map(whole)
 
     def _find_weeks(self) -> None:
         dated = [column for column in self._left if column.has_dates]
@@ -131,6 +151,8 @@ class Guess:
         codes = {text: tidy.get(text, text) for text in sorted(spelled.values())}
         self._declare_places(list(dict.fromkeys(codes.values())))
         by_place = {"populations": population.numbers} if population else {}
+        if population and self._strata:
+            by_place["populations"] = self._of_whole_place(population.numbers, place)
         for names in [c for c in self._left if c.says(f"name|{words.PLACE}") and not c.has_numbers]:
             if "location_names" not in by_place and names.goes_with(place) and place.goes_with(names):
                 by_place["location_names"] = self._take(names, is_key=False).texts
@@ -266,7 +288,7 @@ class Guess:
             self.layout["sum_rows"] = True
             self.unknowns.append(
                 f"Rows of each {' and '.join(repr(column.header) for column in parts)} are added up, which is right "
-                "unless they overlap. To forecast each, declare `strata`."
+                "unless they overlap. To forecast each, use --by."
             )
         return key
 
