@@ -37,6 +37,10 @@ SHAPES = {
         "week,reported,place,n",
         [(week(w), week(w + late, 4), p, part) for w, p, n in NUMBERED for late, part in enumerate((n - 1, 1))],
     ),
+    "delays": (
+        "week,delay,place,n",
+        [(week(w), late, p, part) for w, p, n in NUMBERED for late, part in enumerate((n - 1, 1))],
+    ),
     "revisions": (
         "week,as_of,place,n",
         [(week(w), week(w + late, 4), p, n - 1 + late) for w, p, n in NUMBERED for late in (0, 1)],

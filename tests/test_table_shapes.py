@@ -5,6 +5,9 @@ from itertools import accumulate
 import pytest
 
 from chromantis_assets.formats.tables import UnreadableTable
+from chromantis_assets.sources.declared import LocationTable
+from chromantis_assets.sources.location_tables import location_fields
+from chromantis_models.core.strata import Strata
 from tests import feeds
 from tests.clinics import NAMES, WAVE, cells, content_of, export, home_with, read, releases_of, series, week
 
@@ -58,6 +61,15 @@ def test_new_reports_are_refused_as_revisions_and_add_up_when_declared(tmp_path,
         read(tmp_path, triangle(shares), STACKED, release_day="issued")
     releases, _ = releases_of(tmp_path, triangle(shares), STACKED, release_day="issued", increments=True)
     assert [release["A", week(0)] for release in releases[:3]] == [9 * share for share in accumulate(shares)]
+
+
+def test_a_report_by_delay_counts_from_the_end_of_the_week_in_which_it_came(tmp_path):
+    rows, layout = [(week(0), "A", 5, 0), (week(0), "A", 2, 1), (week(0), "A", "", 2)], {"release_day": "issued"}
+    with pytest.raises(UnreadableTable, match="`delay_in"):
+        read(tmp_path, rows, STACKED, **layout)
+    home = home_with(tmp_path, increments=True, delay_in="weeks", **layout)
+    export(home, rows, feeds.LATER, STACKED)
+    assert [feeds.known(home, "cases", f"{week(late)} 23:00").get(("A", week(0))) for late in range(3)] == [None, 5, 7]
 
 
 def test_revisions_that_rise_or_fall_a_little_are_not_taken_for_increments(tmp_path):
@@ -253,3 +265,18 @@ def test_one_negative_cell_in_an_old_release_costs_only_that_cell(tmp_path):
     rows = [(week(0), "A", 5, week(0, 4)), (week(0), "B", -2, week(0, 4)), (week(0), "B", 2, week(1, 4))]
     assert f"-2 for B on {week(0)}" in export(home, rows, feeds.LATER, STACKED)
     assert feeds.known(home, "cases") == {("A", week(0)): 5, ("B", week(0)): 2}
+
+
+def test_a_table_that_was_read_before_its_meaning_was_declared_is_read_afresh(tmp_path):
+    rows = series(accumulate(WAVE))
+    export(home_with(tmp_path, cumulative=False), rows, "2024-08-01 09:00")
+    home = home_with(tmp_path, cumulative=True)
+    assert "read afresh" in export(home, rows, "2024-08-02 09:00")
+    assert feeds.known(home, "cases") == feeds.known(home, "cases", "2024-08-01 09:00") == cells(series(WAVE))
+
+
+def test_a_row_of_totals_is_no_location_unless_it_is_named(tmp_path):
+    content, declared, notes = b"location,population\nA,50\nB,60\nTotal,110\n", LocationTable(path="places.csv"), []
+    assert location_fields(content, declared, Strata(), [], notes)["locations"] == ["A", "B"]
+    assert "1 row whose location is 'Total'" in notes[0]
+    assert location_fields(content, declared, Strata(), ["Total"], [])["locations"] == ["A", "B", "Total"]

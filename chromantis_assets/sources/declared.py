@@ -91,6 +91,7 @@ class Layout(Dating):
     percent: bool = False
     missing: tuple[str, ...] = ()  # further entries that stand for no value, such as "<5"
     release_day: str | None = None  # the column that tells stacked releases apart
+    delay_in: Literal["weeks", "days"] | None = None  # that column holds how late each report came, and not its day
 
     @property
     def signals(self) -> list[str]:
@@ -126,8 +127,8 @@ class Layout(Dating):
             )
         if self.long and not (self.long.value or self.line_list):
             raise ValueError("`long` needs a `value`, unless `line_list = true`")
-        if self.increments and not self.release_day:
-            raise ValueError("`increments` needs a `release_day`")
+        if (self.increments or self.delay_in) and not self.release_day:
+            raise ValueError("`increments` and `delay_in` need a `release_day`")
         if self.cumulative and (self.is_line_list or self.absent_rows == "zero" or self.daily == "mean"):
             raise ValueError('`cumulative` goes with none of `line_list`, `absent_rows` and `daily = "mean"`')
         if self.days_left_out and not self.daily:

@@ -55,7 +55,7 @@ def deleted_from_export(batch: Batch, release: Release, source: TableSource, not
     Weeks before its first stand, since many exports hold only the recent ones.
     """
     stored = _standing(batch, release).dropna()
-    if source.changes_only or stored.empty or release.rows.empty:
+    if source.changes_only or not batch.stored(release.signal) or release.rows.empty:
         return release.rows
     first = release.rows["target_end_date"].min()
     earlier = stored.loc[stored["target_end_date"] < first, "target_end_date"]

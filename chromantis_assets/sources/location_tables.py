@@ -1,6 +1,7 @@
 """The user's table of locations: their codes, names and populations."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,9 @@ from chromantis_assets.formats.series import series_in, stratum_columns
 from chromantis_assets.formats.tables import BLANK, Columns, Table, UnreadableTable
 from chromantis_assets.sources.declared import OWN_REMEDY, LocationTable
 from chromantis_assets.sources.table_files import read_within_limit, reading, table_in
+from chromantis_assets.sources.table_rows import TOTALS
+from chromantis_assets.sources.wording import unread_rows
+from chromantis_assets.storage.files import read_json
 from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.paths import PROBLEM_FILE
 from chromantis_models.core.config import read_toml
@@ -19,13 +23,30 @@ from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.strata import Strata
 
 
-def with_locations(home: Home, declared: LocationTable | None) -> Home:
-    """The home as it will be once the table is stored."""
+def with_locations(home: Home, declared: LocationTable | None, notices: list[str]) -> Home:
+    """The home as it will be once the table is stored. `notices` gains a sentence on the rows that are left out."""
     if declared is None:
         return home
-    path = home.paths.given(declared.path)
+    path, notes = home.paths.given(declared.path), list[str]()
     with reading(path, OWN_REMEDY):
-        return replace(home, unsaved_locations=location_fields(read_within_limit(path), declared, _strata_of(home)))
+        fields = location_fields(read_within_limit(path), declared, _strata_of(home), _named_places(home), notes)
+    if fields != _stored(home):
+        notices += [f"{path}, as the table of locations: {note}" for note in notes]
+    return replace(home, unsaved_locations=fields)
+
+
+def _stored(home: Home) -> dict[str, Any]:
+    """A damaged file is about to be written again."""
+    with suppress(ChromantisError, OSError):
+        return read_json(home.paths.locations, "")
+    return {}
+
+
+def _named_places(home: Home) -> list[object]:
+    own = home.paths.to_read(PROBLEM_FILE)
+    problem = read_toml(own) if own.exists() else {}
+    lists = (fields.get("locations") for fields in (problem, _stored(home)))
+    return [problem.get("national"), *(code for codes in lists if isinstance(codes, list) for code in codes)]
 
 
 def _strata_of(home: Home) -> Strata:
@@ -48,12 +69,20 @@ def _table(content: bytes, declared: LocationTable, strata: Strata) -> Table:
     return table_in(content, declared, least)
 
 
-def location_fields(content: bytes, declared: LocationTable, strata: Strata) -> dict[str, Any]:
-    """The problem's `locations`, `populations` and `location_names`, as a table of locations gives them."""
+def location_fields(
+    content: bytes, declared: LocationTable, strata: Strata, named: Collection[object], notes: list[str]
+) -> dict[str, Any]:
+    """The problem's `locations`, `populations` and `location_names`, as a table of locations gives them.
+
+    A row of totals is a location only if it is among those `named`.
+    """
     table = _table(content, declared, strata)
     pattern = declared.other_places or ""
     kept = table.parsed("location", lambda text: None if re.fullmatch(pattern, text, re.I) else text, missing=BLANK)
-    table.keep(kept.notna())
+    table.keep_explained(kept.notna(), "location", "which is left out")
+    totals = table.parsed("location", lambda text: text if TOTALS.fullmatch(text) and text not in named else None)
+    table.keep_explained(totals.isna(), "location", "which is a total; to forecast it, name it as `national`")
+    notes += unread_rows(table)
     codes = tidy_codes(table.spellings("location"), declared.location)
     rows = pd.DataFrame({"location": table.required("location", lambda text: codes.get(text, text), missing=BLANK)})
     rows["name"] = table.parsed("name") if declared.name else None

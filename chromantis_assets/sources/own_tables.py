@@ -8,7 +8,7 @@ from itertools import groupby
 import pandas as pd
 
 from chromantis_assets.formats.places import Places
-from chromantis_assets.formats.tables import LackingColumns, Table, UnreadableTable
+from chromantis_assets.formats.tables import LackingColumns, UnreadableTable
 from chromantis_assets.sources.batch import Batch
 from chromantis_assets.sources.declared import FIRST_PRIORITY, OWN_REMEDY, Sources, TableSource
 from chromantis_assets.sources.deletions import deleted_from_export, deleted_from_stack, with_deletions
@@ -17,14 +17,13 @@ from chromantis_assets.sources.release_tables import TableFile, last_reading
 from chromantis_assets.sources.releases import Release, releases_of
 from chromantis_assets.sources.table_rows import declared_table, signal_rows, with_other_layouts
 from chromantis_assets.sources.undeclared import suspicions
-from chromantis_assets.sources.wording import counted, listed, listed_cells
+from chromantis_assets.sources.wording import counted, listed, listed_cells, unread_rows
 from chromantis_assets.storage.home import Home
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.problem import Signal
 from chromantis_models.core.weeks import WEEK
 
 EARLIEST_WEEK = pd.Timestamp("1980-01-01")
-REASONS_GIVEN = 12
 
 
 class OwnTable(TableFile):
@@ -96,7 +95,7 @@ class OwnTable(TableFile):
             raise with_other_layouts(error) from None
         counts = [signal.name for signal in self.signals if signal.unit == "count"]
         given = signal_rows(table, self.source, self.places, counts)
-        self.notes += _unread(table)
+        self.notes += unread_rows(table)
         for signal, place in self._moved.items():
             strata, series = self.problem.strata, given[signal]["location"].cat.remove_unused_categories().cat
             moved = [strata.code(place, strata.split(code)[1]) for code in series.categories]
@@ -137,6 +136,10 @@ class OwnTable(TableFile):
         self.notes.append(f"Not used: {counted(len(unused))} of {signal.name} for {names}, not among the locations.")
 
     def _add(self, releases: list[Release], batch: Batch) -> None:
+        if self._was_misread(batch):
+            for signal in self.source.signals:
+                batch.start_afresh(signal, self._identity, "it was read before its table's meaning was declared")
+            self.notes.append("It is read afresh, as declared. The releases of earlier readings are set aside.")
         if not self.source.release_day:
             marked = (replace(own, rows=deleted_from_export(batch, own, self.source, self.notes)) for own in releases)
             return super()._add(list(marked), batch)
@@ -146,6 +149,14 @@ class OwnTable(TableFile):
             now = max(batch.clock(), *(entry["released_at"] for entry in batch.stored(correction.signal)))
             batch.add_release(correction, batch.free_moment(correction.signal, now))
         return None
+
+    def _was_misread(self, batch: Batch) -> bool:
+        """Whether this very file was last read without a field that says what its rows mean."""
+        declared = [
+            name for name in ("line_list", "sum_rows", "increments", "cumulative") if getattr(self.source, name)
+        ]
+        earlier = (self.source.model_copy(update={name: before}) for name in declared for before in (None, False))
+        return any(not batch.is_new(f"{last_reading(batch)}:{self._identity_as(source)}") for source in earlier)
 
     def _require_same_name(self, batch: Batch) -> None:
         """Under a new name it would be a second source, and the old one's values would stand beside its own."""
@@ -186,15 +197,6 @@ class OwnTable(TableFile):
 
 def _by_signal(releases: list[Release]) -> list[list[Release]]:
     return [list(own) for _, own in groupby(releases, lambda release: release.signal)]
-
-
-def _unread(table: Table) -> list[str]:
-    """The rarest reasons come first, as a misspelling is among them."""
-    reasons = sorted(table.unread.items(), key=lambda reason: reason[1])
-    notes = [f"Not read: {counted(count)} {reason}." for reason, count in reasons[:REASONS_GIVEN]]
-    if rest := reasons[REASONS_GIVEN:]:
-        notes.append(f"Not read: {counted(sum(count for _, count in rest))} with {len(rest)} further such entries.")
-    return notes
 
 
 def _without_running_week(release: Release, day: date) -> Release:

@@ -72,12 +72,14 @@ def plan_ingest(home: Home, mirror: Path | None) -> IngestPlan:
     """Find the sources that the home's problem needs, and see that the hubs answer. Stores no release."""
     _ = home.settings  # refuses a home in a newer format
     sources = declared_sources(home)
-    home, notices = with_locations(home, sources.locations), list[str]()
+    notices: list[str] = []
+    home = with_locations(home, sources.locations, notices)
     if sources.local_areas:
-        home, sources, notices = _with_local_areas(home, sources, sources.local_areas, mirror)
+        home, sources, of_areas = _with_local_areas(home, sources, sources.local_areas, mirror)
+        notices += of_areas
     check_against_problem(sources, home)
     hubs = [(hub, located(hub.url, home)) for hub in sources.hubs_of(home.problem)]
-    plan = IngestPlan(home, sources, None, hubs, [], [])
+    plan = IngestPlan(home, sources, None, hubs, [], notices)
     if mirror:
         plan = _from_mirror(plan, mirror)
     with ThreadPoolExecutor() as pool:
@@ -141,7 +143,7 @@ def _from_mirror(plan: IngestPlan, mirror: Path) -> IngestPlan:
         mirror=mirror,
         hubs=[(hub, str(path)) for path, hub in bundles.items() if path not in absent] + local,
         tables=[table for path, table in tables.items() if path not in absent],
-        notices=[f"Not in the mirror, so skipped: {skipped}."] if absent else [],
+        notices=plan.notices + ([f"Not in the mirror, so skipped: {skipped}."] if absent else []),
     )
 
 

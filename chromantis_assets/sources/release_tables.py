@@ -67,7 +67,10 @@ class TableFile:
 
     @cached_property
     def _identity(self) -> str:
-        declaration = self.source.model_dump_json(exclude_defaults=True)
+        return self._identity_as(self.source)
+
+    def _identity_as(self, source: TableSource) -> str:
+        declaration = source.model_dump_json(exclude_defaults=True)
         return digest(hashlib.sha256(self._content).hexdigest(), declaration, *self._context())
 
     def _context(self) -> list[object]:

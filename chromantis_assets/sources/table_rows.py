@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.formats.cells import Formats, parse_day, parse_moment, parse_saturday
+from chromantis_assets.formats.cells import Formats, parse_day, parse_moment, parse_saturday, plain_text
 from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.series import series_in, stratum_columns
 from chromantis_assets.formats.tables import BLANK, LackingColumns, Table, UnreadableTable
 from chromantis_assets.formats.week_numbers import numbered_saturday, numbering_of, week_label
 from chromantis_assets.sources.declared import FileLayout, Layout
 from chromantis_assets.sources.table_files import table_in
+from chromantis_models.core.weeks import SATURDAY
 
 KEY = ["target_end_date", "location"]
 TOTALS = re.compile(r"(grand )?totals?\b", re.IGNORECASE)  # in place of a week, or of a column's location
 OTHER_PLACE = "elsewhere"
+LONGEST_DELAY = 1000
 
 
 def columns_of(layout: Layout) -> dict[str, tuple[str, ...]]:
@@ -66,7 +68,7 @@ def signal_rows(table: Table, layout: Layout, places: Places, counts: Collection
     `counts` are signals that are known to be whole numbers. The table counts each row that is left out.
     """
     for column, entry in layout.where.items():
-        is_wanted = table.parsed(f"{column} entry", str.casefold, missing=BLANK) == entry.casefold()
+        is_wanted = table.parsed(f"{column} entry", str.casefold, missing=BLANK) == plain_text(entry).casefold()
         table.keep_explained(is_wanted, f"{column} entry", "which `where` leaves out")
     if not layout.week_columns:
         _drop_totals(table, "year" if layout.mmwr else "date")
@@ -81,9 +83,24 @@ def signal_rows(table: Table, layout: Layout, places: Places, counts: Collection
         table.unread["of strata that `other_strata` leaves out"] += int((~is_wanted).sum())
         table.keep(is_wanted)
     keys = pd.DataFrame({"target_end_date": _weeks(table, layout), "location": series[is_wanted]})
-    moment = partial(parse_moment, dating=layout)
-    keys["dated"] = table.dates("release day", moment, required=True) if layout.release_day else 0
+    keys["dated"] = _release_times(table, layout, keys["target_end_date"]) if layout.release_day else 0
     return dict(_signals(table, layout, keys, counts))
+
+
+def _release_times(table: Table, layout: Layout, dates: pd.Series) -> "pd.Categorical[Any]":
+    if not layout.delay_in:
+        if (entries := table.spellings("release day")) and all(re.fullmatch(r"\d{1,3}", text) for text in entries):
+            raise UnreadableTable('has numbers for its days of release; for delays, declare `delay_in = "weeks"`')
+        return table.dates("release day", partial(parse_moment, dating=layout), required=True)
+    delays = table.numbers("release day")
+    if wrong := int((~((delays >= 0) & (delays < LONGEST_DELAY)) | (delays % 1 > 0) | dates.isna()).sum()):
+        raise UnreadableTable(
+            f"has {wrong} rows without a date, or without a whole number of {layout.delay_in} of delay"
+        )
+    if layout.delay_in == "weeks":  # a week's reports are all in once it has ended
+        delays = 7 * delays + (SATURDAY - dates.dt.day_of_week.to_numpy()) % 7 + 1
+    days = pd.Categorical(dates + pd.to_timedelta(delays, unit="D"))
+    return days.rename_categories(lambda day: layout.released_on(day.date()))
 
 
 def _drop_totals(table: Table, column: str) -> None:
@@ -181,7 +198,7 @@ def _signals(
     if layout.count_rows:
         yield layout.count_rows, keys.assign(value=1.0)
     if layout.long:
-        signals = {key.casefold(): signal for key, signal in layout.long.signals.items()}
+        signals = {plain_text(key).casefold(): signal for key, signal in layout.long.signals.items()}
         of_row = table.parsed("signal", lambda key: signals.get(key.casefold()), missing=BLANK)
         wanted = of_row.notna()  # the other rows' values may be anything
         table.keep_explained(wanted, "signal", "which `long.signals` does not list")

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-NAMED = 5
+from chromantis_assets.formats.tables import Table
+
+NAMED, REASONS_GIVEN = 5, 12
 
 
 def counted(count: int, noun: str = "row") -> str:
@@ -21,3 +23,12 @@ def listed_cells(rows: pd.DataFrame) -> str:
     """The first few rows' locations and dates."""
     cells = zip(rows["location"], rows["target_end_date"].astype(str), strict=True)
     return listed([f"{place} on {day}" for place, day in cells])
+
+
+def unread_rows(table: Table) -> list[str]:
+    """A sentence for each reason why rows were not read. The rarest come first, as a misspelling is among them."""
+    reasons = sorted(table.unread.items(), key=lambda reason: reason[1])
+    notes = [f"Not read: {counted(count)} {reason}." for reason, count in reasons[:REASONS_GIVEN]]
+    if rest := reasons[REASONS_GIVEN:]:
+        notes.append(f"Not read: {counted(sum(count for _, count in rest))} with {len(rest)} further such entries.")
+    return notes

@@ -80,7 +80,7 @@ def draft_of(home: Home, path: Path, choices: Choices, sheet: str | None, locati
         places = Places(Problem.from_fields(stand_in | locations[1], "The table of locations")) if locations else None
         chosen, guess = _best_guess(sheets, sheet, choices, places)
         problem = {"targets": [{"name": name, "unit": unit} for name, unit in guess.units.items()]} | guess.problem
-        if not locations:
+        if not locations and ("count" in guess.units.values() or "populations" in problem):  # only counts need them
             _complete_populations(problem, guess.unknowns)
         checked = Problem.from_fields(problem | (locations[1] if locations else {}), f"The draft for {path}")
         footer = {"has_footer": True} if any("shorter" in reason for reason in chosen.table.unread) else {}
@@ -141,7 +141,7 @@ def _locations(sheet: _Sheet) -> tuple[dict[str, str], dict[str, Any]]:
     entry = sheet.place | {"location": others[0].header, "population": population.header}
     if names := [column for column in others[1:] if not column.has_numbers and column.says(f"name|{words.PLACE}")]:
         entry["name"] = names[0].header
-    return entry, location_fields(sheet.content, LocationTable(**entry), Strata())
+    return entry, location_fields(sheet.content, LocationTable(**entry), Strata(), (), [])
 
 
 def _complete_populations(problem: dict[str, Any], unknowns: list[str]) -> None:
@@ -217,7 +217,8 @@ def write_draft(home: Home, draft: Draft, *, replace: bool) -> None:
 def preview(home: Home, today: date) -> Preview:
     """Read the home's tables as an ingest would, and store nothing."""
     sources = declared_sources(home)
-    home, found = with_locations(Home(home.path), sources.locations), Preview()
+    found = Preview()
+    home = with_locations(Home(home.path), sources.locations, found.notes)
     for source in sources.tables:
         table = OwnTable(source, home, sources)
         with reading(table.path, table.remedy):

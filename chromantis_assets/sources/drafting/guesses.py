@@ -2,6 +2,7 @@
 
 import re
 from calendar import day_name
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +35,12 @@ class Choices:
     values: tuple[str, ...] = ()
     unit: Unit | None = None
     by: tuple[str, ...] = ()  # the columns of strata
+
+
+def _usual_spellings(column: Column, entries: Collection[str]) -> list[str]:
+    """Of those that differ only in capitals or a closing mark, the commonest. Reading then names any other."""
+    rarest_first = [str(text) for text in column.texts.value_counts(ascending=True).index if text in entries]
+    return sorted({text.casefold().rstrip(".,;:*"): text for text in rarest_first}.values())
 
 
 def _are_two_letters(codes: list[str]) -> bool:
@@ -119,6 +126,14 @@ class Guess:
         ]
         if releases:
             self.layout["release_day"] = self._take(releases[0]).header
+        elif delay := self._first(r"delay|lag\b|\w+ late\b"):
+            unit = (
+                "days"
+                if delay.says("day") or (self._days.dt.day_of_week.nunique() > 1 and not delay.says("week"))
+                else "weeks"
+            )
+            self.layout |= {"release_day": self._take(delay).header, "delay_in": unit}
+            self.unknowns.append(f"{delay.header!r} is taken to say how many {unit} late each report came.")
         else:
             self.unknowns.append("No column gives a day of release, so past revisions are unknown.")
 
@@ -147,8 +162,7 @@ class Guess:
         if others := [text for text in entries if NOWHERE.fullmatch(text)]:
             self.layout["other_places"] = "|".join(map(re.escape, others))
         tidy = tidy_codes(entries, place.header)
-        spelled = {text.casefold(): text for text in reversed(entries) if text not in others}
-        codes = {text: tidy.get(text, text) for text in sorted(spelled.values())}
+        codes = {text: tidy.get(text, text) for text in _usual_spellings(place, set(entries) - set(others))}
         self._declare_places(list(dict.fromkeys(codes.values())))
         by_place = {"populations": population.numbers} if population else {}
         if population and self._strata:
@@ -229,9 +243,9 @@ class Guess:
         key = self._kinds_of_row(values)
         if key:
             rows = key.texts.astype(str).str.casefold()
-            spelled = {text.casefold(): text for text in reversed(key.entries)}
             signals = {
-                text: self._declare_target(text, values[:1], rows == name) for name, text in sorted(spelled.items())
+                text: self._declare_target(text, values[:1], rows == text.casefold())
+                for text in _usual_spellings(key, key.entries)
             }
             self.layout["long"] = {"key": key.header, "value": values[0].header, "signals": signals}
             self.unknowns.append(
@@ -258,7 +272,7 @@ class Guess:
         self.layout["line_list"] = True
         key = self._first(SIGNAL, numbers=False)
         if key and 1 < len(key.entries) <= MOST_TARGETS:
-            signals = {text: self._named(text, "count") for text in sorted(self._take(key).entries)}
+            signals = {text: self._named(text, "count") for text in _usual_spellings(self._take(key), key.entries)}
             value = {"value": flags[0].header} if flags else {}
             self.layout["long"] = {"key": key.header, **value, "signals": signals}
         elif flags:
