@@ -22,6 +22,7 @@ class Hub(Config):
     closing_time: TimeOfDay = time(23)
     closes_days_before: int = Field(3, ge=-7, le=13)  # a round's Saturday, in a usual week
     closes_as_configured: bool = True  # its tasks.json gives each closing day; not if `closes_days_before` is given
+    window_outlasts_deadline: bool = False  # its `submissions_due` always ends late, so that is not worth a note
     moved_deadlines: dict[date, date] = Field(default_factory=dict)  # reference date -> the day on which it closes
     publishes_on_closing_day: bool = False  # so nobody need look for its data earlier in the week
     forecasts_without_news: bool = True  # its teams also forecast a round that brought no new data

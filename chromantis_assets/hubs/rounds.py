@@ -157,9 +157,12 @@ class Calendar:
         if listed := self.listed(reference_date):
             return listed
         self.require_local_history(reference_date)
+        earlier = sorted((day for day in self.reference_dates if day < reference_date), reverse=True)
+        last = next((day for day in earlier if any(map(self.is_fresh, self.listed(day)))), None)
         raise ChromantisError(
             f"No ingested hub lists the round {reference_date} in its configuration yet. "
             "Run `chromantis ingest` to fetch the hubs' newest, or choose another --round."
+            + (f" The last round with data is {last}." if last else "")
         )
 
     def has_data_for(self, round_: Round) -> bool:

@@ -142,7 +142,7 @@ class _Survey:
             f"The day of its deadline: `submissions_due` ends too late to be it, so the day is {source}. "
             "Check `closes_days_before` in hubs.toml against the hub's README."
         )
-        return {"zone": zone, "closes_days_before": days}, configured
+        return {"zone": zone, "closes_days_before": days, "window_outlasts_deadline": True}, configured
 
     def _newest_tasks(self) -> dict[str, list[ModelTask]]:
         """By target, the weekly tasks that ask for it in our terms: the newest block of rounds first."""

@@ -119,7 +119,7 @@ def check_window(round_: Round, now: datetime) -> list[Finding]:
     if not is_open(round_, now):
         opening = hub.spoken(datetime.combine(first_day, time.min, hub.zone))
         notes.append(f"The window is closed: it runs from {opening} to {deadline}.")
-    if last_day != round_.host.day_of(round_.deadline):
+    if last_day != hub.day_of(round_.deadline) and not hub.window_outlasts_deadline:
         notes.append(
             f"The hub's configuration ends the window on {last_day}, but the deadline in use is {deadline}. "
             "If the hub is right, add the round to deadlines.toml in the home."
