@@ -9,6 +9,7 @@ import pytest
 import tomlkit
 
 from chromantis_assets.api import Project
+from chromantis_assets.formats.places import location_names
 from chromantis_assets.formats.series import drafted_division
 from chromantis_assets.production.overrides import overrides_for
 from chromantis_assets.production.writing import Order, write_submission
@@ -64,6 +65,7 @@ def test_a_stratum_lies_within_its_own_stratum_of_the_nation_and_within_its_plac
     assert list(nesting.parent) == [NONE] * 4 + [0, 1, 2, 3]
     assert nesting.sums == {0: [1, 2, 3], 4: [5, 6, 7]}
     assert problem.scored_apart == list(problem.locations[:4])
+    assert location_names(problem, problem.locations[3:]) == "United States (age 65+), California"
     assert Problem.model_validate_json(problem.model_dump_json()) == problem
 
 

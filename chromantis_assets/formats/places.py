@@ -151,7 +151,15 @@ def location_name(problem: Problem, code: str) -> str:
     return problem.location_names.get(code) or (_states()[code]["name"] if is_state else code)
 
 
+def _by_whole_places(strata: Strata, codes: Sequence[str]) -> list[str]:
+    """The codes, with a place's own instead of its series where all of them are there."""
+    given = set(codes)
+    whole = {place for place in map(strata.place_of, given) if given.issuperset(strata.series_of(place))}
+    return list(dict.fromkeys(place if (place := strata.place_of(code)) in whole else code for code in codes))
+
+
 def location_names(problem: Problem, codes: Sequence[str]) -> str:
     """The locations' names as a list for a sentence, which gives only a count of those past the eighth."""
+    codes = _by_whole_places(problem.strata, codes)
     named = ", ".join(location_name(problem, code) for code in codes[:NAMED_IN_A_LIST])
     return f"{named} and {len(codes) - NAMED_IN_A_LIST} more" if len(codes) > NAMED_IN_A_LIST else named

@@ -21,6 +21,8 @@ def test_the_brief_lets_its_reader_choose_a_stratum_and_keeps_it_in_a_column(rea
     reader.wait()
     assert reader.text("#subject") == "cases, Texas (age 65+)"
     assert reader.page.locator("#tiles button").count() == 3
+    charts = reader.page.locator("#multiples b").all_inner_texts()
+    assert charts == ["0-4", "65+", "All", "United States", "California", "New York"]
     own = forecasts.query("location == '48' and age == '65+' and output_type_id == 0.5")["value"]
     assert list(map(float, reader.table("numbers")["Median"])) == list(own[-4:])
     assert {(row["location"], row["age"]) for row in reader.download()} == set(

@@ -109,15 +109,17 @@ function smallChart(outlook) {
   ];
 }
 
+// The chosen location's strata, if it has any, and then the locations.
 function showMultiples(outlooks, chosen) {
-  const sorted = outlooks
-    .filter(({ place }) => place.location === chosen.place.location || isComparable(place, chosen.place))
+  const chart = (outlook, name) => locationButton(outlook, chosen, {}, element("b", {}, name), smallChart(outlook));
+  const strata = outlooks.filter(({ place }) => stratumName(place) && place.location === chosen.place.location);
+  const locations = outlooks
+    .filter((outlook) => !strata.includes(outlook) && isComparable(outlook.place, chosen.place))
     .sort((a, b) => nationThenByName(a.place, b.place));
   fill(
     "multiples",
-    sorted.map((outlook) =>
-      locationButton(outlook, chosen, {}, element("b", {}, outlook.place.name), smallChart(outlook)),
-    ),
+    strata.map((outlook) => chart(outlook, stratumName(outlook.place))),
+    locations.map((outlook) => chart(outlook, outlook.place.location_name)),
   );
 }
 
