@@ -200,13 +200,16 @@ class Guess:
         parts = [column for column in numeric if not TOTALS.match(column.header)]
         known = self.places or states()
         are_known = len(parts) > 1 and all(known.knows(column.header) for column in parts)
-        are_unmeasured = len(parts) > 1 and not any(column.says(words.MEASURE) for column in parts)
+        are_unmeasured = len(parts) > 1 and 2 * sum(column.says(words.MEASURE) for column in parts) < len(parts)
         if self._chosen_values or not (are_known or are_unmeasured):
             self.layout["is_national"] = True
             self._declare_places([ONE_LOCATION])
             if population and not self.places:
                 self.problem["populations"] = {ONE_LOCATION: population.numbers.max()}
-            self.unknowns.append("No column holds locations, so the table is taken to be about one.")
+            self.unknowns.append(
+                "The table is taken to be about one location. If not, use --location; or, if each column is one, "
+                "--locations."
+            )
             return
         if not are_known:
             self.unknowns.append("Each column is taken to be a location. If they are targets, name them with --value.")
