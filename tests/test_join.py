@@ -86,6 +86,14 @@ def test_late_and_stopped_countries_and_a_round_without_news_are_forecast_in_iso
     assert set(rows.query("horizon == 1")["target_end_date"]) == {str(origin - timedelta(days=3))}
 
 
+def test_a_hub_that_shows_no_calendar_is_taken_to_count_as_the_shipped_one_with_its_weekdays(tmp_path):
+    commits = country_commits()
+    del commits[0][1]["supporting-files/forecasting_weeks.csv"]
+    home, said = joined(tmp_path, "europe", commits)
+    assert "counted as in respicast" in said
+    assert home.problem.horizon_zero_days == {"europe": -10}
+
+
 def test_a_new_season_with_samples_in_parquet_and_a_new_city_needs_only_an_ingest(tmp_path):
     joined(tmp_path, "metrocast", commits := city_commits()[:5], by_address=False)
     cities = [*CITIES, "newtown"]

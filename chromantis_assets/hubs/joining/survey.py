@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from statistics import mode
 from typing import Any
@@ -20,7 +21,7 @@ from chromantis_assets.formats.series import drafted_division
 from chromantis_assets.hubs.config import HubConfig, ModelTask
 from chromantis_assets.hubs.hub import Hub
 from chromantis_assets.hubs.joining import target_data, timing
-from chromantis_assets.hubs.joining.description import AskedTarget, Description
+from chromantis_assets.hubs.joining.description import SHIPPED, AskedTarget, Description
 from chromantis_assets.hubs.joining.target_data import Series
 from chromantis_assets.hubs.strata import further_columns
 from chromantis_assets.hubs.team import DEFAULTS, ON_DEMAND
@@ -115,12 +116,28 @@ class _Survey:
         try:
             column = self._document(TASKS_FILE)["rounds"][-1].get("round_id", "")
             days = timing.horizon_zero_days(self._read([*calendars, *self.submissions[-3:]]), column)
+            days = self._horizon_zero_of_a_like_hub() if days is None else days
             return days or None, Dialect.of(self.text, days or None)
         except (ValueError, IndexError) as error:
             cause = str(error).partition(" (`")[0]
             raise ChromantisError(
                 f"The {self.name} hub's configuration {cause}. `chromantis init` reads its data as a table of your own."
             ) from None
+
+    def _horizon_zero_of_a_like_hub(self) -> int | None:
+        """Where tasks.json does not show it either, that of a shipped hub whose rounds and weeks end on its days."""
+        with suppress(ValueError):
+            Dialect.of(self.text)
+            return None
+        for like in (own for own in map(Description.shipped, SHIPPED) if own.horizon_zero_days):
+            dialect = Dialect.of(self.text, like.horizon_zero_days)
+            if (dialect.round_shift.days, dialect.end_shift.days) == (like.round_shift_days, like.end_shift_days):
+                self.unknown.append(
+                    f"Which week a horizon is: they are counted as in {like.name}, whose weekdays it shares. "
+                    "Check `horizon_zero_days` in problem.toml."
+                )
+                return like.horizon_zero_days
+        return None
 
     def _habits(self) -> tuple[dict[str, Any], int]:
         """The fields of its `Hub`, and the days before our Saturday on which its last rounds close as configured."""

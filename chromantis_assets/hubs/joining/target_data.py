@@ -60,9 +60,9 @@ class Series:
 
 
 def candidate_paths(paths: Sequence[str]) -> list[str]:
-    """The files that may hold time series, the likeliest first. Oracle output is hindsight, and never one."""
+    """The files that may hold time series, the likeliest first. Oracle output and parts of a table are none."""
     tables = [path for path in paths if path.endswith((".csv", ".parquet")) and "oracle" not in path.casefold()]
-    current = [path for path in tables if not re.search(r"\d{4}-\d\d-\d\d|archive|snapshot", path)]
+    current = [path for path in tables if not re.search(r"\d{4}-\d\d-\d\d|archive|snapshot|time-series/", path)]
     return sorted(current, key=lambda path: (path.count("/"), "time-series" not in path, "latest" not in path, path))
 
 
