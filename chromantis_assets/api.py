@@ -83,13 +83,15 @@ class Project:
         lags: Mapping[str, int] | None = None,
         horizons: Sequence[int] = (0, 1, 2, 3),
         national: str | None = None,
+        layout: Mapping[str, Any] | None = None,
         home: str | PathLike[str] | None = None,
     ) -> "Project":
         """A project from a row for each Saturday and location, and each release if `released` names a column of dates.
 
         `targets` and `covariates` map columns to their units. `strata` maps further columns, such as an age group,
         to the value that is their total, or to None. Without a `home`, nothing outlives the object.
-        With the home of an earlier call, the frame is a further release.
+        With the home of an earlier call, the frame is a further release. `layout` has further fields of a table,
+        such as `cumulative`.
         """
         lags, covariates = dict(lags or {}), dict(covariates or {})
         if unknown := lags.keys() - {*targets, *covariates}:
@@ -102,7 +104,7 @@ class Project:
         if not home:
             weakref.finalize(project, shutil.rmtree, project.home, ignore_errors=True)
         columns = FrameColumns(week, location, population, [*targets, *covariates], released, dict(strata or {}))
-        ingest_frame(Home(project.home), frame, columns, problem)
+        ingest_frame(Home(project.home), frame, columns, problem, layout or {})
         return project
 
     @property

@@ -7,8 +7,9 @@ import pytest
 
 from chromantis_assets.api import ChromantisError, Project
 from chromantis_assets.cli.runs import run_backtest
+from chromantis_assets.storage.home import Home
 from chromantis_models.core.weeks import WEEK
-from tests import counties, production_worlds, worlds
+from tests import counties, feeds, production_worlds, worlds
 
 COUNT = "Flu admissions"
 COLUMNS = {"week": "Week ending", "location": "FIPS", "population": "Population", "targets": {COUNT: "count"}}
@@ -102,3 +103,14 @@ def test_a_mistake_is_named(changes, message):
 def test_a_home_with_other_data_is_not_overwritten(home):
     with pytest.raises(ChromantisError, match="a home with other data"):
         Project.from_frame(counties.rows(), **COLUMNS, home=home.path)
+
+
+def test_a_frame_of_totals_so_far_is_refused_until_its_layout_says_so():
+    frame = counties.rows().dropna()
+    totals = frame.assign(**{COUNT: frame.groupby("FIPS")[COUNT].cumsum()})
+    with pytest.raises(ChromantisError, match=r"`cumulative = true`.*`layout`"):
+        Project.from_frame(totals, **COLUMNS)
+    project = Project.from_frame(totals, **COLUMNS, layout={"cumulative": True})
+    newest = frame[frame["Week ending"] == counties.LAST_WEEK]
+    weekly = feeds.known(Home(project.home), COUNT)
+    assert [weekly[code, str(counties.LAST_WEEK)] for code in newest["FIPS"]] == list(newest[COUNT])

@@ -255,7 +255,9 @@ def test_the_commands_forecast_and_backtest_counties_against_the_baseline(tmp_pa
     scores = run("backtest", "--season", SEASON, "--recipe", "baseline", "--out", tmp_path / "out")
     assert "relative to the baseline" in scores
     assert f"composite {SEASON}: 1.0000" in scores
-    assert run("score", tmp_path / "out") in scores
+    unscored, _, again = run("score", tmp_path / "out").partition("\n")
+    assert "whose week has no observation" in unscored
+    assert again in scores
     run("report", "--out", tmp_path / "report")
     for page in ("index", "backtests", "revisions"):
         assert "revisions are unknown" in (tmp_path / "report" / f"{page}.html").read_text().lower()

@@ -18,7 +18,8 @@ TASK = ["target", "reference_date", "horizon", "location"]
 
 def task_name(target: str, reference_date: date, horizon: int, location: str) -> str:
     """A task as a message names it."""
-    return f"{target} for {location}, round {reference_date:%Y-%m-%d}, horizon {horizon}"
+    ahead = "" if pd.isna(horizon) else f", horizon {horizon}"
+    return f"{target} for {location}, round {reference_date:%Y-%m-%d}{ahead}"
 
 
 def describe_unscored(archive: Archive, rows: pa.Table, scored: pd.DataFrame, season: str | None) -> Iterator[str]:

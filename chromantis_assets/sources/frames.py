@@ -32,7 +32,9 @@ class FrameColumns:
     strata: dict[str, str | None]  # column -> the value that is its total
 
 
-def ingest_frame(home: Home, frame: pd.DataFrame, columns: FrameColumns, problem: Mapping[str, Any]) -> None:
+def ingest_frame(
+    home: Home, frame: pd.DataFrame, columns: FrameColumns, problem: Mapping[str, Any], layout: Mapping[str, Any]
+) -> None:
     """A frame that is refused leaves the home's declaration as it was."""
     files = [home.paths.own(name) for name in (PROBLEM_FILE, SOURCES_FILE)]
     is_ours = all(file.exists() and file.read_text(encoding="utf-8").startswith(MARK) for file in files)
@@ -45,7 +47,7 @@ def ingest_frame(home: Home, frame: pd.DataFrame, columns: FrameColumns, problem
     sources = {
         "locations": {"path": TABLE, "location": columns.location}
         | ({"population": columns.population} if columns.population else {}),
-        "tables": [table | {"values": {name: name for name in columns.signals}}],
+        "tables": [{**layout} | table | {"values": {name: name for name in columns.signals}}],
     }
     cells = _wanted(frame, columns)
     strata = {column: _division(cells[column], total) for column, total in columns.strata.items()}
@@ -60,7 +62,9 @@ def ingest_frame(home: Home, frame: pd.DataFrame, columns: FrameColumns, problem
     except ChromantisError as error:
         _replace(files, before)
         cause = str(error).replace(str(files[0]), "The frame").replace(str(files[1]), "The choice of arguments")
-        raise ChromantisError(cause.replace(OWN_REMEDY, "Correct the frame")) from None
+        raise ChromantisError(
+            cause.replace(OWN_REMEDY, "Correct the frame, or give such a field in `layout`")
+        ) from None
 
 
 def _division(cells: "pd.Series[Any]", total: str | None) -> dict[str, Any]:
