@@ -18,7 +18,7 @@ ROWS = [*series(WAVE, A), *series([2 * n for n in WAVE], B)]
 NUMBERED = [(number, place, n * times) for number, n in enumerate(WAVE) for place, times in ((A, 1), (B, 2))]
 SHAPES = {
     "plain": ("Week ending,County,Admissions", ROWS),
-    "a title and a note": ("Admissions\nExported,2024\n\nweek,place,n", [*ROWS, ("Total", "", 9), ("Source: us",)]),
+    "a title and a note": ("Admissions\nExported,2024\n\nweek,place,n", [*ROWS, ("Total", 2, 9), ("Source: us",)]),
     "by Monday": ("week,place,n", [(week(w, -5), place, n) for w, place, n in NUMBERED]),
     "numbered": ("week,place,n", [(f"2024-W{w + 1:02d}", place, n) for w, place, n in NUMBERED]),
     "year and week": ("MMWR year,MMWR week,place,n", [(2024, w + 1, place, n) for w, place, n in NUMBERED]),
@@ -71,6 +71,7 @@ def test_each_shape_of_one_table_is_drafted_to_the_same_counts(tmp_path, shape):
     (tmp_path / "table.csv").write_bytes(content_of(rows, header))
     draft, found = drafted(tmp_path, "table.csv")
     assert list(found.values()) == [cells(ROWS)]
+    assert draft.problem["locations"] == [A, B]
     assert [target["unit"] for target in draft.problem["targets"]] == ["count"]
     assert any("population" in sentence for sentence in draft.unknowns)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from chromantis_assets.formats.places import NUMERIC_CODE
+from chromantis_assets.formats.places import EXPONENT, NUMERIC_CODE
 from chromantis_assets.formats.series import series_in, stratum_columns
 from chromantis_assets.formats.tables import BLANK, Columns, Table, UnreadableTable
 from chromantis_assets.sources.declared import OWN_REMEDY, LocationTable
@@ -119,7 +119,10 @@ def tidy_codes(spellings: list[str], header: str) -> dict[str, str]:
     Spreadsheets drop a FIPS code's leading zero, and programs add a decimal one. Beside 1.1, though, 1.0 is a code.
     """
     is_fips = bool(re.search("fips|geo_?id", header, re.IGNORECASE))
-    numbers = {text: number[1] for text in spellings if (number := NUMERIC_CODE.fullmatch(text))}
+    if all(EXPONENT.fullmatch(text.casefold()) and float(text).is_integer() for text in spellings):
+        numbers = {text: f"{float(text):.0f}" for text in spellings}
+    else:
+        numbers = {text: number[1] for text in spellings if (number := NUMERIC_CODE.fullmatch(text))}
     if any(re.fullmatch(r"\d+[.,]\d+", text) and text not in numbers for text in spellings):
         return {}
     return {text: code.zfill({1: 2, 4: 5}.get(len(code), 0) if is_fips else 0) for text, code in numbers.items()}

@@ -66,6 +66,7 @@ class Guess:
         self._left = [column for column in self.columns if column not in self._chosen_values]
         self._keys: list[Column] = []
         self._days = pd.Series(dtype="datetime64[s]")
+        self._has_week: Any = slice(None)  # the rows that have one
         self._week_columns = [column for column in self._left if names_a_week(column.header)]
         self._place = self.choices.location and self._take(column_named(self.columns, self.choices.location))
         self._strata = [self._take(column_named(self.columns, header)) for header in self.choices.by]
@@ -114,14 +115,14 @@ class Guess:
             self._find_year_and_week()
             return
         self.layout["week"], self._days = self._take(week).header, week.days.dropna()
-        is_row = week.texts.isin([text for text in week.entries if names_a_week(text)])
+        self._has_week = week.texts.isin([text for text in week.entries if names_a_week(text)])
         releases = [
             other
             for other in dated
             if other is not week
             and other.says(words.RELEASE)
             and not other.says("week")
-            and other.texts[is_row].notna().all()
+            and other.texts[self._has_week].notna().all()
             and (other.days < week.days).mean() < 1 - NEARLY_ALL
         ]
         if releases:
@@ -159,6 +160,8 @@ class Guess:
     def _with_location_column(self, place: Column, population: Column | None) -> None:
         self.layout["location"] = place.header
         entries = place.entries + (["NA"] if "NA" in set(place.texts) and _are_two_letters(place.entries) else [])
+        dated = set(place.texts[self._has_week])  # and not those in a row of totals or units
+        entries = [text for text in entries if text in dated and not text.startswith("#")]  # nor Excel's errors
         if others := [text for text in entries if NOWHERE.fullmatch(text)]:
             self.layout["other_places"] = "|".join(map(re.escape, others))
         tidy = tidy_codes(entries, place.header)
