@@ -10,6 +10,7 @@ from chromantis_assets.production.outlooks import Outlooks
 from chromantis_assets.production.releases import Release
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.problem import Problem
 
 
 def compare(workspace: Workspace, first: Release, second: Release, reference_date: date) -> pd.DataFrame:
@@ -21,16 +22,21 @@ def compare(workspace: Workspace, first: Release, second: Release, reference_dat
     both = one.add_suffix("_1").join(other.add_suffix("_2"), how="inner").dropna()
     both["apart"] = (both["log_median_2"] - both["log_median_1"]).abs()
     shown = workspace.problem.leading_location
-    name = "nation" if shown == workspace.problem.national else location_name(workspace.problem, shown)
+    name = "nation" if shown == workspace.problem.national else _label(workspace.problem, shown)
     by_target, nation = both.groupby("target", sort=False), both.xs(shown, level="location")
     columns = {
         f"first, {name}": nation["median_1"],
         f"second, {name}": nation["median_2"],
         "medians apart, %": 100 * np.expm1(by_target["apart"].mean()),
-        "most apart in": by_target["apart"].idxmax().map(lambda key: location_name(workspace.problem, key[1])),
+        "most apart in": by_target["apart"].idxmax().map(lambda key: _label(workspace.problem, key[1])),
         "90% width, second/first": by_target["log_width_2"].mean() / by_target["log_width_1"].mean(),
     }
     return pd.DataFrame(columns).rename_axis("target").reset_index()
+
+
+def _label(problem: Problem, code: str) -> str:
+    """A location's code; but a name for a stratum, whose code means nothing to a reader."""
+    return location_name(problem, code) if problem.strata else code
 
 
 def _bands(forecast: Forecast) -> pd.DataFrame:
