@@ -28,13 +28,14 @@ def shared_home(world, mirror):  # noqa: F811
     stand_ins.HOME.mkdir()
     home = simulated_home(stand_ins.HOME, world.problem)
     ingest(plan_ingest(home, mirror))
+    home.paths.recipes.mkdir(exist_ok=True)  # before the pods' user gets the home: both write recipes there
     return home
 
 
 @pytest.fixture
 def laptop_home(shared_home, tmp_path):
     """The same data, and none of the cluster's results."""
-    results = shutil.ignore_patterns("models", "forecasts", "dagster", "studies", "releases")
+    results = shutil.ignore_patterns("models", "forecasts", "dagster", "studies")
     return Home(shutil.copytree(shared_home.path, tmp_path / "laptop", ignore=results))
 
 

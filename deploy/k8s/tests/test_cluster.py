@@ -164,7 +164,7 @@ def test_a_release_is_trained_in_a_pod_and_equals_a_local_one(instance, shared_h
     config = {"ops": {"release": {"config": {"reference_date": str(day)}}}}
     set_up_production(shared_home)
     run = Run.launch(instance, "__ASSET_JOB", {}, config, assetSelection=[{"path": ["release"]}])
-    assert run.succeeds()
+    assert run.succeeds(), run.errors()
 
     ((pod, fitting),) = training_pods_of(instance, run)
     assert pod["spec"]["serviceAccountName"] == "chromantis-worker"
@@ -178,10 +178,10 @@ def test_a_release_is_trained_in_a_pod_and_equals_a_local_one(instance, shared_h
 
 def test_a_forecast_with_no_release_has_a_pod_train_one(instance, shared_home):
     day = str(worlds.ROUNDS[1])
-    worlds.save_recipe(set_up_production(shared_home), "unreleased", seeds=1, width=10)
+    worlds.save_recipe(set_up_production(shared_home), "unreleased", seeds=1, width=28)
     config = {"ops": {"production_forecast": {"config": {"recipe": "unreleased"}}}}
     run = Run.launch(instance, "production", {"dagster/partition": day}, config)
-    assert run.succeeds()
+    assert run.succeeds(), run.errors()
     assert training_pods_of(instance, run)
     assert Submission.of(shared_home, worlds.ROUNDS[1]).record.release.startswith(f"unreleased-{day}")
     assert list((shared_home.path / "outbox").rglob(f"{day}-*.csv"))
