@@ -71,7 +71,7 @@ def score_with_sql(folder: Path) -> float:
     db = duckdb.connect()
     db.execute("set enable_progress_bar = false")
     db.execute(f"create view candidates as from {quoted(folder / 'rows.parquet')}")
-    db.execute(f"create view scored_truth as from {quoted(folder / 'truth.parquet')}")
+    db.execute(f"create view scored_truth as select *, 1 as scale from {quoted(folder / 'truth.parquet')}")
     parameters = {"horizons": PROBLEM.horizons, "levels": PROBLEM.quantile_levels, "reference_dates": ROUNDS}
     return float(db.execute(sql("task_scores"), parameters).df()["wis"].mean())
 

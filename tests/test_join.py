@@ -62,7 +62,10 @@ def test_a_hub_of_percents_gets_percents_from_what_was_out_by_its_true_deadline(
     assert Submission.of(home, ROUNDS[1]).record.omitted.get(ILI) is None  # it is asked for in one city only
     medians = rows.query("location == 'austin' and output_type_id == 0.5")["value"]
     assert medians.tolist() == pytest.approx([level(ROUNDS[0])] * 4, abs=0.05)  # Thursday's release has 1 more
-    assert score_folder(workspace.archive, file.parent).targets["relative"].tolist() == pytest.approx([1, 1])
+    scores = score_folder(workspace.archive, file.parent)
+    assert scores.targets["relative"].tolist() == pytest.approx([1, 1])
+    # Near 6.5%, an error of one point is one of 1 / 7.5 on log(1 + percent).
+    assert scores.tasks["log_wis"].sum() / (100 * scores.tasks["wis"].sum()) == pytest.approx(1 / 7.5, rel=0.1)
 
     rows.assign(value=rows["value"] / 100).to_csv(small := tmp_path / file.name, index=False)
     notes = validate(workspace.calendar, name, small, feeds.at(feeds.LATER)).notes

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.series import split_frame
 from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.hubs.rounds import Calendar
@@ -164,9 +165,13 @@ class Scorer:
         )
         return self.db.execute(sql("pairwise"), {"national": self.problem.scored_apart}).df()
 
-    def _scored_series(self) -> list[dict[str, str]]:
+    @cached_property
+    def _dialects(self) -> dict[str, Dialect]:
+        return {hub: history.dialect for hub, history in Calendar(self.archive).histories.items()}
+
+    def _scored_series(self) -> list[dict[str, object]]:
         return [
-            {"target": target.name, "location": location}
+            {"target": target.name, "location": location, "scale": self._dialects[target.hub].scale(target.name)}
             for target in self.problem.targets
             for location in self.problem.locations
             if self.problem.strata.place_of(location)
@@ -181,7 +186,7 @@ class Scorer:
         )
         self.db.execute(
             f"""create or replace temp view scored_truth as {read_parquet([truth_file(self.archive, season)])}
-            semi join scored_series using (target, location) where true {unscored}"""
+            join scored_series using (target, location) where true {unscored}"""
         )
         return f"select $season as season, * from ({sql('task_scores').rstrip().removesuffix(';')})"
 
