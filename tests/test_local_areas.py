@@ -46,7 +46,10 @@ def repository(tmp_path_factory):
 
 def planned(folder, repository, county):
     join_hub(Home(folder), "nssp", repository, county)
-    return plan_ingest(Home(folder), None).home.problem
+    plan = plan_ingest(Home(folder), None)
+    (notice,) = plan.notices
+    assert notice.startswith("NSSP has values for 3 health service areas.")
+    return plan.home.problem
 
 
 @pytest.mark.parametrize(

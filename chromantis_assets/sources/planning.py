@@ -85,7 +85,7 @@ def plan_ingest(home: Home, mirror: Path | None) -> IngestPlan:
     with ThreadPoolExecutor() as pool:
         failures = dict(pool.map(lambda found: (found[0].name, _failure_to_answer(*found)), plan.hubs))
     require_hubs(plan, {hub: failure for hub, failure in failures.items() if failure})
-    return replace(plan, notices=[*notices, *plan.notices])
+    return plan
 
 
 def _with_local_areas(
