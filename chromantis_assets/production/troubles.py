@@ -16,6 +16,7 @@ from chromantis_models.core.problem import Problem
 from chromantis_models.core.weeks import WEEK
 
 RECENT = 4 * WEEK  # faults in older weeks hardly move a forecast, and some recur in every release
+LONG_GONE = 52 * WEEK  # a location that stopped before then is no news, even to a new home
 LOCATIONS_ACCEPTED_SINGLY = 3
 
 
@@ -93,7 +94,9 @@ def _newly_late(record: Record, earlier: list[Record], problem: Problem) -> Iter
         if any(own.target == one.target and own.newest_week == one.newest_week for own in record.set_aside):
             continue  # they did report, and the alert on what was set aside tells of it
         late = {
-            code: week for code, week in one.late_locations.items() if week and (one.target, code, week) not in known
+            code: week
+            for code, week in one.late_locations.items()
+            if week and week >= record.reference_date - LONG_GONE and (one.target, code, week) not in known
         }
         for week in sorted(set(late.values())):
             names = location_names(problem, [code for code in late if late[code] == week])
