@@ -11,12 +11,13 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.production.watch import this_weeks_round
+from chromantis_assets.scoring.scorer import truth_file
 from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.recipes import RecipeBook
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_assets.warehouse.store import Store
+from chromantis_assets.warehouse.store import Store, read_parquet
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.weeks import season_of
 
@@ -102,17 +103,14 @@ def register(instance: dg.DagsterInstance, keys: Iterable[FoldKey], seed_count: 
 def register_seasons(instance: dg.DagsterInstance, archive: Archive) -> None:
     """Offer each asset in SEASONS the seasons in which it has rows."""
 
-    def seasons_of(weeks_query: str, *parameters: object) -> set[str]:
-        weeks = archive.db.execute(weeks_query, parameters).fetchall()
-        return {max(season_of(week), archive.seasons[0]) for (week,) in weeks} & set(archive.seasons)
+    def seasons_of(weeks_query: str) -> set[str]:
+        weeks = archive.db.execute(weeks_query).fetchall()
+        return {max(season_of(week), archive.seasons[0]) for (week,) in weeks}.intersection(archive.seasons)
 
-    weeks, targets = "select distinct target_end_date from observations", [t.name for t in archive.home.problem.targets]
-    with_truth = seasons_of(f"{weeks} where value is not null and list_contains(?, signal)", targets)
-    wanted = {
-        "archive": seasons_of(weeks),
-        "final_panel": with_truth,
-        "hub_scores": with_truth & seasons_of("select distinct reference_date from hub_forecasts"),
-    }
+    observed = seasons_of("select distinct target_end_date from observations")
+    with_truth = {season for season in observed if archive.count(read_parquet([truth_file(archive, season)]))}
+    with_forecasts = seasons_of("select distinct reference_date from hub_forecasts")
+    wanted = {"archive": observed, "final_panel": with_truth, "hub_scores": with_truth & with_forecasts}
     for asset, seasons in wanted.items():
         _offer(instance, str(SEASONS[asset].name), sorted(seasons))
 

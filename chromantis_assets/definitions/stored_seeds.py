@@ -33,8 +33,11 @@ Describe = Callable[[FoldPlan, int], Mapping[str, Any]]
 def recipe_version(workspace: Workspace, name: str) -> str:
     """The data version of `recipes`: of the recipe with its members and their families' code, and of the problem."""
     book = workspace.recipes
-    members = [(recipe, book.families.of(recipe).code_version) for recipe in book.members(name).values()]
-    return digest(book.model(name), members, workspace.problem)
+    members = book.members(name).values()
+    families = [(recipe.family, book.families.of(recipe).code_version) for recipe in members]
+    # Without the defaults, so that an upgrade which only adds a field makes nothing stale.
+    settings = [own.model_dump_json(exclude_defaults=True) for own in (*members, workspace.problem)]
+    return digest(book.model(name), families, settings)
 
 
 @dataclass(frozen=True)
