@@ -130,7 +130,7 @@ class Corrector:
         for signal, regressor in self.regressors.items():
             regressor.save(folder / f"corrector-{signal}")
         (folder / "residuals.safetensors").write_bytes(safetensors.numpy.save({"residuals": self.residuals}))
-        fields = {"signals": list(self.regressors), "strength": self.strength, "skill": self.skill}
+        fields = {"signals": list(self.regressors), "strength": float(self.strength), "skill": self.skill}
         (folder / "corrector.json").write_text(json.dumps(fields, indent=1), encoding="utf-8")
 
     @classmethod
