@@ -1,6 +1,8 @@
 """A typo in one of the home's own files raises an alert, and the watch goes on."""
 
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -89,3 +91,8 @@ def test_an_edit_to_a_member_recipe_or_the_problem_is_news(home):
     worlds.save_recipe(home, "unused")
     assert len(set(seen)) == 3
     assert inputs() == seen[-1]
+
+
+def test_loading_the_definitions_writes_nothing_into_the_environments_home(tmp_path):
+    subprocess.run([sys.executable, "-c", "import chromantis_assets.definitions"], check=True)
+    assert list(tmp_path.iterdir()) == []

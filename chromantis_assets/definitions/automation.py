@@ -30,7 +30,7 @@ LONGEST_TICK_SECONDS = 30
 def _settings() -> Production:
     try:
         home = Home.from_environment()
-        with last_good_files(home):
+        with last_good_files(home, keep=False):
             return home.legible_settings.production
     except ChromantisError:  # the first run reports it
         return Production()

@@ -36,7 +36,7 @@ def lane_of(run: dg.DagsterRun) -> str:
 def _is_replay(round_key: str) -> bool:
     try:
         home = Home.from_environment()
-        with last_good_files(home):
+        with last_good_files(home, keep=False):
             return watch.is_replay(Workspace.open(home), round_named(round_key), datetime.now(UTC))
     except ChromantisError:  # the run will say what is wrong, and should do so at once
         return False

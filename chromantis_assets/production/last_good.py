@@ -55,10 +55,10 @@ class BrokenFile:
 
 
 @contextmanager
-def last_good_files(home: Home) -> Iterator[list[BrokenFile]]:
+def last_good_files(home: Home, *, keep: bool = True) -> Iterator[list[BrokenFile]]:
     """Within this, each broken file's last good copy is read in its place. Yields the broken files.
 
-    The files that are sound become the last good ones. The user's own are never changed.
+    With `keep`, the files that are sound become the last good ones. The user's own are never changed.
     """
     broken = []
     with ExitStack() as stand_ins:
@@ -66,7 +66,8 @@ def last_good_files(home: Home) -> Iterator[list[BrokenFile]]:
             own, copy = home.paths.own(name), home.paths.last_good / name
             before = _content(own)
             if not (cause := _fault(home, name)):
-                if home.paths.to_read(name) == own and _content(own) == before:  # not while an editor is saving it
+                # Not while an editor is saving it.
+                if keep and home.paths.to_read(name) == own and _content(own) == before:
                     _keep(before, copy)
                 continue
             if copy.exists() or _absence_mark(copy).exists():

@@ -25,7 +25,7 @@ class WeeklyRun:
         """The run of the environment's home. If its hubs cannot be read, a usual hub's; the run says why."""
         try:
             home = Home.from_environment()
-            with last_good_files(home):
+            with last_good_files(home, keep=False):
                 return cls.of(current_hubs(Home(home.path)))
         except ChromantisError:
             return cls(Hub(name="unknown"))
