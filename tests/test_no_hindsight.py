@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -154,3 +154,14 @@ def test_error_reference_lets_it_in_and_the_plan_says_so(home):
     assert (earlier.notes, earlier.fits[0].fold.reference.last_week) == ([], worlds.ROUNDS[0] - WEEK)
     (note,) = FoldPlan(workspace, key, recipe.model_copy(update={"error_reference": worlds.SEASON})).notes
     assert note.startswith("Hindsight")
+
+
+@pytest.mark.parametrize("days_late", [-1, 1])
+def test_pretrained_weights_from_after_the_cutoff_are_hindsight(home, monkeypatch, days_late):
+    workspace, key = Workspace.open(home), FoldKey(recipe="tiny", period=worlds.SEASON)
+    recipe = worlds.tiny_recipe()
+    published = FoldPlan(workspace, key, recipe).fits[0].cutoff + timedelta(days=days_late)
+    monkeypatch.setattr(type(recipe), "weights_cutoff", lambda self: published)
+    plan = FoldPlan(workspace, key, recipe)
+    assert plan.has_hindsight == (days_late > 0)
+    assert (f"weights date from {published:%Y-%m-%d}" in " ".join(plan.notes)) == plan.has_hindsight

@@ -93,7 +93,10 @@ class Blueprint:
 
         folds = self._folds(reference_date)
         if late := [name for name, fold in folds.items() if fold.has_hindsight]:
-            raise ChromantisError(f"The recipe {late[0]} takes its errors from the future. Remove its error_reference.")
+            raise ChromantisError(
+                f"The recipe {label_of(late[0])} cannot be released as of {reference_date}, because it draws on the "
+                f"future: {' and '.join(folds[late[0]].hindsight)}. Change the recipe, or choose a later round."
+            )
         plans = {name: fold.fits[0] for name, fold in folds.items()}
         cutoff = next(iter(plans.values())).cutoff
         until = self.workspace.calendar.hubs.leading.spoken(cutoff)

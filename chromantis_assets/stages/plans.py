@@ -184,14 +184,10 @@ class FoldPlan:
                 served.append([])
             served[-1].append(found)
         self.fits = [FitPlan(workspace, key, self.recipe, rounds, held_out) for rounds in served]
-        reference = error_reference_of(recipe)
-        self.has_hindsight = reference is not None and reference >= key.season
-        if self.has_hindsight:
-            self.notes.append(
-                f"Hindsight: error_reference takes reporting errors from {reference}, "
-                "which this fold could not have known."
-            )
         recipe.require_inputs()
+        self.hindsight = self._hindsight()
+        self.has_hindsight = bool(self.hindsight)
+        self.notes += [f"Hindsight: {use}, which this fold could not have known." for use in self.hindsight]
 
     @classmethod
     def of_members(cls, workspace: Workspace, key: FoldKey) -> list["FoldPlan"]:
@@ -221,6 +217,15 @@ class FoldPlan:
             return final.between(final.weeks[0], last_origin).digest
 
         return self.workspace.content_digests.of((self.inputs, problem, weeks, season, last_origin), work_out)
+
+    def _hindsight(self) -> list[str]:
+        """A clause for each thing that the recipe takes from after the fold's cutoff."""
+        uses = []
+        if (reference := error_reference_of(self.recipe)) and reference >= self.key.season:
+            uses.append(f"error_reference takes reporting errors from {reference}")
+        if (learned_until := self.recipe.weights_cutoff()) and learned_until > self.fits[0].cutoff:
+            uses.append(f"the pretrained weights date from {learned_until:%Y-%m-%d}")
+        return uses
 
     def _with_available_signals(self, recipe: Recipe) -> Recipe:
         """Drop what the fold could not see at forecast time, and say so."""

@@ -1,5 +1,6 @@
 """A recipe is every choice that defines a forecaster. Each family has its own class of them, built from parts."""
 
+from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -78,6 +79,10 @@ class Recipe(DataChoices):
 
     def require_inputs(self) -> None:
         """Raise ChromantisError if something that the recipe needs from outside the home is missing."""
+
+    def weights_cutoff(self) -> datetime | None:
+        """The newest instant, with its zone, that the recipe's pretrained weights can know of. None without any."""
+        return None
 
     def training_choices(self, problem: Problem) -> dict[str, Any]:
         """All that a fit depends on besides its data and its seed. Recipes that agree on this share their fits."""
