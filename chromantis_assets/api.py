@@ -20,6 +20,7 @@ from matplotlib.figure import Figure
 
 from chromantis_assets.backtests.results import hub_rows
 from chromantis_assets.backtests.runner import StageRunner
+from chromantis_assets.backtests.tracks import quantiles_of
 from chromantis_assets.formats.places import Places, location_name
 from chromantis_assets.formats.series import joined_frame, split_frame, split_rows
 from chromantis_assets.hubs.export import rows_for
@@ -30,7 +31,6 @@ from chromantis_assets.production.watch import default_round
 from chromantis_assets.production.weekly import Choices, Week
 from chromantis_assets.reports.plots import fan_plot
 from chromantis_assets.reports.score_text import describe_method
-from chromantis_assets.reports.tracks import quantiles_of
 from chromantis_assets.scoring.folder_scores import score_frame
 from chromantis_assets.scoring.scorer import Scores
 from chromantis_assets.sources.frames import FrameColumns, ingest_frame

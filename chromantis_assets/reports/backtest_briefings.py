@@ -6,11 +6,11 @@ from datetime import date
 import numpy as np
 
 from chromantis_assets.backtests.results import Backtest
+from chromantis_assets.backtests.tracks import aligned, backtest_track
 from chromantis_assets.production.data_state import freshness, masked_cells
 from chromantis_assets.production.submissions import MaskedCell
 from chromantis_assets.reports.briefings import CORRECTED_AGES, Briefing, Notice, no_corrections
 from chromantis_assets.reports.method_summary import summarize_method
-from chromantis_assets.reports.tracks import aligned, backtest_track
 from chromantis_assets.stages.plans import FoldPlan
 from chromantis_assets.stages.training import correctors
 from chromantis_assets.stages.workspace import Workspace

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chromantis_assets.backtests.tracks import quantiles_of
 from chromantis_assets.formats.places import location_name
 from chromantis_assets.production.submissions import Freshness, MaskedCell, Record, Submission
 from chromantis_assets.production.troubles import describe_set_aside, is_recent
 from chromantis_assets.reports.names import short_day
 from chromantis_assets.reports.submission_text import UNKNOWN_REVISIONS
-from chromantis_assets.reports.tracks import BAND_LEVELS, quantiles_of
+from chromantis_assets.reports.tracks import BAND_LEVELS
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Array

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from chromantis_assets.backtests.results import Backtest
+from chromantis_assets.backtests.tracks import backtest_track
 from chromantis_assets.definitions.runner import open_instance
 from chromantis_assets.production.submissions import Record, Submission
 from chromantis_assets.reports.briefings import production_briefing
@@ -17,7 +18,6 @@ from chromantis_assets.reports.method_summary import summarize_method, summarize
 from chromantis_assets.reports.names import describe_locations
 from chromantis_assets.reports.notices import largest_changes, notices
 from chromantis_assets.reports.report import write_report
-from chromantis_assets.reports.tracks import backtest_track
 from chromantis_assets.reports.vintages import Vintages
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
