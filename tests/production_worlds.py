@@ -40,6 +40,13 @@ def forecast(home, reference_date, now=None, **choices):
     return Week(Workspace.open(home), reference_date, now or wednesday(reference_date), Choices(**choices)).forecast()
 
 
+def plain_file(submission, hub, folder):
+    """The hub's file as it was written, under the folder."""
+    (path := folder / submission.record.files[hub].path).parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(submission.content(hub))
+    return path
+
+
 def read(path):
     return pd.read_csv(path, dtype={"location": str, "output_type_id": str})
 

@@ -177,7 +177,7 @@ def test_when_the_model_fails_the_baseline_stands_in_marked_and_with_an_alert(ho
     monkeypatch.setattr(Forecaster, "forecast", fail)
     publish(workspace, forecast(home, DAY, wednesday(DAY, 19)), tmp_path)
     assert Submission.of(home, DAY) == recovered
-    assert paths[0].read_bytes() == recovered.file("flusight").read_bytes()
+    assert paths[0].read_bytes() == recovered.content("flusight")
     assert not marker.exists()
 
 
@@ -200,7 +200,7 @@ Week(Workspace.open(Home.from_environment()), day, now, Choices(recipe="baseline
 def test_a_worker_that_dies_while_writing_leaves_nothing_and_the_baseline_is_ready_in_time(home, alerts, monkeypatch):
     monkeypatch.setenv("CHROMANTIS_HOME", str(home.path))
     assert subprocess.run([sys.executable, "-c", WORKER_THAT_DIES, str(DAY), str(wednesday(DAY))]).returncode == 137
-    assert (Submission.all(home), list(home.path.glob("submissions/**/*.csv"))) == ([], [])
+    assert (Submission.all(home), list(home.path.glob("submissions/**/*.csv*"))) == ([], [])
     watch.guard_deadline(Workspace.open(home), wednesday(DAY, 20))
     assert (alerts, Submission.all(home)) == ([], [])
     for _ in range(2):

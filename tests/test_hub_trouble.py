@@ -27,7 +27,7 @@ from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.weeks import WEEK
 from chromantis_models.families.forecaster import Forecaster
 from tests import worlds
-from tests.production_worlds import FLU, TEAM, forecast, wednesday
+from tests.production_worlds import FLU, TEAM, forecast, plain_file, wednesday
 
 DAY = worlds.ROUNDS[1]
 
@@ -67,7 +67,7 @@ def require_a_new_target(stage):
 
 
 def test_a_newly_required_target_stops_its_hub_alone_and_fails_validation(stage, alerts, tmp_path):
-    earlier = run(stage).file("covid")
+    earlier = plain_file(run(stage), "covid", tmp_path / "earlier")
     require_a_new_target(stage)
     submission, workspace = run(stage), Workspace.open(stage.home)
     assert (list(submission.record.files), submission.record.failed_hubs) == (["flusight", "rsv"], ("covid",))
@@ -98,7 +98,7 @@ def test_a_hub_that_stops_taking_the_format_gets_the_other(stage):
     batch.mark_read("admin")
     batch.commit()
     submission = run(stage)
-    assert [submission.file(hub).suffix for hub in submission.record.files] == [".csv", ".csv", ".parquet"]
+    assert [submission.file(hub).suffix for hub in submission.record.files] == [".gz", ".gz", ".parquet"]
     reproduce(stage.home, submission)
 
 

@@ -42,9 +42,10 @@ def valid_file(home, day, recipe="baseline"):
     (hub,), calendar = home.problem.hubs, Workspace.open(home).calendar
     submission = production_worlds.forecast(home, day, recipe=recipe)
     assert not submission.record.is_fallback, submission.record.fallback_because
-    assert validate(calendar, hub, submission.file(hub), feeds.at(feeds.LATER)).failures == []
+    file = production_worlds.plain_file(submission, hub, home.path / "out")
+    assert validate(calendar, hub, file, feeds.at(feeds.LATER)).failures == []
     assert yaml.safe_load(metadata_text(home, calendar.round(hub, day), "team-model"))["team_name"] == "CHANGE ME"
-    return submission.file(hub)
+    return file
 
 
 @pytest.mark.parametrize(("name", "hour"), [("metrocast", 20), ("cities", 23)])

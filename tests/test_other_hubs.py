@@ -98,7 +98,7 @@ def test_files_are_in_the_hubs_own_terms_and_valid_and_score_as_the_backtest_did
     assert scores.tasks["wis"].sum() == pytest.approx(backtest.tasks["wis"].sum())
 
     submission = production_worlds.forecast(home, SATURDAYS[0], recipe="tiny")
-    assert submission.file("metro").read_bytes() == file.read_bytes()
+    assert submission.content("metro") == file.read_bytes()
     rows.iloc[1:].to_csv(file, index=False)
     assert [fault.rule for fault in validate(workspace.calendar, "metro", file, feeds.at(feeds.LATER)).failures] == [
         "req_vals"

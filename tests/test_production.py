@@ -346,7 +346,7 @@ def test_submit_commits_on_a_branch_and_leaves_the_users_work_alone(home, fork):
     assert "already committed" in submitted_at(wednesday(SECOND))
     name = f"model-output/simulated-default/{SECOND}-simulated-default.csv"
     assert git(fork, "diff", "--name-only", "main", branch).split() == ["model-metadata/simulated-default.yml", name]
-    assert git(fork, "show", f"{branch}:{name}") == Submission.of(home, SECOND).file("rsv").read_text()
+    assert git(fork, "show", f"{branch}:{name}") == Submission.of(home, SECOND).content("rsv").decode()
     assert git(fork, "status") == status
 
     git(fork, "merge", branch)

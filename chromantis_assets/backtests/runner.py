@@ -11,6 +11,7 @@ from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.plans import FoldPlan
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.in_use import in_use
 
 
 class FoldStage(StrEnum):
@@ -29,8 +30,9 @@ class StageRunner:
 
     def backtest(self, key: FoldKey, seeds: Seeds, out: Path | None = None) -> Backtest:
         """Fit, forecast, pool and score a fold. With `out`, also write its hub files there."""
-        self.forecast_seeds([key], seeds)
-        self.pool_and_score([key], seeds, out)
+        with in_use(self.home):
+            self.forecast_seeds([key], seeds)
+            self.pool_and_score([key], seeds, out)
         return Backtest.load(self.home, key)
 
     def fit(self, keys: Sequence[FoldKey], seeds: Seeds) -> None:

@@ -31,6 +31,11 @@ def close_abandoned_runs(instance: dg.DagsterInstance, *, commands_only: bool = 
             instance.report_run_failed(current, "The process that ran this was killed. Run it again to go on.")
 
 
+def unfinished_web_runs(instance: dg.DagsterInstance) -> list[str]:
+    """The ids of the runs that the web UI or its automation has started, and that have not ended."""
+    return [run.run_id for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)) if not is_of_a_command(run)]
+
+
 def is_of_a_command(run: dg.DagsterRun) -> bool:
     """Whether the command line ran it. A run that is launched again from the web UI only inherits the tag."""
     return PROCESS_TAG in run.tags and not run.parent_run_id

@@ -20,6 +20,7 @@ from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.recipes import RecipeBook
 from chromantis_assets.storage.files import write_text
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.in_use import in_use
 from chromantis_assets.storage.processes import this_process
 from chromantis_assets.studies.definition import ResolvedStudy
 from chromantis_assets.studies.results import save_study
@@ -134,7 +135,7 @@ class Runner(StageRunner):
 def command_runner(home: Home) -> Iterator[Runner]:
     """A runner on the home's instance, for a command. Ctrl-C during a run becomes a message."""
     try:
-        with open_instance(home) as instance:
+        with open_instance(home) as instance, in_use(home):
             yield Runner(home, instance)
     except dg.DagsterExecutionInterruptedError:
         raise ChromantisError("Interrupted. What was finished is kept: run the command again to go on.") from None

@@ -17,6 +17,7 @@ from chromantis_assets.definitions.tags import ROUND_TAG
 from chromantis_assets.production import watch
 from chromantis_assets.production.alerts import alert
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.in_use import in_use
 from chromantis_models.core.exceptions import ChromantisError, cause_of
 
 log = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ def step(work: Work) -> Work:
 
 @contextmanager
 def _surroundings(home: HomeResource) -> Iterator[None]:
-    with _refusals(), ExitStack() as stack:
+    with _refusals(), in_use(home.locate()), ExitStack() as stack:
         if ROUND_TAG in dg.OpExecutionContext.get().run.tags:
             stack.enter_context(watch.watching(home.locate(), datetime.now(UTC)))
         yield

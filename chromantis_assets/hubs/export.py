@@ -1,7 +1,6 @@
 """Writing forecasts as the files that a hub takes."""
 
 import re
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -121,10 +120,10 @@ def write_hub_file(
     return path
 
 
-def copy_hub_file(source: Path, round_: Round, path: Path) -> None:
+def copy_hub_file(content: bytes, round_: Round, path: Path) -> None:
     """Copy one of our files to `path`, unless it no longer passes the round's checks."""
     with atomic(path) as temporary:
-        shutil.copyfile(source, temporary)
+        temporary.write_bytes(content)
         _check_own(temporary, path, round_, {})
     _remove_twins(path, round_)
 

@@ -9,7 +9,7 @@ from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.sources.forecasts import read_forecast
-from chromantis_assets.sources.table_files import read_within_limit, reading
+from chromantis_assets.sources.table_files import read_within_limit, reading, unzipped
 
 FILE_NAME = r"(\d{4}-\d\d-\d\d)-(.+)"  # of a hub file, without its suffix: the round's day and the model
 
@@ -25,7 +25,7 @@ class HubFileReader:
     def read(self, file: Path) -> pd.DataFrame:
         """The file's rows without its samples, read in the dialect of the hub whose targets it has."""
         with reading(file, "Correct the file, or move it out of the folder"):
-            content = read_within_limit(file)
+            content = unzipped(read_within_limit(file))
             for hub, dialect in self.dialects.items():
                 if not dialect.is_plain:
                     with suppress(UnreadableTable):

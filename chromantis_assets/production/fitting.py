@@ -18,6 +18,7 @@ from chromantis_assets.stages.plans import FitPlan, FoldPlan
 from chromantis_assets.stages.recipes import label_of
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.files import digest
+from chromantis_assets.storage.in_use import in_use
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.recipe import Mixture, Recipe
 from chromantis_models.core.weeks import WEEK, season_of
@@ -89,6 +90,10 @@ class Blueprint:
 
     def fit(self, reference_date: date, *, automatic: bool = False, notes: Sequence[str] = ()) -> Release:
         """A release as of the round's first deadline. Stored fits of the same recipe and data are reused."""
+        with in_use(self.workspace.home):
+            return self._fit(reference_date, automatic, notes)
+
+    def _fit(self, reference_date: date, automatic: bool, notes: Sequence[str]) -> Release:
         from chromantis_assets.stages import training
 
         folds = self._folds(reference_date)

@@ -15,6 +15,7 @@ from pydantic import AwareDatetime, Field
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.storage.files import atomic, digest, write_text
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.in_use import in_use
 from chromantis_assets.storage.integrity import changed_files, hashes_of
 from chromantis_models.combining.mixtures import Pool, leaves
 from chromantis_models.core.config import Config
@@ -86,6 +87,12 @@ class Release(Config):
         """The label and the first round, with a hash of all the rest."""
         return f"{self.label}-{self.first_round}-{digest(self.model_dump_json(exclude_defaults=True))[:8]}"
 
+    @property
+    def pins(self) -> list[Pinned]:
+        """Every fit and correction model that it pins."""
+        members = (*leaves(self.model.as_model()), *filter(None, [self.season]))
+        return [own for member in members for seed in member.seeds for own in (seed.fit, seed.correction) if own]
+
     def require_old_enough(self, round_: Round) -> None:
         """Refuse a round whose deadline came before something that the release learned."""
         if self.cutoff > round_.deadline:
@@ -100,7 +107,8 @@ class Releases:
     """A home's releases, their pinned files, and which have been promoted."""
 
     def __init__(self, home: Home) -> None:
-        self.folder = home.paths.releases
+        self.home, self.folder = home, home.paths.releases
+        self.pinned = self.folder / "pinned"
         self._promotions = self.folder / "promoted.txt"
 
     @property
@@ -108,10 +116,14 @@ class Releases:
         """The names of the stored releases."""
         return sorted(file.stem for file in self.folder.glob("*.json"))
 
+    def file_of(self, name: str) -> Path:
+        """The file that describes a release."""
+        return self.folder / f"{name}.json"
+
     def __getitem__(self, name: str) -> Release:
         if name not in self.names:
             raise ChromantisError(f"There is no release {name!r}. `chromantis release list` shows those that exist.")
-        path = self.folder / f"{name}.json"
+        path = self.file_of(name)
         try:
             fields = json.loads(path.read_bytes())
             if fields["format_version"] > FORMAT_VERSION:
@@ -132,7 +144,7 @@ class Releases:
 
     def add(self, release: Release) -> None:
         """Store a release whose files are pinned."""
-        write_text(self.folder / f"{release.name}.json", release.model_dump_json(indent=1))
+        write_text(self.file_of(release.name), release.model_dump_json(indent=1))
 
     def pin(self, source: Path) -> Pinned:
         """Copy a fit's folder into the releases.
@@ -140,7 +152,7 @@ class Releases:
         A damaged copy of the same files is replaced, so creating a release again restores it.
         """
         pinned = Pinned(files=hashes_of(source))
-        folder = self.folder / "pinned" / pinned.name
+        folder = self.pinned / pinned.name
         for file in changed_files(folder, pinned.files):
             with atomic(file) as temporary:
                 shutil.copyfile(source / file.name, temporary)
@@ -148,7 +160,7 @@ class Releases:
 
     def verified(self, pinned: Pinned) -> Path:
         """The pinned folder, once each file is checked against its hash."""
-        folder = self.folder / "pinned" / pinned.name
+        folder = self.pinned / pinned.name
         for file in changed_files(folder, pinned.files):
             raise ChromantisError(
                 f"{file} is not the file that its release pinned. Restore it, or create the release again."
@@ -157,12 +169,12 @@ class Releases:
 
     def verify(self, name: str) -> None:
         """Check every file of a release against its hash."""
-        release = self[name]
-        for member in (*leaves(release.model.as_model()), *filter(None, [release.season])):
-            for seed in member.seeds:
-                self.verified(seed.fit)
-                if seed.correction:
-                    self.verified(seed.correction)
+        for pinned in self[name].pins:
+            self.verified(pinned)
+
+    def pinned_folders(self, name: str) -> set[Path]:
+        """The folders that a release needs. Releases share those that are the same."""
+        return {self.pinned / pinned.name for pinned in self[name].pins}
 
     @property
     def promoted(self) -> list[str]:
@@ -176,10 +188,11 @@ class Releases:
 
     def promote(self, name: str) -> None:
         """Make a release the current one."""
-        self.verify(name)
-        with FileLock(self.folder / "promoted.lock"):
-            if self.current != name:
-                write_text(self._promotions, "\n".join([*self.promoted, name, ""]))
+        with in_use(self.home):
+            self.verify(name)
+            with FileLock(self.folder / "promoted.lock"):
+                if self.current != name:
+                    write_text(self._promotions, "\n".join([*self.promoted, name, ""]))
 
     def roll_back(self) -> None:
         """Return to the release that was current before."""

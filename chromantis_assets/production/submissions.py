@@ -3,13 +3,17 @@
     for submission in Submission.all(home):                 # one for each round, oldest first
         record = submission.record                          # release, freshness, masks, overrides, corrections
         rows = submission.rows()                            # every hub's rows, without the samples
-        path = submission.file("flusight")                  # the file as it was written
+        content = submission.content("flusight")            # the file's bytes as they were written
     submission = Submission.of(home, date(2026, 1, 10))     # raises ChromantisError if there is none
 
 Each run that changes something adds a folder, `submissions/<reference date>/<time>/`, which never changes again.
 The Dagster asset `production_forecast`, partitioned by reference date, writes them.
 """
 
+import gzip
+import hashlib
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -19,12 +23,13 @@ import pandas as pd
 from pydantic import AwareDatetime, Field, ValidationError, ValidationInfo, field_validator
 
 from chromantis_assets.storage.home import Home
-from chromantis_assets.storage.integrity import has_whole_format, sha256
+from chromantis_assets.storage.integrity import has_whole_format
 from chromantis_assets.storage.overrides import Acceptance, Override
 from chromantis_models.core.config import Config
 from chromantis_models.core.exceptions import ChromantisError
 
 RECORD_FILE, ROWS_FILE = "record.json", "rows.parquet"
+GZIP_LEVEL = 4
 
 
 class Freshness(Config):
@@ -87,6 +92,25 @@ class HubFile(Config):
     path: str  # within the submission's folder, and within any folder that it is published to
     sha256: str
     deadline: AwareDatetime
+
+    def stored_in(self, folder: Path) -> Path:
+        """Where a submission's folder has it: a CSV file is gzipped, unless version 0.4 or earlier stored it."""
+        packed = folder / f"{self.path}.gz"
+        return packed if packed.exists() else folder / self.path
+
+    def compress_in(self, folder: Path) -> None:
+        """Gzip it in a folder that is still being written, which leaves a tenth. Parquet is small as it is."""
+        if (plain := folder / self.path).suffix == ".csv":
+            (folder / f"{self.path}.gz").write_bytes(gzip.compress(plain.read_bytes(), GZIP_LEVEL, mtime=0))
+            plain.unlink()
+
+    def content_in(self, folder: Path) -> bytes | None:
+        """Its bytes as they were written. None if they are gone from the submission's folder, or changed."""
+        with suppress(FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error):
+            path = self.stored_in(folder)
+            content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
+        return None
 
 
 class Record(Config):
@@ -182,11 +206,14 @@ class Submission:
             raise ChromantisError(f"{self.folder} is damaged. Restore it, or move it out of the home.") from None
 
     def file(self, hub: str) -> Path:
-        """The path of a hub's file, once it is checked against the record's hash."""
-        path = self.folder / self.record.files[hub].path
-        if not path.is_file() or sha256(path) != self.record.files[hub].sha256:
-            raise ChromantisError(f"{path} is not as it was written. Restore it, or move {self.folder} away.")
-        return path
+        """Where a hub's file is stored, which may be gzipped."""
+        return self.record.files[hub].stored_in(self.folder)
+
+    def content(self, hub: str) -> bytes:
+        """The bytes of a hub's file, once they are checked against the record's hash."""
+        if (content := self.record.files[hub].content_in(self.folder)) is None:
+            raise ChromantisError(f"{self.file(hub)} is not as it was written. Restore it, or move {self.folder} away.")
+        return content
 
     def rows(self) -> pd.DataFrame:
         """All hubs' rows without the samples. Peak targets have no horizon and no target_end_date."""

@@ -1,6 +1,7 @@
 """Committing a round's files to the user's forks of the hubs. Pushing is left to them."""
 
 import shlex
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -53,14 +54,17 @@ def submit(workspace: Workspace, reference_date: date, forks: dict[str, Path], n
 
 
 def _change(workspace: Workspace, round_: Round, submission: Submission, folder: Path, now: datetime) -> _Change:
-    record, path, hub = submission.record, submission.file(round_.hub), round_.hub
-    verdict = validate(workspace.calendar, hub, path, now)
-    verdict.require_valid(path, "Run `chromantis forecast` again.")
+    record, forecast, hub = submission.record, submission.content(round_.hub), round_.hub
+    with tempfile.TemporaryDirectory() as scratch:
+        (path := Path(scratch, record.files[hub].path)).parent.mkdir(parents=True)
+        path.write_bytes(forecast)
+        verdict = validate(workspace.calendar, hub, path, now)
+    verdict.require_valid(submission.file(hub), "Run `chromantis forecast` again.")
     fork = Fork(folder, f"{record.model}-{record.reference_date}")
     require_clone_of_hub(fork, round_, workspace.archive)
     name = Path(record.files[hub].path).relative_to(hub)
     files: dict[str, bytes | None] = {name.with_suffix(f".{other}").as_posix(): None for other in round_.file_formats}
-    files[name.as_posix()] = path.read_bytes()
+    files[name.as_posix()] = forecast
     for changed, content in files.items():
         if fork.blob_in_hub(changed) not in (None, content and fork.blob_of(content)):
             Verdict(check_file_status(round_, changed, now)).require_valid(

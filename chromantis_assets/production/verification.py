@@ -7,7 +7,7 @@ from pathlib import Path
 from chromantis_assets.production.releases import Releases
 from chromantis_assets.production.submissions import ROWS_FILE, Submission, version_folders
 from chromantis_assets.storage.home import Home
-from chromantis_assets.storage.integrity import HASHES, changed_files, damaged_files
+from chromantis_assets.storage.integrity import HASHES, damaged_files
 from chromantis_assets.warehouse.manifest import Manifest
 from chromantis_assets.warehouse.store import REPAIR, Store
 from chromantis_models.core.exceptions import ChromantisError
@@ -70,8 +70,9 @@ def _submissions(home: Home) -> Checked:
     folders, faults = version_folders(home), []
     for folder in folders:
         try:
-            hashes = {file.path: file.sha256 for file in Submission(folder).record.files.values()}
-            faults += _named([*changed_files(folder, hashes), *damaged_files(folder / ROWS_FILE)], RESTORE)
+            files = Submission(folder).record.files.values()
+            changed = [file.stored_in(folder) for file in files if file.content_in(folder) is None]
+            faults += _named([*changed, *damaged_files(folder / ROWS_FILE)], RESTORE)
         except ChromantisError as error:
             faults.append(str(error))
     return Checked("submissions", len(folders), 0, faults)

@@ -132,6 +132,8 @@ class Week:
                 record = write_submission(self.workspace, order, release, temporary, fallback_because)
                 if earlier and _outcome(earlier[0].record) == _outcome(record):
                     raise _Unchanged
+                for file in record.files.values():
+                    file.compress_in(temporary)
         except _Unchanged:
             return earlier[0]
         return Submission(folder)
@@ -178,7 +180,7 @@ def publish(workspace: Workspace, submission: Submission, folder: Path) -> list[
             continue
         source = submission if hub in record.files and not record.is_fallback else standing[hub]
         try:
-            copy_hub_file(source.file(hub), found, path := folder / source.record.files[hub].path)
+            copy_hub_file(source.content(hub), found, path := folder / source.record.files[hub].path)
             forecasts.append(path)
             if source.record.is_fallback:
                 fallbacks.append(f"{hub}: {source.record.fallback_because}")

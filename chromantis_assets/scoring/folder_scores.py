@@ -33,8 +33,8 @@ def score_folder(archive: Archive, folder: Path, season: str | None = None) -> S
     seen: dict[tuple[object, ...], Path] = {}
     parts = []
     for file, rows in hub_files_in(Calendar(archive), folder):
-        named = re.fullmatch(FILE_NAME, file.stem)
-        model = named[2] if named else file.stem
+        stem = _unzipped_name(file).stem
+        model = named[2] if (named := re.fullmatch(FILE_NAME, stem)) else stem
         for target, day in rows.loc[rows["output_type"] == "quantile", TASK[:2]].drop_duplicates().to_numpy():
             if (other := seen.setdefault((model, target, day), file)) != file:
                 raise ChromantisError(f"{other} and {file} both forecast {target} for {day}. Keep one of them.")
@@ -86,14 +86,19 @@ def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.Da
     if not folder.exists():
         raise ChromantisError(f"{folder} does not exist. Give the folder that holds the hub files.")
     found = sorted(folder.rglob("*")) if folder.is_dir() else [folder]
-    files = [f for f in found if f.suffix.lower() in SUFFIXES and (f == folder or re.fullmatch(FILE_NAME, f.stem))]
+    tables = [file for file in found if _unzipped_name(file).suffix.lower() in SUFFIXES]
+    files = [file for file in tables if file == folder or re.fullmatch(FILE_NAME, file.stem)]
     if not files:
         raise ChromantisError(f"{folder} holds no hub files. They are named like 2026-01-10-team-model.csv.")
-    if others := [f.name for f in sorted(set(found) - set(files)) if f.suffix.lower() in SUFFIXES]:
+    if others := [file.name for file in sorted(set(tables) - set(files))]:
         log.warning("Not read, as hub files are named like 2026-01-10-team-model.csv: %s.", listed(others))
     reader = HubFileReader(calendar)
     for file in files:
         yield file, reader.read(file)
+
+
+def _unzipped_name(file: Path) -> Path:
+    return file.with_suffix("") if file.name.lower().endswith(".csv.gz") else file
 
 
 def _quantiles(model: str, rows: pd.DataFrame, origin: str) -> pa.Table:

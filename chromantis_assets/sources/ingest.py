@@ -19,8 +19,9 @@ from chromantis_assets.sources.live import ServiceReading
 from chromantis_assets.sources.own_tables import OwnTable
 from chromantis_assets.sources.planning import IngestPlan, reading_hub, require_hubs
 from chromantis_assets.sources.release_tables import TableFile
-from chromantis_assets.storage.files import digest, remove, temporary_name
+from chromantis_assets.storage.files import digest, discard
 from chromantis_assets.storage.home import Home
+from chromantis_assets.storage.in_use import in_use
 from chromantis_assets.warehouse.store import Store
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.threads import in_threads
@@ -95,7 +96,7 @@ def _only_ingest(store: Store) -> Iterator[None]:
     except Timeout:
         log.info("Waiting for another ingest to finish")
         held = lock.acquire()
-    with held:
+    with held, in_use(store.home):
         yield
 
 
@@ -131,7 +132,7 @@ def _read_hub(hub: HubSource, url: str, copy: Path, new_batch: Callable[..., Bat
     except GitFailure:
         if not had_copy:
             raise
-        remove(copy.rename(temporary_name(copy)))
+        discard(copy)
         return _read_hub(hub, url, copy, new_batch)
     return batch
 

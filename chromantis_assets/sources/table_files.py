@@ -24,14 +24,20 @@ def read_within_limit(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def table_in(
-    content: bytes, declared: TableFormat, columns: Columns, *, has_footer: bool = False, with_others: bool = False
-) -> Table:
-    """The wanted columns of a CSV, Parquet or Excel file, which may be gzipped. Its name tells the format."""
+def unzipped(content: bytes) -> bytes:
+    """What gzipped bytes hold, within the same limit. Other bytes stay as they are."""
     if content.startswith(GZIP_MARK):
         content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise UnreadableTable(TOO_LARGE)
+    return content
+
+
+def table_in(
+    content: bytes, declared: TableFormat, columns: Columns, *, has_footer: bool = False, with_others: bool = False
+) -> Table:
+    """The wanted columns of a CSV, Parquet or Excel file, which may be gzipped. Its name tells the format."""
+    content = unzipped(content)
     suffix = PurePath(declared.path.lower().removesuffix(".gz")).suffix
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise UnreadableTable("is in a format that is not read; save it as .xlsx or CSV")

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-import safetensors.numpy
+import safetensors
 from lightgbm.basic import LightGBMError
 
 from chromantis_assets.stages.plans import FitPlan
 from chromantis_assets.stages.progress import ProgressLog
+from chromantis_assets.storage.arrays import load_arrays, save_arrays
 from chromantis_assets.storage.files import atomic
 from chromantis_assets.storage.integrity import is_stored, record_hashes
 from chromantis_models.core.exceptions import ChromantisError
@@ -49,13 +49,8 @@ def read_stored(path: Path, read: Callable[[Path], T]) -> T:
         raise ChromantisError(f"{path} is damaged ({error}). Delete it, and the next run makes it again.") from None
 
 
-def _save_arrays(folder: Path, **arrays: Array) -> None:
-    contiguous = {name: np.ascontiguousarray(values) for name, values in arrays.items()}
-    (folder / "arrays.safetensors").write_bytes(safetensors.numpy.save(contiguous))
-
-
 def _arrays(folder: Path) -> dict[str, Array]:
-    return read_stored(folder, lambda path: safetensors.numpy.load_file(path / "arrays.safetensors"))
+    return read_stored(folder, load_arrays)
 
 
 def error_bank(plan: FitPlan) -> ErrorBank | None:
@@ -66,7 +61,7 @@ def error_bank(plan: FitPlan) -> ErrorBank | None:
     def write(folder: Path) -> None:
         fold = plan.fold
         fold.require_enough_history(recipe)
-        _save_arrays(folder, **vars(build_bank(fold.panel, recipe, fold.reference)))
+        save_arrays(folder, **vars(build_bank(fold.panel, recipe, fold.reference)))
 
     return ErrorBank(**_arrays(_ensure(folder, write)))
 
@@ -79,7 +74,7 @@ def stored_histories(plan: FitPlan, seed: int) -> Array | None:
     def write(folder: Path) -> None:
         bank = error_bank(plan)
         assert bank is not None
-        _save_arrays(folder, histories=draw_stored_histories(recipe, plan.fold, bank, seed))
+        save_arrays(folder, histories=draw_stored_histories(recipe, plan.fold, bank, seed))
 
     return _arrays(_ensure(folder, write))["histories"]
 
@@ -118,7 +113,7 @@ def _correction_folders(plan: FitPlan, seeds: Sequence[int]) -> list[Path]:
 def _save_correction(correction: Correction, folder: Path) -> None:
     correction.corrector.save(folder)
     if correction.histories is not None:
-        _save_arrays(folder, histories=correction.histories)
+        save_arrays(folder, histories=correction.histories)
 
 
 def load_fit(plan: FitPlan, seed: int) -> Predictor[Any]:

@@ -53,6 +53,12 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def discard(path: Path) -> None:
+    """Delete a file or a folder, if it is there, so that no reader ever finds half of it."""
+    with suppress(FileNotFoundError):
+        remove(path.rename(temporary_name(path)))
+
+
 @cache
 def _remove_abandoned(folder: Path) -> None:
     """What killed processes were writing, once for each folder. DuckDB adds suffixes of its own."""

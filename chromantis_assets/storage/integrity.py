@@ -5,13 +5,12 @@ import json
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 import safetensors
 
-from chromantis_assets.storage.files import remove, temporary_name
+from chromantis_assets.storage.files import discard
 
 log = logging.getLogger(__name__)
 HASHES = "hashes.json"
@@ -76,8 +75,7 @@ def is_stored(path: Path) -> bool:
         return False
     if damaged:
         log.warning("%s is damaged, and will be made again", damaged[0])
-        with suppress(FileNotFoundError):
-            remove(path.rename(temporary_name(path)))  # no reader may find half of a folder
+        discard(path)
     return not damaged
 
 

@@ -50,6 +50,7 @@ class Paths:
         self.sent_alerts = root / "alerts"
         self.last_good = root / "last_good"
         self.report_lock = root / "report.lock"
+        self.use_lock = root / "in_use.lock"
 
     def own(self, name: str) -> Path:
         """One of the files that the user writes, such as TEAM_FILE."""

@@ -85,6 +85,19 @@ def load_study(home: Home, name: str) -> ResolvedStudy:
     return ResolvedStudy.model_validate_json((_folder(home, name) / "study.json").read_bytes())
 
 
+def saved_studies(home: Home) -> list[ResolvedStudy]:
+    """Every definition that `save_study` stored, ranked or not."""
+    return [load_study(home, file.parent.name) for file in sorted(home.paths.studies.glob("*/study.json"))]
+
+
+def ranked_forecasts(home: Home, name: str) -> list[Path]:
+    """The files of the forecasts on which a study was last ranked, and is ranked again when the data changes."""
+    file = _folder(home, name) / ENTRIES_FILE
+    entries = map(Entry.from_stored, read_json(file, "Run the study again")["entries"] if file.exists() else [])
+    groups = (files for own in entries for files in (*own.by_seed.values(), own.pooled, *own.by_view.values()))
+    return [home.paths.forecasts / name for files in groups for name in files.values()]
+
+
 def rank_study(workspace: Workspace, name: str) -> StudyResult:
     """Rank the study's finished seeds, and store the result with the names of the forecasts behind it."""
     ranker = _Ranker(workspace, load_study(workspace.home, name))
