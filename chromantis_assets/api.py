@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 from matplotlib.figure import Figure
 
-from chromantis_assets.backtests.results import hub_rows
+from chromantis_assets.backtests.results import hub_rows, path_scores
 from chromantis_assets.backtests.runner import StageRunner
 from chromantis_assets.backtests.tracks import quantiles_of
 from chromantis_assets.formats.places import Places, location_name
@@ -58,6 +58,7 @@ class Backtest:
 
     forecasts: pd.DataFrame  # as `Project.forecast` gives them, for every round
     method: str  # how they were made, with every use of hindsight named
+    paths: pd.DataFrame  # the scores of its sample paths, by target; empty if the recipe has none
 
 
 class Project:
@@ -160,7 +161,8 @@ class Project:
         key = FoldKey.from_fields({"recipe": self._named(recipe), "period": season}, "The backtest")
         recorded = StageRunner(workspace.home).backtest(key, chosen)
         forecasts = _frame([rows for _, rows in hub_rows(workspace, key, recorded.forecasts)], workspace.problem.strata)
-        return Backtest(forecasts, "\n".join(describe_method(recorded.method)))
+        paths = path_scores(workspace, key, recorded.forecasts)
+        return Backtest(forecasts, "\n".join(describe_method(recorded.method)), paths)
 
     def score(self, forecasts: pd.DataFrame) -> Scores:
         """Scores of anyone's hubverse rows, against the hub's ensemble or a baseline. A `model` column is optional."""

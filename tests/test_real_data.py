@@ -49,6 +49,17 @@ def test_voluntary_weeks_are_masked_and_the_withdrawn_release_teaches_nothing(ca
     assert np.isnan(panel.reports[panel.weeks.index(date(2024, 11, 16))]).all()
 
 
+def refereed(*arguments):
+    return json.loads(subprocess.run([sys.executable, *arguments, "--json"], capture_output=True, check=True).stdout)
+
+
+def in_referees_terms(scores):
+    worst = scores.worst_months.rename(columns={"log_relative": "worst_month", "coverage_95": "worst_cover95"})
+    nation = scores.steadiness.query("cut == 'nation'").rename(columns={"coverage_95": "national_cover95"})
+    table = scores.targets.merge(worst, "left").merge(nation[["season", "target", "national_cover95"]], "left")
+    return table.rename(columns=lambda name: name.replace("coverage_", "cover"))
+
+
 def test_scores_agree_with_the_referee(calendar, shared, tmp_path):
     rows = calendar.archive.db.execute(
         """select * exclude (hub, role, committed_at) from hub_forecasts
@@ -57,11 +68,9 @@ def test_scores_agree_with_the_referee(calendar, shared, tmp_path):
     ).df()
     for (model, day), own in rows.groupby(["model", "reference_date"]):
         own.to_parquet(tmp_path / f"{day:%Y-%m-%d}-{model}.parquet")
-    referee = [sys.executable, shared / "tools" / "referee.py", tmp_path, "--json"]
-    expected = pd.DataFrame(json.loads(subprocess.run(referee, capture_output=True, check=True).stdout)["targets"])
-    ours = score_folder(calendar.archive, tmp_path).targets.rename(
-        columns=lambda name: name.replace("coverage_", "cover")
-    )
+    verdict = refereed(shared / "tools" / "referee.py", tmp_path)
+    expected = pd.DataFrame(verdict["targets"]).merge(pd.DataFrame(verdict["steadiness"]))
+    ours = in_referees_terms(score_folder(calendar.archive, tmp_path))
     forecast = ours["missing"] < ours["tasks"]
     assert ours["target"][~forecast].tolist() == ["wk inc flu prop ed visits"]
     ours = ours[forecast].reset_index()

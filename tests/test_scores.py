@@ -3,11 +3,18 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
+from chromantis_assets.backtests.results import answered_rounds, observed_for_paths, path_scores
+from chromantis_assets.backtests.runner import StageRunner
+from chromantis_assets.hubs.outputs import sample_rows, summary_rows
 from chromantis_assets.reports.score_text import describe_scores
-from chromantis_assets.scoring.folder_scores import score_folder
+from chromantis_assets.scoring.folder_scores import score_folder, score_frame
 from chromantis_assets.scoring.scorer import Scorer, truth_file
+from chromantis_assets.stages.ensembles import Seeds
+from chromantis_assets.stages.keys import FoldKey
+from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.exceptions import ChromantisError
 from tests import worlds
@@ -142,6 +149,7 @@ def test_tasks_that_the_reference_lacks_are_not_compared(archive, ensemble_rows)
     assert scores.targets["missing"].tolist() == scores.targets["tasks"].tolist()
     assert scores.targets["relative"].isna().all()
     assert scores.breakdown.empty
+    assert scores.steadiness.empty
     assert "incomplete" in describe_scores(scores)
 
 
@@ -154,3 +162,18 @@ def test_without_a_reference_nothing_is_comparable(archive, monkeypatch, tmp_pat
     assert scores.composites["composite"].empty
     assert scores.breakdown.empty
     assert describe_scores(scores).startswith("Not comparable")
+
+
+def test_a_backtests_paths_score_as_the_sample_rows_that_a_hub_would_get(home):
+    workspace, key = Workspace.open(home), FoldKey(recipe="baseline", period=worlds.SEASON)
+    stored = StageRunner(home).backtest(key, Seeds()).forecasts
+    tables = []
+    for found, number in answered_rounds(workspace.rounds(key), stored):
+        forecast = stored.forecast(number)
+        tables += [*summary_rows(found, forecast), *sample_rows(found, forecast, observed_for_paths(workspace, found))]
+    scores = score_frame(workspace.archive, pa.concat_tables(tables).to_pandas())
+    given, own = scores.paths.drop(columns="model"), path_scores(workspace, key, stored)
+    assert len(given) == len(own) == 6
+    of_100_samples = own["target"].str.contains("flu")
+    pd.testing.assert_frame_equal(given[of_100_samples], own[of_100_samples], rtol=1e-4)
+    assert all(title in describe_scores(scores) for title in ("by month", "by epidemic phase", "nation alone", "paths"))

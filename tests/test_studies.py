@@ -54,6 +54,10 @@ def test_a_study_ranks_its_recipes_and_carries_on_past_a_diverged_one(chromantis
     network = ranking.loc["network"]
     assert network["difference"] == pytest.approx(network["mean"] - ranking.loc["flat", "mean"])
     assert result.choices.set_index("recipe").loc["network", "A histories"] == "reported"
+    months = result.steadiness.query("cut == 'month' and part == '2025-12'").set_index("recipe")["log_relative"]
+    assert (ranking.loc[months.index, "worst_month"] >= months).all()
+    assert ranking.loc["flat", "worst_month_of"].endswith(", 2025-12")
+    assert all(text in done.stdout for text in ("worst month", "by phase, and for the nation"))
     assert "wild: the seeds 0, 1 diverged" in done.stdout
     assert "without the covariates kinsa" in done.stdout
 

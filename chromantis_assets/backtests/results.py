@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from chromantis_assets.backtests.old_methods import upgraded_method
 from chromantis_assets.hubs.export import model_id, rows_for, write_hub_file
-from chromantis_assets.hubs.outputs import needed_rows
+from chromantis_assets.hubs.outputs import USUAL_SAMPLES, needed_rows, submitted_paths
 from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.scoring.path_scores import PATH_SCORES_VERSION, Paths
 from chromantis_assets.scoring.scorer import Scorer
 from chromantis_assets.stages.forecast_store import StoredForecasts
 from chromantis_assets.stages.keys import FoldKey
@@ -95,7 +96,6 @@ def hub_rows(
 def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts, folder: Path) -> list[Path]:
     """Write one file for each hub and round under `folder`, laid out as in the hubs. Returns their paths."""
     model = model_name(workspace, key)
-    targets = workspace.problem.model_copy(update={"auxiliary": ()})
 
     def write(job: tuple[Round, int, Panel | None]) -> Path | None:
         found, number, observed = job
@@ -103,11 +103,15 @@ def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts,
         file_format = "csv" if "csv" in found.file_formats else "parquet"
         return write_hub_file(rows, found, model, folder, file_format) if rows else None
 
-    jobs = [
-        (found, number, workspace.published(targets, 1, found) if targets.strata else None)
-        for found, number in answered_rounds(workspace.rounds(key), stored)
-    ]
+    answered = answered_rounds(workspace.rounds(key), stored)
+    jobs = [(found, number, observed_for_paths(workspace, found)) for found, number in answered]
     return list(filter(None, in_threads(write, jobs)))
+
+
+def observed_for_paths(workspace: Workspace, round_: Round) -> Panel | None:
+    """The published values that a round's sample paths need, if any."""
+    targets = workspace.problem.model_copy(update={"auxiliary": ()})
+    return workspace.published(targets, 1, round_) if targets.strata else None
 
 
 def omitted_series(workspace: Workspace, stored: StoredForecasts) -> dict[str, list[str]]:
@@ -123,16 +127,19 @@ def omitted_series(workspace: Workspace, stored: StoredForecasts) -> dict[str, l
 
 
 def _scoring_basis(workspace: Workspace, key: FoldKey) -> str:
-    """The name under which the key's forecasts are scored and exported: the team's, then the recipe's."""
     """The digest of the truth and the key's rounds. A round has its deadline, so other moved ones do not count."""
-    rounds = (replace(own, host=own.host.model_copy(update={"moved_deadlines": {}})) for own in workspace.rounds(key))
-    return digest(Scorer(workspace.archive).basis(key.season), *rounds)
+
+    def work_out() -> str:
+        unmoved: dict[str, Any] = {"moved_deadlines": {}}
+        rounds = (replace(own, host=own.host.model_copy(update=unmoved)) for own in workspace.rounds(key))
+        return digest(Scorer(workspace.archive).basis(key.season), *rounds)
+
+    return workspace.content_digests.of(("scoring", key.period), work_out)
 
 
 def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Path:
     """The file of the scores of what the hub files hold. Draws of prescribed inputs are scored apart and averaged."""
-    model = model_name(workspace, key)
-    basis = workspace.content_digests.of(("scoring", key.period), lambda: _scoring_basis(workspace, key))
+    model, basis = model_name(workspace, key), _scoring_basis(workspace, key)
     path = workspace.home.paths.scores / f"{digest(stored.path.name, model, basis)}.parquet"
     if not is_stored(path):
         scorer, draws = Scorer(workspace.archive), []
@@ -145,6 +152,32 @@ def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts
         with atomic(path) as temporary:
             pd.concat(draws).groupby(TASK_KEYS, as_index=False).mean().to_parquet(temporary)
     return path
+
+
+def path_scores(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> pd.DataFrame:
+    """The scores of the sample paths as a hub would get them, by season and target; empty if there are none."""
+    if stored.forecast(0).paths is None:
+        return pd.DataFrame()
+    name = digest("paths", PATH_SCORES_VERSION, stored.path.name, _scoring_basis(workspace, key))
+    if not is_stored(path := workspace.home.paths.scores / f"{name}.parquet"):
+        scores = Scorer(workspace.archive).path_scores(_submitted_paths(workspace, key, stored), [key.season])
+        with atomic(path) as temporary:
+            scores.to_parquet(temporary)
+    return pd.read_parquet(path)
+
+
+def _submitted_paths(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Iterator[Paths]:
+    sharing: dict[int, list[Round]] = {}
+    for found, number in answered_rounds(workspace.rounds(key), stored):
+        sharing.setdefault(number, []).append(found)
+    for number, rounds in sharing.items():
+        observed, hubs = observed_for_paths(workspace, rounds[0]), {found.hub for found in rounds}
+        for forecast in (stored.forecast(number, draw) for draw in range(stored.about["draws"])):
+            if forecast.paths is not None:
+                values = submitted_paths(rounds[0], forecast, observed, min(forecast.paths.shape[-1], USUAL_SAMPLES))
+                for target, own in zip(forecast.problem.targets, values, strict=True):
+                    if target.hub in hubs:
+                        yield Paths(target, forecast.reference_date, own)
 
 
 def record_backtest(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Backtest:
@@ -161,5 +194,6 @@ def record_backtest(workspace: Workspace, key: FoldKey, stored: StoredForecasts)
         "forecasts": stored.path.relative_to(home.path).as_posix(),
         "tasks": task_scores_file(workspace, key, stored).relative_to(home.path).as_posix(),
     }
+    path_scores(workspace, key, stored)
     write_text(_record(home, key), json.dumps(fields, indent=1))
     return Backtest.load(home, key)

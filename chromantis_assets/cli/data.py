@@ -97,6 +97,7 @@ def score(
     scores = score_folder(Archive(Home.from_environment()), folder, season)
     if as_json:
         tables = {name: getattr(scores, name) for name in ("targets", "composites", "pairwise")}
+        tables |= {name: getattr(scores, name) for name in ("steadiness", "worst_months", "paths")}
         if len(scores.strata):
             tables["strata"] = scores.strata
         texts = {name: table.to_json(orient="records", double_precision=15) for name, table in tables.items()}

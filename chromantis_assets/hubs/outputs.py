@@ -13,7 +13,7 @@ from chromantis_assets.hubs.strata import sample_groups
 from chromantis_models.combining.mixtures import paths_on_marginals, with_enough_paths
 from chromantis_models.combining.totals import adding_up
 from chromantis_models.core.forecast import Forecast, midpoints
-from chromantis_models.core.panel import Panel
+from chromantis_models.core.panel import Array, Panel
 
 POINTS_FOR_A_MEAN = 200
 USUAL_SAMPLES = 100
@@ -53,6 +53,12 @@ def sample_rows(
             yield from _task_samples(round_, task, number, forecast, observed)
 
 
+def submitted_paths(round_: Round, forecast: Forecast, observed: Panel | None, count: int) -> Array:
+    """`count` of the forecast's paths as a hub gets them: (target, location, horizon, sample)."""
+    values = published_precision(forecast, paths_on_marginals(forecast, count), ceilings(round_, forecast))
+    return values if observed is None else adding_up(values, observed)
+
+
 def _is_needed(task: ModelTask, output_type: str) -> bool:
     """Whether the task requires the type, or takes no quantiles to stand in for it."""
     return output_type in task.output_types and (task.is_required(output_type) or "quantile" not in task.output_types)
@@ -74,8 +80,7 @@ def _task_samples(
     if forecast.paths is None or forecast.paths.shape[-1] < count:
         return
     targets, locations, _ = axes = axes_of(forecast)
-    values = published_precision(forecast, paths_on_marginals(forecast, count), ceilings(round_, forecast))
-    values = values if observed is None else adding_up(values, observed)
+    values = submitted_paths(round_, forecast, observed, count)
     values[[target not in task.allowed("target") for target in targets]] = np.nan
     is_whole = np.asarray(~np.isnan(values).any(axis=(2, 3)))
     by_target = "target" in task.compound_task_ids

@@ -1,6 +1,7 @@
 """Reading anyone's hub files into our names for rounds, horizons and places."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -22,15 +23,18 @@ class HubFileReader:
         self.dialects = {hub: history.dialect for hub, history in calendar.histories.items()}
         self.places = Places(self.problem, takes_any=any(hub.has_other_locations for hub in calendar.hubs.values()))
 
-    def read(self, file: Path) -> pd.DataFrame:
-        """The file's rows without its samples, read in the dialect of the hub whose targets it has."""
+    def read(self, file: Path, *, with_samples: bool = False) -> pd.DataFrame:
+        """The file's rows, by default without its samples, in the dialect of the hub whose targets it has."""
         with reading(file, "Correct the file, or move it out of the folder"):
             content = unzipped(read_within_limit(file))
+            read = partial(
+                read_forecast, content, file, self.problem, self.places, checks_ends=True, with_samples=with_samples
+            )
             for hub, dialect in self.dialects.items():
                 if not dialect.is_plain:
                     with suppress(UnreadableTable):
-                        rows = read_forecast(content, file, self.problem, self.places, dialect, checks_ends=True)
+                        rows = read(dialect)
                         if rows["target"].isin([own.name for own in self.problem.targets if own.hub == hub]).any():
                             return rows
             plainest = max(self.dialects.values(), key=lambda dialect: dialect.is_plain)
-            return read_forecast(content, file, self.problem, self.places, plainest, checks_ends=True)
+            return read(plainest)

@@ -1,13 +1,14 @@
 """Scores as text, for a terminal and for Dagster's metadata."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 from tabulate import tabulate
 
 from chromantis_assets.scoring.scorer import Scores
+from chromantis_assets.scoring.steadiness import FEWEST_ROUNDS, PHASES
 from chromantis_assets.stages.recipes import label_of
 
 RELATIVE = {
@@ -23,6 +24,14 @@ PAIRWISE = {
     "season": "season", "target": "target", "model": "model", "tasks": "tasks",
     "pairwise": "natural", "log_pairwise": "log",
 }  # fmt: skip
+NATION = {name: heading for name, heading in RELATIVE.items() if name != "missing"}
+PATHS = {
+    "season": "season", "target": "target", "energy": "energy", "variogram": "variogram",
+    "joint_energy": "joint\nenergy", "joint_variogram": "joint\nvariogram",
+    "change_coverage_50": "change\n50%", "change_coverage_95": "change\n95%",
+    "sum_ratio_01": "sum\n1%", "sum_ratio_99": "sum\n99%",
+}  # fmt: skip
+STEADY_MEASURES = {"log_relative": "log", "coverage_95": "95%"}
 
 
 def table(frame: pd.DataFrame, columns: dict[str, str], digits: str = ".4f", style: str = "simple") -> str:
@@ -43,6 +52,9 @@ def describe_scores(scores: Scores) -> str:
         if len(parts := scores.breakdown[scores.breakdown["model"] == model]):
             columns = {name: name for name in parts.columns if name != "model"}
             blocks.append(f"The log score by horizon, and within two weeks of a peak\n{table(parts, columns, '.3f')}")
+        blocks += _steadiness(*(own[own["model"] == model] for own in (scores.steadiness, scores.worst_months)))
+        if len(scores.paths) and len(paths := scores.paths[scores.paths["model"] == model]):
+            blocks.append(describe_paths(paths))
         if len(scores.strata) and len(strata := scores.strata[scores.strata["model"] == model]):
             columns = {name: RELATIVE.get(name, name) for name in strata.columns if name != "model"}
             blocks.append(f"Summed WIS without the nation, relative, by stratum\n{table(strata, columns, '.3f')}")
@@ -50,6 +62,40 @@ def describe_scores(scores: Scores) -> str:
         title = "Pairwise relative WIS without the nation, with the baseline at 1 (- is not comparable)"
         blocks.append(f"{title}\n{table(scores.pairwise, PAIRWISE)}")
     return "\n\n".join(blocks) or "Not comparable: no task is shared with a hub's ensemble or baseline."
+
+
+def _steadiness(cuts: pd.DataFrame, worst_months: pd.DataFrame) -> Iterator[str]:
+    """One model's tables by month, by phase and for the nation."""
+    keys = ["season", "target"]
+    worst = worst_months.assign(part="worst")
+    for season, months in cuts[cuts["cut"] == "month"].groupby("season"):
+        title = f"The log score and 95% coverage by month of {season}; the worst has {FEWEST_ROUNDS} rounds or more"
+        rows = pd.concat([months, worst[worst["season"] == season]])
+        yield f"{title}\n{side_by_side(rows, ['target'], [*sorted(set(months['part'])), 'worst'])}"
+    if len(phases := cuts[cuts["cut"] == "phase"]):
+        yield f"The log score and 95% coverage by epidemic phase\n{side_by_side(phases, keys, PHASES)}"
+    if len(nation := cuts[cuts["cut"] == "nation"]):
+        yield f"The nation alone\n{table(nation, NATION, '.3f')}"
+
+
+def side_by_side(cuts: pd.DataFrame, keys: list[str], parts: Sequence[str], style: str = "simple") -> str:
+    """A text table with a column for each of the `parts`, and for each key a row of log scores and one of coverage."""
+    rows = []
+    for key, own in cuts.groupby(keys, sort=False):
+        values = own.set_index("part")[list(STEADY_MEASURES)].reindex(list(parts))
+        for number, (measure, heading) in enumerate(STEADY_MEASURES.items()):
+            rows.append([*("" if number else name for name in key), heading, *values[measure]])
+    columns = [*keys, "", *parts]
+    return table(pd.DataFrame(rows, columns=columns), {name: name for name in columns}, ".2f", style)
+
+
+def describe_paths(paths: pd.DataFrame) -> str:
+    """One model's scores of sample paths."""
+    title = (
+        "Sample paths: scores on the log scale, of each place and of all together (lower is better);\n"
+        "coverage of a week's change; and percentiles of the parts' sum over their total"
+    )
+    return f"{title}\n{table(paths, PATHS, '.3g')}"
 
 
 def _composites(composites: pd.DataFrame) -> Iterator[str]:

@@ -1,11 +1,16 @@
 """A study's result as text."""
 
+from collections.abc import Iterator
+from datetime import date
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
 
-from chromantis_assets.reports.score_text import describe_unknown_revisions, table
+from chromantis_assets.reports.score_text import describe_unknown_revisions, side_by_side, table
+from chromantis_assets.scoring.steadiness import PHASES
 from chromantis_assets.studies.results import StudyResult
+from chromantis_models.core.weeks import season_of
 
 
 def describe_study(result: StudyResult, style: str = "simple") -> str:
@@ -21,10 +26,28 @@ def describe_study(result: StudyResult, style: str = "simple") -> str:
         for title, frame in titled.items()
         if not frame.empty
     ]
+    blocks[1:1] = _steadiness(result, style)
     notes = list(dict.fromkeys(result.notes))
     if signals := result.method.get("unknown_revisions"):
         notes.append(f"Hindsight: {describe_unknown_revisions(signals)}")
     return "\n\n".join([*blocks, "\n".join(f"- {note}" for note in notes)])
+
+
+def _steadiness(result: StudyResult, style: str) -> Iterator[str]:
+    """The pooled seeds by month, in a table for each season, and by phase and for the nation."""
+    if (cuts := result.steadiness).empty:
+        return
+    title = "Log score and 95% coverage, pooled, as means over the targets"
+    months = sorted(set(cuts.loc[cuts["cut"] == "month", "part"]))
+    for _, own in groupby(months, lambda month: season_of(date.fromisoformat(f"{month}-15"))):
+        yield f"{title}: by month\n\n{side_by_side(cuts, ['recipe'], list(own), style)}"
+    others = [part for part in (*PHASES, "nation") if part in set(cuts["part"])]
+    title += ": by phase, and for the nation" if "nation" in others else ": by phase"
+    yield f"{title}\n\n{side_by_side(cuts, ['recipe'], others, style)}"
+    if "worst_month_of" in result.ranking:
+        columns = {"recipe": "recipe", "worst_month": "log", "worst_month_of": "of", "worst_coverage_95": "lowest 95%"}
+        worst = result.ranking.dropna(subset="worst_month")
+        yield f"The worst month of any target\n\n{table(worst, columns, '.3f', style)}"
 
 
 def _mean_and_sd(mean: float, sd: float) -> str:
@@ -44,6 +67,7 @@ def _ranking_row(row: dict[Any, Any], seasons: list[str]) -> dict[str, Any]:
         cells["seeds better"] = f"{row['seeds_better']:.0f}"
     return cells | {
         "pooled": row["pooled"],
+        "worst month": row.get("worst_month"),
         "50%": row["coverage_50"],
         "95%": row["coverage_95"],
         "pairs": row["pairs"],

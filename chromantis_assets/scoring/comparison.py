@@ -29,7 +29,7 @@ class Reference:
 
     problem: Problem
     name: str  # "ensemble", or "baseline" where a hub has none
-    tasks: pd.DataFrame  # the rows of sql/reference_tasks.sql
+    tasks: pd.DataFrame  # the rows of sql/reference_tasks.sql, with the `month` of their rounds
 
     @cached_property
     def task_counts(self) -> "pd.Series[int]":
@@ -60,7 +60,8 @@ class Comparison:
         return self.matched[~self.matched["location"].isin(self.problem.scored_apart)]
 
     @cached_property
-    def _rows_by_pair(self) -> dict[Pair, Array]:
+    def rows_by_pair(self) -> dict[Pair, Array]:
+        """The positions in `matched` of each season and target."""
         return cast("dict[Pair, Array]", self.matched.groupby(PAIR).indices)
 
     @cached_property
@@ -69,7 +70,7 @@ class Comparison:
         places = pd.Index(self.problem.locations).get_indexer(pd.Index(self.matched["location"]))
         days, scores = pd.Index(self.matched["reference_date"]), self.matched[["wis", "reference_wis"]].to_numpy()
         by_pair: dict[Pair, Array] = {}
-        for pair, rows in self._rows_by_pair.items():
+        for pair, rows in self.rows_by_pair.items():
             rounds = self.reference.rounds[pair[0]]
             by_pair[pair] = np.zeros((len(rounds), len(self.problem.locations), 2))
             np.add.at(by_pair[pair], (rounds.get_indexer(days[rows]), places[rows]), scores[rows])
@@ -89,7 +90,7 @@ class Comparison:
         means = self.states.groupby(PAIR)[[*SCORES, *COVERAGES, "reference_log_wis"]].mean().reindex(asked.index)
         columns = {
             "tasks": asked.to_numpy(),
-            "missing": asked.to_numpy() - [len(self._rows_by_pair.get(pair, ())) for pair in asked.index],
+            "missing": asked.to_numpy() - [len(self.rows_by_pair.get(pair, ())) for pair in asked.index],
             "relative": [relative.get(pair, np.nan) for pair in asked.index],
             "states_relative": [of_states.get(pair, np.nan) for pair in asked.index],
             "log_relative": ratio(means["log_wis"].to_numpy(), means["reference_log_wis"].to_numpy()),

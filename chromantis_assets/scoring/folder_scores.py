@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +14,8 @@ from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.hubs.reading import FILE_NAME, HubFileReader
 from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.scoring.path_scores import Paths
+from chromantis_assets.scoring.sample_rows import paths_in
 from chromantis_assets.scoring.scorer import Scorer, Scores
 from chromantis_assets.scoring.unscored import TASK, describe_unscored, task_name
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
@@ -31,20 +34,22 @@ def score_folder(archive: Archive, folder: Path, season: str | None = None) -> S
     hub.
     """
     seen: dict[tuple[object, ...], Path] = {}
+    paths: dict[str, list[Paths]] = {}
     parts = []
-    for file, rows in hub_files_in(Calendar(archive), folder):
+    for file, rows in hub_files_in(Calendar(archive), folder, with_samples=True):
         stem = _unzipped_name(file).stem
         model = named[2] if (named := re.fullmatch(FILE_NAME, stem)) else stem
         for target, day in rows.loc[rows["output_type"] == "quantile", TASK[:2]].drop_duplicates().to_numpy():
             if (other := seen.setdefault((model, target, day), file)) != file:
                 raise ChromantisError(f"{other} and {file} both forecast {target} for {day}. Keep one of them.")
         parts.append(_quantiles(model, rows, str(file)))
-    return _score(archive, parts, str(folder), season)
+        paths.setdefault(model, []).extend(paths_in(rows, archive.home.problem))
+    return _score(archive, parts, paths, str(folder), season)
 
 
 def score_frame(archive: Archive, frame: pd.DataFrame) -> Scores:
     """The scores of a frame of hubverse rows. It is read as a file is, so its keys may be spelled as a file's."""
-    problem, parts = archive.home.problem, []
+    problem, parts, paths = archive.home.problem, [], {}
     for model, own in frame.groupby("model") if "model" in frame else [("forecast", frame)]:
         try:
             rows = read_forecast(
@@ -54,16 +59,20 @@ def score_frame(archive: Archive, frame: pd.DataFrame) -> Scores:
                 Places(problem, takes_any=True),
                 Dialect(),
                 checks_ends=True,
+                with_samples=True,
             )
         except UnreadableTable as error:
             raise ChromantisError(f"The frame {error}. Give it the columns of a hubverse file.") from None
         parts.append(_quantiles(str(model), rows, "The frame"))
+        paths[str(model)] = list(paths_in(rows, problem))
     if not parts:
         raise ChromantisError("The frame has no rows. Give it some forecasts.")
-    return _score(archive, parts, "the frame")
+    return _score(archive, parts, paths, "the frame")
 
 
-def _score(archive: Archive, parts: list[pa.Table], origin: str, season: str | None = None) -> Scores:
+def _score(
+    archive: Archive, parts: list[pa.Table], paths: dict[str, list[Paths]], origin: str, season: str | None = None
+) -> Scores:
     rows = pa.concat_tables(parts, promote_options="permissive")
     seasons = sorted({season_of(day) for day in rows["reference_date"].unique().to_pylist()})
     seasons = [name for name in seasons if season in (None, name)]
@@ -77,11 +86,18 @@ def _score(archive: Archive, parts: list[pa.Table], origin: str, season: str | N
             "quantile level and an observation. Check its targets and dates, or run `chromantis ingest` for newer data."
         )
     models = tasks["model"].unique()
-    is_one_model = len(models) > 1 and not tasks.duplicated(TASK).any()
-    return scorer.compare(tasks, as_one_model=" + ".join(models) if is_one_model else None)
+    as_one_model = " + ".join(models) if len(models) > 1 and not tasks.duplicated(TASK).any() else None
+    scores = scorer.compare(tasks, as_one_model=as_one_model)
+    if as_one_model:
+        paths = {as_one_model: [one for own in paths.values() for one in own]}
+    if not (by_model := {model: scorer.path_scores(own, seasons) for model, own in paths.items() if own}):
+        return scores
+    return replace(scores, paths=pd.concat(by_model, names=["model"]).reset_index(0).reset_index(drop=True))
 
 
-def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.DataFrame]]:
+def hub_files_in(
+    calendar: Calendar, folder: Path, *, with_samples: bool = False
+) -> Iterator[tuple[Path, pd.DataFrame]]:
     """Each hub file in a folder or below it, with its rows. A path to one file is read whatever its name."""
     if not folder.exists():
         raise ChromantisError(f"{folder} does not exist. Give the folder that holds the hub files.")
@@ -94,7 +110,7 @@ def hub_files_in(calendar: Calendar, folder: Path) -> Iterator[tuple[Path, pd.Da
         log.warning("Not read, as hub files are named like 2026-01-10-team-model.csv: %s.", listed(others))
     reader = HubFileReader(calendar)
     for file in files:
-        yield file, reader.read(file)
+        yield file, reader.read(file, with_samples=with_samples)
 
 
 def _unzipped_name(file: Path) -> Path:

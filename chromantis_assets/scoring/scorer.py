@@ -1,10 +1,11 @@
 """Scoring forecasts against the hubs' truth, always on tasks matched with the hubs' ensembles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -13,6 +14,8 @@ from chromantis_assets.formats.series import split_frame
 from chromantis_assets.hubs.registry import Hubs
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.scoring.comparison import Comparison, Reference
+from chromantis_assets.scoring.path_scores import Paths, PathScorer
+from chromantis_assets.scoring.steadiness import Steadiness
 from chromantis_assets.sources.declared import FIRST_PRIORITY
 from chromantis_assets.stages.baselines import own_reference_rows
 from chromantis_assets.stages.names import model_code_digest
@@ -32,6 +35,7 @@ class Scores:
     comparisons: dict[str, Comparison] = field(repr=False)  # by model
     pairwise: pd.DataFrame  # by season, target and model, the hubs' own models included
     reference: str  # "ensemble", or "baseline" where a hub has none
+    paths: pd.DataFrame = field(default_factory=pd.DataFrame)  # scores of sample paths, by model, season and target
 
     @cached_property
     def targets(self) -> pd.DataFrame:
@@ -47,6 +51,20 @@ class Scores:
     def breakdown(self) -> pd.DataFrame:
         """Relative log WIS by model, season and target, with a column for each horizon and one for peaks."""
         return _stacked({model: own.breakdown for model, own in self.comparisons.items()})
+
+    @cached_property
+    def steadiness(self) -> pd.DataFrame:
+        """Relative WIS and coverage by model, season, target, `cut` ("month", "phase" or "nation") and its `part`."""
+        return _stacked({model: own.table for model, own in self._steadiness.items()})
+
+    @cached_property
+    def worst_months(self) -> pd.DataFrame:
+        """By model, season and target, the month with the highest log score, and any month's lowest 95% coverage."""
+        return _stacked({model: own.worst_months for model, own in self._steadiness.items()})
+
+    @cached_property
+    def _steadiness(self) -> dict[str, Steadiness]:
+        return {model: Steadiness(own) for model, own in self.comparisons.items()}
 
     @cached_property
     def strata(self) -> pd.DataFrame:
@@ -123,6 +141,14 @@ class Scorer:
         keys = ["model", "target", "reference_date", "horizon", "location"]
         return pd.concat(parts).sort_values(keys, ignore_index=True)
 
+    def path_scores(self, paths: Iterable[Paths], seasons: Sequence[str]) -> pd.DataFrame:
+        """The scores of one model's sample paths, by season and target. They need no reference."""
+        truths = []
+        for season in seasons:
+            self._define_truth(season)
+            truths.append(self.db.execute("select ? as season, * from scored_truth", [season]).df())
+        return PathScorer(self.problem, pd.concat(truths)).table(paths)
+
     def _define_candidates(self, rows: pa.Table | pd.DataFrame) -> None:
         self.db.register("given_rows", rows)
         self.db.execute(
@@ -153,7 +179,15 @@ class Scorer:
         )
         roles = self.db.execute("select distinct role from reference order by role desc").fetchall()
         name = " or ".join(role for (role,) in roles)
-        return Reference(self.problem, name, self.db.execute(sql("reference_tasks")).df())
+        tasks = self.db.execute(sql("reference_tasks")).df()
+        return Reference(self.problem, name, tasks.assign(month=self._months(tasks)))
+
+    def _months(self, tasks: pd.DataFrame) -> pd.Categorical:
+        """The month of each task's round, such as "2026-02", by the hub's own date for it."""
+        shifts = {target.name: self._dialects[target.hub].round_shift.days for target in self.problem.targets}
+        days = tasks["reference_date"].to_numpy("datetime64[D]") + tasks["target"].map(shifts).to_numpy(int)
+        months, numbers = np.unique(days.astype("datetime64[M]"), return_inverse=True)
+        return pd.Categorical.from_codes(numbers, pd.Index(months.astype(str)))
 
     def _pairwise(self, tasks: pd.DataFrame) -> pd.DataFrame:
         self.db.register("given_scores", tasks.drop(columns="role", errors="ignore"))
@@ -178,7 +212,7 @@ class Scorer:
             not in (*self.problem.scoring.unscored_locations, *target.unscored_locations)
         ]
 
-    def _task_scores(self, season: str) -> str:
+    def _define_truth(self, season: str) -> None:
         scoring = self.problem.scoring
         self.db.register("scored_series", pa.Table.from_pylist(self._scored_series()))
         unscored = "".join(
@@ -188,6 +222,9 @@ class Scorer:
             f"""create or replace temp view scored_truth as {read_parquet([truth_file(self.archive, season)])}
             join scored_series using (target, location) where true {unscored}"""
         )
+
+    def _task_scores(self, season: str) -> str:
+        self._define_truth(season)
         return f"select $season as season, * from ({sql('task_scores').rstrip().removesuffix(';')})"
 
     def _parameters(self, season: str) -> dict[str, object]:

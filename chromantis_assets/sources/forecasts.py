@@ -19,9 +19,16 @@ LONGEST_HORIZON = 1000
 
 
 def read_forecast(
-    content: bytes, path: PurePath, problem: Problem, places: Places, dialect: Dialect, *, checks_ends: bool = False
+    content: bytes,
+    path: PurePath,
+    problem: Problem,
+    places: Places,
+    dialect: Dialect,
+    *,
+    checks_ends: bool = False,
+    with_samples: bool = False,
 ) -> pd.DataFrame:
-    """The file's rows without its sample paths, with our spelling for each key and our units.
+    """The file's rows, with our spelling for each key and our units. Sample paths are left out unless asked for.
 
     With `checks_ends`, a file whose end dates are not those of its horizons is refused.
     """
@@ -32,7 +39,8 @@ def read_forecast(
         is_parquet=path.suffix.lower() == ".parquet",
         optional={"end date": (dialect.end_column,)} if checks_ends and dialect.end_column else {},
     )
-    table.keep(table.required("output_type", str.casefold) != "sample")
+    if not with_samples:
+        table.keep(table.required("output_type", str.casefold) != "sample")
     values = table.numbers("value")
     if impossible := int((np.isinf(values) | (values < 0)).sum()):
         raise UnreadableTable(f"has {impossible} values that are negative or infinite")

@@ -11,6 +11,7 @@ from chromantis_assets.backtests.results import task_scores_file
 from chromantis_assets.scoring.comparison import Comparison, Reference
 from chromantis_assets.scoring.relative_wis import Totals
 from chromantis_assets.scoring.scorer import Scorer
+from chromantis_assets.scoring.steadiness import Steadiness
 from chromantis_assets.stages.forecast_store import StoredForecasts
 from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.workspace import Workspace
@@ -38,9 +39,17 @@ class StudyScorer:
 
     def __init__(self, workspace: Workspace, entries: Sequence[Entry]) -> None:
         self.workspace, self.entries = workspace, entries
+        self._composites: dict[str, pd.DataFrame] = {}  # by recipe, of the pooled seeds
 
-    def ranking(self) -> pd.DataFrame:
-        """The ranking, with a row for each recipe and the best first. `StudyResult` describes its columns."""
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The `ranking`, the `diagnostics` and the `steadiness`, as `StudyResult` describes them."""
+        ranking = self._ranking()
+        ranked = {label: self._composites[label] for label in ranking["recipe"] if label in self._composites}
+        steadiness = pd.concat(ranked, names=["recipe"]).reset_index() if ranked else pd.DataFrame()
+        return {"ranking": ranking, "diagnostics": self._diagnostics(), "steadiness": steadiness}
+
+    def _ranking(self) -> pd.DataFrame:
+        """A row for each recipe, with the best first."""
         rows = []
         control: dict[int, Totals] = {}
         for entry in self.entries:
@@ -53,7 +62,7 @@ class StudyScorer:
             rows.append(row)
         return pd.DataFrame(rows).sort_values("mean", kind="stable", ignore_index=True)
 
-    def diagnostics(self) -> pd.DataFrame:
+    def _diagnostics(self) -> pd.DataFrame:
         """The pooled composite of each recipe in each diagnostic view."""
         rows = []
         for entry in self.entries:
@@ -88,9 +97,24 @@ class StudyScorer:
             composites = pd.Series([totals.composite(own).item() for totals in seeds.values()])
             summary |= {f"mean{suffix}": composites.mean(), f"sd{suffix}": composites.std()}
         is_complete = len(pooled.matched) == len(self._reference.tasks)
+        steadiness = Steadiness(pooled)
+        self._composites[entry.label] = steadiness.composites
+        summary |= _weakest(steadiness)
         return summary | {
             "pooled": pooled.totals.composite(pairs).item(),
             "coverage_50": targets["coverage_50"].mean(),
             "coverage_95": targets["coverage_95"].mean(),
             "unicorn": is_complete and bool((targets["relative"] < 1).all()),
         }
+
+
+def _weakest(steadiness: Steadiness) -> dict[str, Any]:
+    """The ranking's columns on the worst month of any season and target, and on the nation."""
+    cells: dict[str, Any] = {}
+    if len(months := steadiness.worst_months.reset_index().dropna()):
+        worst = months.iloc[months["log_relative"].argmax()]
+        cells["worst_month"], cells["worst_month_of"] = worst["log_relative"], f"{worst['target']}, {worst['month']}"
+        cells["worst_coverage_95"] = months["coverage_95"].min()
+    if ("nation", "nation") in steadiness.composites.index:
+        cells["national_coverage_95"] = steadiness.composites["coverage_95"]["nation", "nation"]
+    return cells

@@ -1,7 +1,7 @@
 """Ranking a study's recipes from their saved forecasts."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.revisions.choices import View
 from chromantis_models.revisions.descriptions import describe_choices
 
-TABLES = ("ranking", "choices", "diagnostics")
+TABLES = ("ranking", "choices", "diagnostics", "steadiness")
 ENTRIES_FILE = "entries.json"
 
 
@@ -31,6 +31,8 @@ class StudyResult:
     - `mean` and `sd` of the seeds' composites, also by season as `mean 2025-26` and `sd 2025-26`;
     - `pooled`, `coverage_50` and `coverage_95` of the seeds' mixture, and whether it is a `unicorn`, which beats
       the reference on every season and target;
+    - that mixture's highest log score in any month, `worst_month`, with the target and month, `worst_month_of`; its
+      lowest coverage in any, `worst_coverage_95`; and its `national_coverage_95`;
     - `difference` from the control on paired seeds, its 95% interval from `low` to `high`, and `seeds_better`;
     - `seeds` that finished, `pairs` of season and target forecast, and their `missing` tasks.
     """
@@ -41,6 +43,7 @@ class StudyResult:
     diagnostics: pd.DataFrame  # pooled composites in other views, which are not ranked
     notes: list[str]
     method: dict[str, Any]  # as a backtest's, with the members of every recipe and season
+    steadiness: pd.DataFrame = field(default_factory=pd.DataFrame)  # `Steadiness.composites` of each `recipe`
 
     @property
     def seasons(self) -> list[str]:
@@ -59,11 +62,13 @@ class StudyResult:
     def load(cls, home: Home, name: str) -> "StudyResult":
         """A study's result as it was last ranked. `current_studies` gives results that are up to date."""
         fields = read_json(_folder(home, name) / "result.json", "Delete it, or run that study again")
-        ranking, choices, diagnostics = (
-            pd.read_json(StringIO(fields[table]), orient="split", dtype=False) for table in TABLES
-        )
+        tables = {
+            table: pd.read_json(StringIO(fields[table]), orient="split", dtype=False)
+            for table in TABLES
+            if table in fields
+        }
         method = upgraded_method(fields.get("method") or method_from_notes(fields["notes"]))
-        return cls(name, ranking, choices, diagnostics, fields["notes"], method)
+        return cls(name, notes=fields["notes"], method=method, **tables)
 
     @classmethod
     def all(cls, home: Home) -> list["StudyResult"]:
@@ -122,12 +127,12 @@ def _current(workspace: Workspace, result: StudyResult) -> StudyResult:
         if ranked["state"] == workspace.state:
             return result
         entries = [Entry.from_stored(fields) for fields in ranked["entries"]]
-        scorer = StudyScorer(workspace, entries)
-        result = replace(result, ranking=scorer.ranking(), diagnostics=scorer.diagnostics())
+        tables: dict[str, Any] = StudyScorer(workspace, entries).tables()
+        result = replace(result, **tables)
     except ChromantisError as error:
         unranked = result.ranking[["recipe"]].assign(seeds=0, mean=float("nan"))
         note = f"The ranking is out of date, and cannot be made again. {error}"
-        return replace(result, ranking=unranked, diagnostics=pd.DataFrame(), notes=[*result.notes, note])
+        return StudyResult(result.name, unranked, result.choices, pd.DataFrame(), [*result.notes, note], result.method)
     _save_ranked(workspace, result, entries)
     return result
 
@@ -169,13 +174,13 @@ class _Ranker:
 
     def result(self, entries: list[Entry]) -> StudyResult:
         """The study's tables and notes, from those entries."""
-        scorer = StudyScorer(self.workspace, entries)
-        ranking = scorer.ranking()
+        tables = StudyScorer(self.workspace, entries).tables()
+        ranking = tables["ranking"]
         choices = [row for entry in entries if entry.by_seed for row in self._choices(entry.label)]
         if "pairs" in ranking and ranking["pairs"].nunique() > 1:
             self.notes.append("The recipes forecast different targets: compare their differences, not their means.")
         return StudyResult(
-            self.study.name, ranking, pd.DataFrame(choices), scorer.diagnostics(), self.notes, self.method
+            self.study.name, choices=pd.DataFrame(choices), notes=self.notes, method=self.method, **tables
         )
 
     def _finished_seeds(self, label: str) -> list[int]:
