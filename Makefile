@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-install lint format bench bench-commands lock
+.PHONY: install demo test test-install lint format bench bench-commands gpu-check gpu-wheels lock
 
 install: $(INSTALLED)
 
@@ -43,6 +43,13 @@ bench: install
 
 bench-commands: install
 	$(BIN)/python -m benchmarks.commands $(MIRROR)
+
+# These two install nothing into .venv: a GPU machine has a PyTorch of its own. See docs/reference/gpu.md.
+gpu-check:
+	$(PYTHON) -m benchmarks.gpu $(if $(SMALL),--small)
+
+gpu-wheels:
+	$(PYTHON) -m benchmarks.gpu.wheels $(WHEELS_FOR)
 
 # Records what is installed. Run it after upgrading packages and passing the tests.
 lock:

@@ -6,16 +6,19 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from threading import Barrier
 from typing import Any
+from unittest import mock
 
 import torch
 
 from benchmarks.hardware import describe_hardware
 from chromantis_models.core.panel import Panel
 from chromantis_models.core.weeks import WEEK
+from chromantis_models.engine.compiling import COMPILE
 from chromantis_models.engine.streams import Streams
 from chromantis_models.engine.tensors import best_device, one_thread_per_operation, worker_count
 from chromantis_models.examples.folds import Fold
@@ -31,7 +34,7 @@ BASELINE = {"training_members": 128, "training_draws": "joint"}
 WARM_UP_STEPS = 5
 SECONDS = 6
 ROUNDS = 28
-DEVICE = best_device()
+EPOCHS_THAT_OUTLAST_THE_CLOCK = 2000
 
 
 def job_of(panel: Panel, name: str, seeds: Sequence[int], **changes: Any) -> NetworkJob:
@@ -42,31 +45,28 @@ def job_of(panel: Panel, name: str, seeds: Sequence[int], **changes: Any) -> Net
     )
 
 
-def wait_for_device() -> None:
-    """Wait for a GPU's queued work, so that a clock reads what was done and not what was asked for."""
-    if DEVICE.type == "cuda":
-        torch.cuda.synchronize()
+def compiling(compiles: bool) -> AbstractContextManager[object]:
+    """Within it, every trainer compiles its step, or none does."""
+    return mock.patch.dict(os.environ, {COMPILE: str(int(compiles))})
 
 
-def steps_per_second(step: Callable[[], object], together: Barrier) -> float:
-    """The rate of a step after a warm-up. Workers start at the barrier together, so that they compete throughout."""
+def steps_per_second(step: Callable[[], object], together: Barrier, seconds: float) -> float:
+    """The rate of a step that waits for the device. Workers start at the barrier, so that they compete throughout."""
     for _ in range(WARM_UP_STEPS):
         step()
-    wait_for_device()
     together.wait()
     start, steps = time.perf_counter(), 0
-    while time.perf_counter() - start < SECONDS:
+    while time.perf_counter() - start < seconds:
         step()
         steps += 1
-    wait_for_device()
     return steps / (time.perf_counter() - start)
 
 
-def eager_process(job: NetworkJob, threads: int, together: Barrier) -> float:
+def eager_process(job: NetworkJob, threads: int, together: Barrier, seconds: float) -> float:
     """One network in float32, with torch's own optimiser and clipping, reading its loss back in every step."""
     torch.set_num_threads(threads)
-    stack = Stack([job], DEVICE)
-    feed, noise = stack.feeds[0].to(DEVICE), Streams(stack.members, "noise").to(DEVICE)
+    stack = Stack([job], device := best_device())
+    feed, noise = stack.feeds[0].to(device), Streams(stack.members, "noise").to(device)
     optimizer = torch.optim.Adam(stack.model.parameters(), job.recipe.learning_rate)
 
     def step() -> float:
@@ -78,43 +78,45 @@ def eager_process(job: NetworkJob, threads: int, together: Barrier) -> float:
         optimizer.step()
         return loss.item()
 
-    return steps_per_second(step, together)
+    return steps_per_second(step, together, seconds)
 
 
-def eager_rate(job: NetworkJob) -> tuple[float, int]:
+def eager_rate(job: NetworkJob, seconds: float = SECONDS, processes: Sequence[int] = ()) -> tuple[float, int]:
     """The eager loop's best total of steps a second, with the number of concurrent processes that gave it."""
     cores, context = os.cpu_count() or 1, multiprocessing.get_context("spawn")
     rates = []
-    for count in (1, 4, 8) if DEVICE.type == "cuda" else sorted({1, cores}):
+    for count in processes or ((1, 4, 8) if best_device().type == "cuda" else sorted({1, cores})):
         with context.Manager() as manager, ProcessPoolExecutor(count, context) as pool:
-            arguments = job, max(cores // count, 1), manager.Barrier(count)
+            arguments = job, max(cores // count, 1), manager.Barrier(count), seconds
             running = [pool.submit(eager_process, *arguments) for _ in range(count)]
             rates.append((sum(process.result() for process in running), count))
     return max(rates)
 
 
-def stacked_rate(jobs: Sequence[NetworkJob]) -> float:
+def first_stacks(jobs: Sequence[NetworkJob], workers: int) -> list[Stack]:
+    """The stacks that a real run would begin with, one for each worker."""
+    plans = list(plan_stacks(dict(enumerate(jobs)), best_device(), workers))
+    return [Stack(list(parts.values()), best_device()) for parts in plans[:workers]]
+
+
+def stacked_rate(jobs: Sequence[NetworkJob], seconds: float = SECONDS) -> float:
     """Network steps a second, in the stacks that a real run would form, as many side by side."""
     with one_thread_per_operation() as threads:
-        workers = worker_count(DEVICE, threads)
-        stacks = [
-            Stack(list(parts.values()), DEVICE)
-            for parts in list(plan_stacks(dict(enumerate(jobs)), DEVICE, workers))[:workers]
-        ]
+        stacks = first_stacks(jobs, worker_count(best_device(), threads))
         together = Barrier(len(stacks))
 
         def rate(stack: Stack) -> float:
-            trainer = stack.trainer([10_000] * len(stack.members))
-            return len(stack.members) * steps_per_second(lambda: trainer.run(1), together)
+            trainer = stack.trainer([EPOCHS_THAT_OUTLAST_THE_CLOCK] * len(stack.members))
+            steps = stack.recipe.steps_per_epoch if trainer.on_gpu else 1  # a fit waits for its GPU once an epoch
+            return len(stack.members) * steps * steps_per_second(lambda: trainer.run(steps), together, seconds)
 
         with ThreadPoolExecutor(len(stacks)) as pool:
             return sum(pool.map(rate, stacks))
 
 
-def whole_fits(panel: Panel, name: str, seeds: int) -> tuple[float, float]:
-    """Seconds for each fit, with its corrections, validation fit and a season of forecasts; and its steps."""
-    start = time.perf_counter()
-    job = job_of(panel, name, range(seeds))
+def whole_fits(job: NetworkJob) -> tuple[float, float]:
+    """Seconds for each of the job's fits, with its validation fit and a season of forecasts; and its steps."""
+    start, seeds = time.perf_counter(), len(job.seeds)
     fits = [fit for _, fit in fit_jobs([job])]
     forecaster, own = Forecaster(fits, [correction.corrector for correction in job.corrections]), job.fold.panel
     list(forecaster.forecast_each([own.between(own.weeks[0], own.last_week - back * WEEK)] for back in range(ROUNDS)))
@@ -146,20 +148,22 @@ def measure(panel: Panel, name: str, seeds: int, whole_seeds: int) -> None:
     cost = stacked_rate([with_seeds(job, share * len(kinds))]) / stacked_rate([with_seeds(k, share) for k in kinds])
     print(f"  a study of 2 recipes × 2 folds × {share} seeds: {cost:.2f} times one recipe's cost for each step")
     if whole_seeds:
-        seconds, steps = whole_fits(panel, name, whole_seeds)
+        start = time.perf_counter()
+        _, steps = whole_fits(job_of(panel, name, range(whole_seeds)))
+        seconds = (time.perf_counter() - start) / whole_seeds
         print(f"  a whole fit, {whole_seeds} at once: {seconds:.1f} s")
         print(f"  the baseline, for that fit's {steps:.0f} steps alone: {steps / eager:.0f} s (extrapolated)")
 
 
 def main() -> None:
     """Print the hardware, and then each recipe's figures."""
-    on_gpu = DEVICE.type == "cuda"
+    on_gpu = best_device().type == "cuda"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("panel", type=Path, help="written by benchmarks.save_panel")
     parser.add_argument("--seeds", type=int, default=80 if on_gpu else 10)
     parser.add_argument("--whole-seeds", type=int, default=80 if on_gpu else 2, help="0 skips the whole fits")
     arguments = parser.parse_args()
-    print(describe_hardware(DEVICE))
+    print(describe_hardware(best_device()))
     for name in RECIPES:
         measure(Panel.load(arguments.panel), name, arguments.seeds, arguments.whole_seeds)
 

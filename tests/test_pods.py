@@ -76,9 +76,9 @@ def test_training_refuses_the_cpu_where_a_gpu_was_asked_for(home, monkeypatch):
     assert not (home.path / "models" / "fits").exists()
 
 
-@pytest.mark.parametrize(("asked", "found"), [("1", True), ("", False)])
+@pytest.mark.parametrize(("asked", "found"), [("1", "cuda"), ("", "cpu")])
 def test_the_guard_objects_to_nothing_else(monkeypatch, asked, found):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: found)
+    monkeypatch.setattr("chromantis_models.engine.tensors.best_device", lambda: torch.device(found))
     monkeypatch.setenv(placement.REQUIRE_GPU, asked)
     with does_not_raise():
         placement.check_requested_gpu()

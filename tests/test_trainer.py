@@ -3,12 +3,10 @@ import copy
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from chromantis_models.engine import trainer as trainer_module
 from chromantis_models.engine.streams import Streams
 from chromantis_models.engine.tensors import one_thread_per_operation
-from chromantis_models.examples.batch import Batch
 from chromantis_models.examples.folds import Fold
 from chromantis_models.families.fitting import fit_jobs
 from chromantis_models.families.network import capacity, fitting
@@ -16,6 +14,7 @@ from chromantis_models.families.network.losses import fair_crps, twice_pinball
 from chromantis_models.families.network.stack import Stack
 from chromantis_models.revisions.jobs import prepare
 from tests import worlds
+from tests.devices import META, PretendGpu
 
 CPU = torch.device("cpu")
 BUSY = {
@@ -149,43 +148,12 @@ def test_bfloat16_gives_the_float32_loss_and_gradients(fields):
     assert torch.cosine_similarity(fast_gradient, gradient).min() > 0.99
 
 
-class HostTraffic(TorchDispatchMode):
-    """Records the operations that would wait for a GPU, or copy to it, and so cannot be in a CUDA graph."""
-
-    def __init__(self):
-        super().__init__()
-        self.found = set()
-
-    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
-        name = operation.overloadpacket.__name__
-        indices = arguments[1] if name.startswith("index") and isinstance(arguments[1], list | tuple) else ()
-        by_mask = any(index is not None and index.dtype == torch.bool for index in indices)
-        if by_mask or name in {"_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "equal", "_unique2"}:
-            self.found.add(name)
-        return operation(*arguments, **options or {})
-
-
 @BOTH_HEADS
-def test_a_step_never_talks_to_the_host(fields):
-    stack = Stack([job(fields, [0, 1])], CPU)
-    trainer = stack.trainer([1] * len(stack.members))
-    with HostTraffic() as traffic:
-        trainer.step()
-    assert traffic.found == set()
-    with HostTraffic() as traffic:
-        trainer.losses[trainer.losses > 0].sum().item()
-    assert traffic.found == {"index", "_local_scalar_dense"}
-
-
-@BOTH_HEADS
-def test_a_step_runs_wholly_on_the_chosen_device(fields):
-    """The meta device holds no data and refuses to mix with CPU tensors, as a GPU does."""
-    stack = Stack([job(fields, [0, 1])], torch.device("meta"))
-    batch = Batch.join([feed.to("meta")() for feed in stack.feeds])
-    scores, _ = stack.model.loss(batch, Streams(stack.members, "noise").to("meta"), 3)
-    assert {gradient.device.type for gradient in torch.autograd.grad(scores.sum(), [*stack.model.parameters()])} == {
-        "meta"
-    }
+def test_with_every_option_a_stack_keeps_to_the_device_as_its_members_leave(fields, monkeypatch):
+    stack = Stack([job(fields | {"steps_per_epoch": 1}, [0, 1])], META)
+    with PretendGpu(monkeypatch) as gpu:
+        stack.train(np.repeat([1, 2], stack.components).tolist(), "", lambda *_: None)
+    assert gpu.steps == 2
 
 
 @NEEDS_GPU

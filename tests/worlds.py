@@ -11,7 +11,7 @@ from chromantis_assets.simulation.epidemics import SimulatedWorld
 from chromantis_assets.simulation.mirror import write_mirror
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
-from chromantis_models.core.panel import Panel, trailing
+from chromantis_models.core.panel import Panel
 from chromantis_models.core.problem import Signal
 from chromantis_models.core.weeks import WEEK
 from chromantis_models.families.recipe_files import recipe_from_fields
@@ -62,12 +62,8 @@ def panel(last_week=ROUNDS[0] - WEEK, history_weeks=12, reports_from=date(2024, 
     With `auxiliary`, it also has a covariate, and an extra epidemic that precedes the targets' history.
     """
     world = small_world()
-    values = world.release(last_week).astype(np.float32)
-    reports = np.full((*values.shape, history_weeks), np.nan, np.float32)
-    for row, week in enumerate(world.weeks[: len(values)]):
-        if week >= reports_from:
-            reports[row] = trailing(world.release(week), history_weeks)[-1]
-    problem = world.problem
+    plain = world.panel(last_week, history_weeks, reports_from)
+    values, reports, problem = plain.values, plain.reports, plain.problem
     if auxiliary:
         rates = values[:, :1] / world.population * 1e5
         old = np.concatenate([rates[:60], np.full_like(rates[60:], np.nan)])

@@ -4,7 +4,7 @@ telemetry:
 nux:
   enabled: false
 python_logs:
-  managed_python_loggers: [chromantis_assets]
+  managed_python_loggers: [chromantis_assets, chromantis_models]
   python_log_level: INFO
 run_monitoring:
   enabled: true # enforces the time limits of runs

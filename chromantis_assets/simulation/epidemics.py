@@ -4,7 +4,7 @@ from datetime import date
 
 import numpy as np
 
-from chromantis_models.core.panel import Array
+from chromantis_models.core.panel import Array, Panel, trailing
 from chromantis_models.core.problem import Problem
 from chromantis_models.core.weeks import WEEK, days_from_christmas
 
@@ -58,3 +58,12 @@ class SimulatedWorld:
         cases[..., ~self._is_state] = cases[..., self._is_state].sum(axis=-1, keepdims=True)
         values = np.where(self._is_count, cases, (cases / self._visits).round(4))
         return np.where(self._is_lost[:weeks], np.nan, values)
+
+    def panel(self, last_week: date, history_weeks: int, reports_from: date) -> Panel:
+        """What is known after `last_week`, with the reports that an archive has kept since `reports_from`."""
+        values = self.release(last_week).astype(np.float32)
+        reports = np.full((*values.shape, history_weeks), np.nan, np.float32)
+        for row, week in enumerate(self.weeks[: len(values)]):
+            if week >= reports_from:
+                reports[row] = trailing(self.release(week), history_weeks)[-1]
+        return Panel(self.problem, last_week, self.population.astype(np.float32), values, reports)

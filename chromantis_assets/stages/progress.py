@@ -9,10 +9,10 @@ SECONDS_BETWEEN_LINES = 5
 
 def show_progress() -> None:
     """Print the progress of long work to standard error."""
-    logger = logging.getLogger("chromantis_assets")
-    if not any(type(handler) is logging.StreamHandler for handler in logger.handlers):
-        logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
+    for logger in map(logging.getLogger, ("chromantis_assets", "chromantis_models")):
+        if not any(type(handler) is logging.StreamHandler for handler in logger.handlers):
+            logger.addHandler(logging.StreamHandler())
+        logger.setLevel(logging.INFO)
 
 
 class ProgressLog:

@@ -1,14 +1,22 @@
 """Arrays that live on the training device."""
 
+import logging
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from chromantis_models.core.exceptions import cause_of
 from chromantis_models.core.threads import MOST_THREADS
+
+log = logging.getLogger(__name__)
+CPU = torch.device("cpu")
+_GPU_TURN = threading.RLock()
 
 
 def as_tensor(values: Any) -> Tensor:
@@ -23,13 +31,33 @@ def constant(values: Any) -> Tensor:
 
 
 def best_device() -> torch.device:
-    """The GPU if there is one, and otherwise the CPU."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """The GPU if there is one that works, and otherwise the CPU."""
+    return torch.device("cuda" if torch.cuda.is_available() and _gpu_works() else "cpu")
+
+
+@cache
+def _gpu_works() -> bool:
+    """Torch also counts a GPU that its build has no kernels for, or that another program has to itself."""
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        log.warning(
+            "The GPU cannot be used (%s), so the CPU does the work. Check that it is free, and that this build of "
+            "torch supports it.",
+            cause_of(error),
+        )
+        return False
+    return True
 
 
 def worker_count(device: torch.device, threads: int) -> int:
     """How many stacks or rounds to work on side by side. A GPU takes one at a time."""
-    return 1 if device.type == "cuda" else min(threads, MOST_THREADS)
+    return min(threads, MOST_THREADS) if device.type == "cpu" else 1
+
+
+def turn_on(device: torch.device) -> AbstractContextManager[object]:
+    """Threads take turns on a GPU, so that it holds the memory of only one. On a CPU they do not wait."""
+    return nullcontext() if device.type == "cpu" else _GPU_TURN
 
 
 def has_native_bfloat16(device: torch.device) -> bool:

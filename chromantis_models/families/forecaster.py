@@ -15,7 +15,7 @@ from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Panel
 from chromantis_models.core.threads import in_threads
 from chromantis_models.core.weeks import WEEK
-from chromantis_models.engine.tensors import best_device, one_thread_per_operation, worker_count
+from chromantis_models.engine.tensors import CPU, one_thread_per_operation, worker_count
 from chromantis_models.examples.transforms import scale_named
 from chromantis_models.families.protocol import Predictor
 from chromantis_models.revisions.choices import View, view_of
@@ -38,7 +38,7 @@ class Forecaster:
     ) -> Iterator[list[list[Forecast]]]:
         """`forecast` for each panel of each round, with a round on each core."""
         with one_thread_per_operation() as threads:
-            workers = worker_count(best_device(), threads)
+            workers = worker_count(CPU, threads)
             yield from in_threads(lambda panels: [self.forecast(panel, view) for panel in panels], rounds, workers)
 
     @torch.no_grad()

@@ -124,6 +124,11 @@ class Family(Generic[R]):
 
         return (partial(fit_one, number, seed) for number, job in jobs.items() for seed in job.seeds)
 
+    @property
+    def uses_device(self) -> bool:
+        """Whether it trains on the GPU, if there is one. Only a family that plans its own tasks is told of that."""
+        return type(self).tasks is not Family.tasks
+
     def load(self, folder: Path) -> Predictor[R]:
         """The predictor that was saved in the folder."""
         facts = stored_facts(folder)

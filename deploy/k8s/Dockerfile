@@ -1,18 +1,24 @@
 # From the repository's root:
 #   docker build -f deploy/k8s/Dockerfile -t chromantis:cpu .
 #   docker build -f deploy/k8s/Dockerfile -t chromantis:cuda --build-arg DEVICE=cuda .
+# The second starts on NVIDIA drivers from 525. For Blackwell GPUs, add --build-arg CUDA=cu130 (driver 580).
 ARG DEVICE=cpu
 
 FROM python:3.11-slim-bookworm AS python
 
-FROM python AS torch-cpu
+FROM python AS device-cpu
 ENV TORCH_INDEX=https://download.pytorch.org/whl/cpu
 
-# PyPI's torch brings the CUDA libraries with it. The node supplies only the driver.
-FROM python AS torch-cuda
-ENV TORCH_INDEX=https://pypi.org/simple
+# Torch brings the CUDA libraries with it, and the node supplies only the driver. PyPI's build needs driver 580.
+FROM python AS device-cuda
+ARG CUDA=cu126
+ENV TORCH_INDEX=https://download.pytorch.org/whl/${CUDA}
+# A compiled training step builds its kernels' launchers when it first runs.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends g++ libc6-dev \
+    && rm -rf /var/lib/apt/lists/*
 
-FROM torch-${DEVICE} AS build
+FROM device-${DEVICE} AS build
 RUN python -m venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1
 WORKDIR /source
@@ -24,7 +30,7 @@ COPY chromantis_models chromantis_models
 COPY chromantis_assets chromantis_assets
 RUN pip install --constraint requirements.lock ".[k8s]"
 
-FROM python
+FROM device-${DEVICE}
 # git reads the hubs, and LightGBM needs OpenMP.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends git libgomp1 \

@@ -22,7 +22,9 @@ def most_seeds_in_a_stack(jobs: Sequence[NetworkJob], device: torch.device) -> i
     if device.type == "cuda":
         stored = max((c.histories.nbytes for j in jobs for c in j.corrections if c.histories is not None), default=0)
         tables = max(8 * other.fold.panel.reports.nbytes // len(other.seeds) for other in jobs)
-        most = torch.cuda.mem_get_info(device)[0] // (GPU_HEADROOM * working + stored + tables)
+        # What torch keeps from earlier stacks counts as used, but is there for this one.
+        kept = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        most = (torch.cuda.mem_get_info(device)[0] + kept) // (GPU_HEADROOM * working + stored + tables)
     else:
         most = CPU_WORKING_BYTES // working
     return max(most, 1)

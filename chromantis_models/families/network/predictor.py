@@ -9,7 +9,7 @@ import torch
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Array, Panel
 from chromantis_models.engine.streams import Streams
-from chromantis_models.engine.tensors import as_tensor, best_device
+from chromantis_models.engine.tensors import as_tensor, best_device, turn_on
 from chromantis_models.examples.batch import Batch
 from chromantis_models.examples.feed import member_names
 from chromantis_models.examples.forecasts import RoundExamples
@@ -51,8 +51,11 @@ class _StackedSeeds:
         self.predictors, self.recipe, self.device = predictors, predictors[0].recipe, best_device()
         self._model: Model | None = None
 
-    @torch.no_grad()
     def __call__(self, panel: Panel, windows: Array, paths: int) -> list[list[Forecast]]:
+        with torch.no_grad(), turn_on(self.device):
+            return self._forecasts(panel, windows, paths)
+
+    def _forecasts(self, panel: Panel, windows: Array, paths: int) -> list[list[Forecast]]:
         examples = RoundExamples(panel, self.recipe, self.predictors[0].arrays["scales"], windows)
         members = member_names([predictor.seed for predictor in self.predictors], examples.layout.components)
         model = self._model = self._model or self._loaded(panel, examples.batch, members)

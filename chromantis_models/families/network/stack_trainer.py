@@ -36,11 +36,7 @@ class StackTrainer(Trainer):
         super().__init__(model, self._loss, schedules, bfloat16=bfloat16)
         self.model, self.feeds, self.noise = model, [feed.to(self.device) for feed in feeds], noise.to(self.device)
         self._saved = self.optimizer.weights.clone()
-
-    @property
-    def present(self) -> Array:
-        """The positions of the members that are still training."""
-        return self.columns.cpu().numpy()
+        self.present = np.arange(len(schedules))  # `columns`, but on the host: the members that are still training
 
     def of_present(self, batch: Batch) -> Batch:
         """The part of a batch that belongs to those members."""
@@ -49,8 +45,8 @@ class StackTrainer(Trainer):
 
     def save(self, chosen: Array) -> None:
         """Keep the chosen members' weights as they are now, for `restore`."""
-        rows = np.flatnonzero(chosen[self.present])
-        self._saved[self.present[rows]] = self.optimizer.weights[rows]
+        if len(rows := np.flatnonzero(chosen[self.present])):
+            self._saved[self.present[rows]] = self.optimizer.weights[rows]
 
     def go_on_with(self, unfinished: Array) -> None:
         """Drop the finished members from the stack, once there are enough of them to be worth it."""
@@ -60,6 +56,7 @@ class StackTrainer(Trainer):
             kept = torch.from_numpy(rows).to(self.device)
             self.noise.state = self.noise.state[kept]
             self.narrow_to(kept)
+            self.present = self.present[rows]
 
     def restore(self) -> None:
         """Give every member the weights that were kept for it. This ends the training."""

@@ -16,7 +16,7 @@ local_artifact_storage:
 
 # Progress goes to the run's event log. Raw output stays with the pod, for `kubectl logs`.
 python_logs:
-  managed_python_loggers: [chromantis_assets]
+  managed_python_loggers: [chromantis_assets, chromantis_models]
   python_log_level: INFO
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
