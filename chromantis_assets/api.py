@@ -8,7 +8,7 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from os import PathLike
 from pathlib import Path
@@ -18,17 +18,22 @@ import pandas as pd
 import pyarrow as pa
 from matplotlib.figure import Figure
 
+from chromantis_assets.backtests.nowcast_scores import nowcast_scores
 from chromantis_assets.backtests.results import hub_rows, path_scores
 from chromantis_assets.backtests.runner import StageRunner
 from chromantis_assets.backtests.tracks import quantiles_of
 from chromantis_assets.formats.places import Places, location_name
 from chromantis_assets.formats.series import joined_frame, split_frame, split_rows
 from chromantis_assets.hubs.export import rows_for
+from chromantis_assets.production.explanations import Explanation
 from chromantis_assets.production.fitting import Blueprint, age_note, newest_round_with_data
 from chromantis_assets.production.outlooks import Outlooks
+from chromantis_assets.production.questions import Question
 from chromantis_assets.production.releases import Release, Releases
+from chromantis_assets.production.track_record import earlier_forecasts
 from chromantis_assets.production.watch import default_round
 from chromantis_assets.production.weekly import Choices, Week
+from chromantis_assets.reports.answer_text import describe_track_record
 from chromantis_assets.reports.plots import fan_plot
 from chromantis_assets.reports.score_text import describe_method
 from chromantis_assets.scoring.folder_scores import score_frame
@@ -46,7 +51,7 @@ from chromantis_models.core.problem import Unit
 from chromantis_models.core.strata import Strata
 from chromantis_models.core.weeks import round_named
 
-__all__ = ["Backtest", "ChromantisError", "Project", "Release", "Scores", "show_progress"]
+__all__ = ["Backtest", "ChromantisError", "Explanation", "Project", "Release", "Scores", "show_progress"]
 
 Day = date | str
 RecipeChoice = str | PathLike[str] | Mapping[str, Any]
@@ -59,6 +64,7 @@ class Backtest:
     forecasts: pd.DataFrame  # as `Project.forecast` gives them, for every round
     method: str  # how they were made, with every use of hindsight named
     paths: pd.DataFrame  # the scores of its sample paths, by target; empty if the recipe has none
+    nowcasts: pd.DataFrame  # the scores of the season's nowcasts, by target and age; empty if nothing was revised
 
 
 class Project:
@@ -146,7 +152,7 @@ class Project:
         `fit` is what `fit` returned, or a stored release's name. Nothing is recorded as a submission.
         """
         workspace, now = self._workspace, datetime.now(UTC)
-        release = fit if isinstance(fit, Release) else Releases(workspace.home)[fit]
+        release = self._release(fit)
         day = round_named(reference_date) if reference_date else default_round(workspace, now)
         order = Week(workspace, day, now, Choices(release=release.name, allow_stale=allow_stale)).order
         if note := age_note(release, order.rounds[0]):
@@ -162,11 +168,63 @@ class Project:
         recorded = StageRunner(workspace.home).backtest(key, chosen)
         forecasts = _frame([rows for _, rows in hub_rows(workspace, key, recorded.forecasts)], workspace.problem.strata)
         paths = path_scores(workspace, key, recorded.forecasts)
-        return Backtest(forecasts, "\n".join(describe_method(recorded.method)), paths)
+        return Backtest(
+            forecasts, "\n".join(describe_method(recorded.method)), paths, nowcast_scores(workspace, season)
+        )
 
     def score(self, forecasts: pd.DataFrame) -> Scores:
         """Scores of anyone's hubverse rows, against the hub's ensemble or a baseline. A `model` column is optional."""
         return score_frame(self._workspace.archive, forecasts)
+
+    def nowcast(
+        self, target: str | None = None, reference_date: Day | None = None, location: str | None = None
+    ) -> pd.DataFrame:
+        """Quantiles of what the newest four reported weeks will become, with each series' `chance_rising`.
+
+        By default it is for every target and location, in the last round with data. It needs no fit.
+        """
+        return self._for_user(Question.of(self._workspace, target, reference_date, location, {}).nowcast())
+
+    def explain(
+        self,
+        target: str | None = None,
+        location: str | None = None,
+        reference_date: Day | None = None,
+        *,
+        strata: Mapping[str, str] | None = None,
+        fit: Release | str | None = None,
+        earlier_fit: Release | str | None = None,
+    ) -> Explanation:
+        """Why the medians moved since the round before: by default, for every target and location.
+
+        Without a `fit`, it explains the stored forecasts, or those that `chromantis forecast` would make.
+        With one, that forecasts both rounds, unless the round before is to have an `earlier_fit`.
+        """
+        question = Question.of(self._workspace, target, reference_date, location, strata or {})
+        choices = Choices(release=self._release(fit).name if fit else None)
+        own = question.explain(choices, self._release(earlier_fit) if earlier_fit else None)
+        parts, members, news = map(self._for_user, (own.parts, own.members, own.news))
+        return replace(own, parts=parts, members=members, news=news)
+
+    def track_record(
+        self,
+        target: str | None = None,
+        location: str | None = None,
+        reference_date: Day | None = None,
+        *,
+        forecasts: pd.DataFrame | None = None,
+    ) -> pd.DataFrame:
+        """How earlier forecasts did, by what a round knew: a row for each series and horizon, with its `summary`.
+
+        By default they are the home's stored forecasts, or else those of its backtest of that season.
+        """
+        question = Question.of(self._workspace, target, reference_date, location, {})
+        if forecasts is None:
+            track, _ = earlier_forecasts(self._workspace, question.reference_date, None)
+        else:
+            track = self._track(forecasts)
+        rows = question.track_record(track)
+        return self._for_user(rows.assign(summary=[describe_track_record(row) for row in rows.itertuples()]))
 
     def plot(
         self, forecasts: pd.DataFrame, location: str | None = None, strata: Mapping[str, str] | None = None
@@ -182,11 +240,7 @@ class Project:
             place = str(Places(problem).series(named, problem.strata.totals | dict(strata or {}))[0])
         except ValueError as error:
             raise ChromantisError(f"The plot is to be of {error}.") from None
-        if lacking := [column for column in problem.strata.columns if column not in forecasts]:
-            raise ChromantisError(f"The frame has no column {lacking[0]}. Give it as `forecast` returned it.")
-        forecasts, data = (joined_frame(frame, problem.strata) for frame in (forecasts, self.data()))
-        rounds = forecasts.groupby(pd.to_datetime(forecasts["reference_date"]).dt.date)
-        track = [Forecast(problem, round_named(str(day)), quantiles_of(rows, problem)) for day, rows in rounds]
+        track, data = self._track(forecasts), joined_frame(self.data(), problem.strata)
         index = problem.locations.index(place) if place in problem.locations else None
         if index is None or not any(own.is_given[:, index].any() for own in track):
             raise ChromantisError(
@@ -194,6 +248,22 @@ class Project:
             )
         title = "Forecasts (simulated)" if workspace.home.settings.simulated else "Forecasts"
         return fan_plot(track, data, title, place)
+
+    def _release(self, fit: Release | str) -> Release:
+        return fit if isinstance(fit, Release) else Releases(self._workspace.home)[fit]
+
+    def _track(self, forecasts: pd.DataFrame) -> list[Forecast]:
+        problem = self._workspace.problem
+        needed = ["reference_date", "target", "horizon", "location", "output_type", "output_type_id", "value"]
+        if lacking := [column for column in (*needed, *problem.strata.columns) if column not in forecasts]:
+            raise ChromantisError(f"The frame has no column {lacking[0]}. Give it as `forecast` returned it.")
+        forecasts = joined_frame(forecasts, problem.strata)
+        rounds = forecasts.groupby(pd.to_datetime(forecasts["reference_date"]).dt.date)
+        return [Forecast(problem, round_named(str(day)), quantiles_of(rows, problem)) for day, rows in rounds]
+
+    def _for_user(self, frame: pd.DataFrame) -> pd.DataFrame:
+        weeks = {column: "datetime64[s]" for column in ("target_end_date", "old_week") if column in frame}
+        return split_frame(frame.astype(weeks), self._workspace.problem.strata)
 
     def _named(self, recipe: RecipeChoice) -> str:
         book = self._workspace.recipes

@@ -52,23 +52,13 @@ def as_of(
     from chromantis_models.core.weeks import WEEK
 
     home, day = Home.from_environment(), options.reference_date(round_)
-    targets = {known.name: known for known in home.problem.targets}
-    if target not in targets:
-        raise ChromantisError(f"There is no target {target!r}. Choose one of: {', '.join(targets)}.")
+    known = home.problem.target_named(target)
     archive = Archive(home)
     calendar = Calendar(archive)
-    hub = calendar.hubs[targets[target].hub]
+    hub = calendar.hubs[known.hub]
     deadline = hub.deadline(day)
-    newest = archive.newest_week(target, deadline)
-    listed = calendar.round(hub.name, day)
-    goes_on = hub.forecasts_without_news and newest and listed and calendar.has_data_for(listed)
-    if not (calendar.brought_news(targets[target], day) or goes_on):
-        known = f"its newest week was still {newest}" if newest else "the archive has nothing of it"
-        raise ChromantisError(
-            f"For {target}, no release was published for the round {day}: by {hub.spoken(deadline)}, {known}. "
-            "Choose another round, or run `chromantis ingest` if it is a recent one."
-        )
-    if newest and newest < (due := day - (1 + targets[target].lag) * WEEK):
+    newest = calendar.require_release(known, day)
+    if newest < (due := day - (1 + known.lag) * WEEK):
         print(f"Note: the newest week is {newest}, not {due}.", file=sys.stderr)
     if target in archive.assumed_signals([deadline]):
         print("Note: revisions are unknown. No release of then is stored, so these are later values.", file=sys.stderr)

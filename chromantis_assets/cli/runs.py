@@ -2,10 +2,16 @@
 
 from pathlib import Path
 
+from chromantis_assets.backtests.nowcast_scores import nowcast_scores
 from chromantis_assets.backtests.results import Backtest, omitted_series, path_scores
 from chromantis_assets.cli.options import writable_folder
 from chromantis_assets.formats.places import location_names
-from chromantis_assets.reports.score_text import describe_method, describe_paths, describe_scores
+from chromantis_assets.reports.score_text import (
+    describe_method,
+    describe_nowcast_scores,
+    describe_paths,
+    describe_scores,
+)
 from chromantis_assets.scoring.scorer import Scorer
 from chromantis_assets.stages.ensembles import Seeds
 from chromantis_assets.stages.keys import FoldKey
@@ -46,6 +52,8 @@ def run_backtest(
     print(f"\n{scores}")
     if len(paths := path_scores(workspace, key, backtest.forecasts)):
         print(f"\n{describe_paths(paths)}")
+    if len(nowcasts := nowcast_scores(workspace, season)):
+        print(f"\n{describe_nowcast_scores(nowcasts)}")
     if out:
         print(f"\nHub files: {out}")
     return backtest

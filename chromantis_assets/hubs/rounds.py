@@ -186,6 +186,29 @@ class Calendar:
         )
         return now is not None and (now != before or now >= reference_date - (1 + target.lag) * WEEK)
 
+    def require_release(self, target: Target, reference_date: date) -> date:
+        """The target's newest week in the round. Raises, with a remedy, if nothing was published for that round."""
+        hub = self.hubs[target.hub]
+        deadline, listed = hub.deadline(reference_date), self.round(hub.name, reference_date)
+        newest = self.archive.newest_week(target.name, deadline)
+        goes_on = hub.forecasts_without_news and listed and self.has_data_for(listed)
+        if newest and (goes_on or self.brought_news(target, reference_date)):
+            return newest
+        known = f"its newest week was still {newest}" if newest else "the archive has nothing of it"
+        raise ChromantisError(
+            f"For {target.name}, no release was published for the round {reference_date}: by {hub.spoken(deadline)}, "
+            f"{known}. Choose another round, or run `chromantis ingest` if it is a recent one."
+        )
+
+    def by_deadline(self, reference_date: date, targets: Sequence[Target]) -> list[tuple[Round, list[Target]]]:
+        """The targets that close together in that week, each group with a round. No hub need have listed it."""
+        groups: dict[datetime, tuple[Round, list[Target]]] = {}
+        for target in targets:
+            host = self.hubs[target.hub]
+            deadline = host.deadline(reference_date)
+            groups.setdefault(deadline, (Round(host, reference_date, deadline, ()), []))[1].append(target)
+        return list(groups.values())
+
     def scored_rounds(self, season: str) -> list[Round]:
         """The season's rounds that a backtest replays: those that count in the scores and had data."""
         listed = (found for day in season_weeks(season) if self.problem.is_scored(day) for found in self.listed(day))

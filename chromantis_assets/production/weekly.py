@@ -72,7 +72,7 @@ class Week:
             return self._ran(submission)
         self._alert(*standing_troubles(self.workspace, self.reference_date, self.order.now))
         try:
-            submission = self._store(self.order, self._release(runner))
+            submission = self._store(self.order, self.release(runner))
         except Exception as error:
             log.debug("The model failed", exc_info=True)
             return self.fall_back(cause_of(error))
@@ -112,7 +112,8 @@ class Week:
             log.warning("%s They are used as they are.", error)
         return versions[-1]
 
-    def _release(self, runner: StageRunner | None) -> Release:
+    def release(self, runner: StageRunner | None = None) -> Release:
+        """The release that serves the round. If none can, the `runner` makes the fits of one."""
         releases, choices, first = Releases(self.home), self.choices, self.order.rounds[0]
         if choices.release:
             return releases[choices.release]

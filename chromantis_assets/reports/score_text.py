@@ -20,6 +20,10 @@ COMPONENTS = {
     "wis": "WIS", "dispersion": "spread", "overprediction": "over", "underprediction": "under",
     "log_wis": "log WIS", "log_dispersion": "spread", "log_overprediction": "over", "log_underprediction": "under",
 }  # fmt: skip
+NOWCAST_SCORES = {
+    "target": "target", "age": "age", "tasks": "tasks", "relative_error": "error", "relative_wis": "WIS",
+    "coverage_50": "50%", "coverage_95": "95%", "brier": "trend", "report_brier": "reports' trend",
+}  # fmt: skip
 PAIRWISE = {
     "season": "season", "target": "target", "model": "model", "tasks": "tasks",
     "pairwise": "natural", "log_pairwise": "log",
@@ -96,6 +100,12 @@ def describe_paths(paths: pd.DataFrame) -> str:
         "coverage of a week's change; and percentiles of the parts' sum over their total"
     )
     return f"{title}\n{table(paths, PATHS, '.3g')}"
+
+
+def describe_nowcast_scores(scores: pd.DataFrame) -> str:
+    """What `backtest` prints of the season's nowcasts."""
+    title = "Nowcasts: the median's error and the WIS over the report's own error, and the trend's Brier score"
+    return f"{title}\n{table(scores, NOWCAST_SCORES, '.3f')}"
 
 
 def _composites(composites: pd.DataFrame) -> Iterator[str]:

@@ -212,6 +212,11 @@ class Scorer:
             not in (*self.problem.scoring.unscored_locations, *target.unscored_locations)
         ]
 
+    def scored_truth(self, season: str) -> pd.DataFrame:
+        """The final values that count in the season's scores."""
+        self._define_truth(season)
+        return self.db.execute("select target, location, target_end_date, observed from scored_truth").df()
+
     def _define_truth(self, season: str) -> None:
         scoring = self.problem.scoring
         self.db.register("scored_series", pa.Table.from_pylist(self._scored_series()))

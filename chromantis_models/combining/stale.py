@@ -45,7 +45,7 @@ class Bridge:
         return replace(forecast, quantiles=np.sort(quantiles), paths=paths)
 
 
-def bridge_stale_series(panel: Panel) -> Bridge:
+def bridge_stale_series(panel: Panel, stale_from_weeks: int = STALE_FROM_WEEKS) -> Bridge:
     """The panel with estimates for the weeks that its stale targets lack.
 
     Each stale series follows a guide, while its last departure from the guide fades to its usual one. A target that no
@@ -55,7 +55,7 @@ def bridge_stale_series(panel: Panel) -> Bridge:
     lags = np.array([[target.lag] for target in targets])
     observed = panel.observed[:, : len(targets)]
     missing = np.where(observed.any(axis=0), observed[::-1].argmax(axis=0) - lags, np.inf)
-    is_fresh = missing < STALE_FROM_WEEKS
+    is_fresh = missing < stale_from_weeks
     is_stale = ~is_fresh & np.isfinite(missing) & (missing + lags < ABANDONED_FROM_WEEKS).any(axis=1, keepdims=True)
     sd = np.zeros(missing.shape)
     if not is_stale.any():

@@ -46,6 +46,17 @@ def without_cells(panel: Panel, cells: Array, reason: str) -> Panel:
     return replace(panel, values=np.where(cells, np.nan, panel.values), masks=(*panel.masks, *masks))
 
 
+def published_values(panel: Panel) -> Array:
+    """The panel's values, with those of its `masks` put back."""
+    values, names = panel.values.copy(), [signal.name for signal in panel.problem.signals]
+    places = {code: index for index, code in enumerate(panel.problem.locations)}
+    for mask in panel.masks:
+        week = (mask.week - panel.weeks[0]) // WEEK
+        if 0 <= week < len(values) and mask.signal in names:
+            values[week, names.index(mask.signal), places[mask.location]] = mask.value
+    return values
+
+
 def _in_masked_periods(panel: Panel) -> Array:
     weeks, cells = np.array(panel.weeks), np.zeros(panel.values.shape, bool)
     for index, signal in enumerate(panel.problem.signals):

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from chromantis_models.core.config import Config
+from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.strata import Strata
 
 BUILT_IN_PROBLEM = Path(__file__).parents[1] / "problems" / "respiratory.toml"
@@ -166,6 +167,13 @@ class Problem(Config):
     def hubs(self) -> tuple[str, ...]:
         """The names of the targets' hubs, each once."""
         return tuple(dict.fromkeys(target.hub for target in self.targets))
+
+    def target_named(self, name: str) -> Target:
+        """The target that a user names. Raises, listing the targets, if there is none."""
+        if found := next((target for target in self.targets if target.name == name), None):
+            return found
+        names = ", ".join(target.name for target in self.targets)
+        raise ChromantisError(f"There is no target {name!r}. Choose one of: {names}.")
 
     def is_scored(self, reference_date: date) -> bool:
         """Whether a backtest replays and scores that round."""

@@ -1,1 +1,1 @@
-"""Reporting errors: artificial histories, correction models and nowcasts."""
+"""Reporting errors: artificial histories and correction models."""
