@@ -156,7 +156,7 @@ def test_a_mask_carries_its_reason_to_the_record_the_brief_and_an_alert_whose_li
     own.rows.loc[own.is_newest & (own.rows["location"] == "36"), "value"] *= 10
     assert [(cell.location, cell.reason) for cell in run(stage).record.masked] == [("36", "implausible jump")]
     (notice,) = notices(production_briefing(Workspace.open(stage.home), DAY))
-    assert (notice.location, "implausible jump" in notice.text) == ("36", True)
+    assert (notice.places[0][0], "Implausible jump" in notice.text) == ("36", True)
     assert "masked for New York: implausible jump" in alerts[0].message
     (stage.home.path / "overrides.toml").write_text(alerts[0].message.rpartition("overrides.toml: ")[2])
     assert run(stage).record.masked == ()

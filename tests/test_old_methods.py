@@ -57,4 +57,4 @@ def test_a_study_with_only_notes_shows_its_hindsight_and_claims_no_share_of_cell
     summary = summarize_study(stored_study(Home(tmp_path), notes=notes))
     assert summary["hindsight"] is expected
     assert "%" not in summary["summary"]
-    assert summary["details"].splitlines() == notes
+    assert [summary["details"], *summary["warnings"]] == notes

@@ -8,23 +8,21 @@ import numpy as np
 from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.backtests.tracks import aligned, backtest_track
 from chromantis_assets.production.data_state import freshness, masked_cells
-from chromantis_assets.production.submissions import MaskedCell
 from chromantis_assets.reports.briefings import CORRECTED_AGES, Briefing, Notice, no_corrections
+from chromantis_assets.reports.masked_runs import MaskedRun, masked_runs
 from chromantis_assets.reports.method_summary import summarize_method
 from chromantis_assets.stages.plans import FoldPlan
 from chromantis_assets.stages.training import correctors
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.panel import Array
-from chromantis_models.core.weeks import WEEK
 from chromantis_models.revisions.views import newest_reports
 
-MASKS_NOTICED_FOR = 4 * WEEK
 UNCHECKED = Notice(
     "Unchecked", "Masked and corrected weeks are not shown: the backtest's recipe has changed, or it corrects nothing."
 )
 
-Inputs = dict[tuple[str, date], tuple[list[MaskedCell], Array]]  # by target and round: corrected is (location, age)
+Inputs = dict[tuple[str, date], tuple[list[MaskedRun], Array]]  # by target and round: corrected is (location, age)
 
 
 def backtest_briefings(workspace: Workspace, backtest: Backtest) -> list[Briefing]:
@@ -42,7 +40,7 @@ def backtest_briefings(workspace: Workspace, backtest: Backtest) -> list[Briefin
         for index, target in enumerate(workspace.problem.targets):
             if (target.name, day) in inputs and forecast.is_given[index].any():
                 masked, briefing.corrected[index] = inputs[target.name, day]
-                briefing.masked.extend(cell for cell in masked if day - cell.week <= MASKS_NOTICED_FOR)
+                briefing.masked.extend(masked)
         briefings.append(briefing)
     return briefings
 
@@ -66,8 +64,12 @@ def _inputs(workspace: Workspace, backtest: Backtest) -> Inputs:
                 is_corrected[list(model.regressors), :, : model.weeks] = True
                 corrected = np.where(is_corrected, reports.shifted(model.corrections(reports))[0], np.nan)
                 by_target = aligned(corrected[: len(problem.targets), :, :CORRECTED_AGES], problem, workspace.problem)
+                runs = masked_runs(workspace, found, problem.targets, masked_cells(panel, problem.targets))
                 for target, own in zip(workspace.problem.targets, by_target, strict=True):
                     deadline = workspace.calendar.hubs[target.hub].deadline(found.reference_date)
                     if target in problem.targets and deadline == found.deadline:
-                        inputs[target.name, found.reference_date] = list(masked_cells(panel, [target])), own
+                        inputs[target.name, found.reference_date] = (
+                            [run for run in runs if run.target == target.name],
+                            own,
+                        )
     return inputs

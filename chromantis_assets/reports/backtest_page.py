@@ -8,14 +8,17 @@ import pandas as pd
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from chromantis_assets.backtests.results import Backtest
+from chromantis_assets.backtests.results import Backtest, path_scores
 from chromantis_assets.backtests.tracks import backtest_track
 from chromantis_assets.reports.method_summary import summarize_method
 from chromantis_assets.reports.names import describe_signal
 from chromantis_assets.reports.site import Site
+from chromantis_assets.reports.steadiness_rows import labelled_steadiness
 from chromantis_assets.reports.tracks import bands, can_be_shown, ensemble_bands, track_rows
 from chromantis_assets.scoring.comparison import TASK, Comparison, ratios_of_sums
 from chromantis_assets.scoring.scorer import Scorer, Scores, truth_file
+from chromantis_assets.scoring.steadiness import FEWEST_ROUNDS
+from chromantis_assets.stages.baselines import OWN_BASELINE
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.warehouse.store import sql
 from chromantis_models.core.exceptions import ChromantisError
@@ -24,6 +27,7 @@ from chromantis_models.core.weeks import season_weeks
 
 BACKTESTS_PER_SEASON = 6  # each adds about a megabyte, and comparing more is the job of a study
 CHART_DECIMALS = 4
+CHOSEN_ON = ("2023-24", "2024-25", "2025-26")  # the seasons whose scores guided the built-in recipes
 SHARED_TYPES = {"reference_date": "datetime64[us]", "in_50": "float64", "in_95": "float64"}
 
 
@@ -50,6 +54,8 @@ def add_backtest_page(site: Site, workspace: Workspace, backtests: list[Backtest
         targets=[describe_signal(target) for target in workspace.problem.targets],
         horizons=workspace.problem.horizons,
         national_weight=workspace.problem.national_weight,
+        chosen_on=CHOSEN_ON,
+        fewest_rounds=FEWEST_ROUNDS,
     )
 
 
@@ -96,8 +102,11 @@ def _season(site: Site, workspace: Workspace, season: str, backtests: list[Backt
         "name": season,
         "models": [{"name": label, "role": "ours"} | summarize_method(b.method) for label, b in ours.items()]
         + [{"name": name, "role": role} for name, role in sorted(roles.items())],
+        "hub_models": sorted(set(roles) - {OWN_BASELINE}),
         "notes": notes,
+        "guided_the_default": season in CHOSEN_ON and not workspace.home.settings.simulated,
         **_scores(scorer, season, tasks, tracks),
+        "paths": [row for label, backtest in ours.items() for row in _path_rows(workspace, label, backtest)],
         **_fans(site, workspace, season, tracks),
     }
 
@@ -111,8 +120,19 @@ def _scores(scorer: Scorer, season: str, tasks: pd.DataFrame, tracks: dict[str, 
         "board": board.merge(pairwise, "left", ["target", "model"]),
         "composites": scores.composites[["model", "composite"]].dropna(),
         "breakdowns": [row for model, own in scores.comparisons.items() for row in _breakdowns(model, own)],
+        "steadiness": _steadiness(scores),
         "calibration": _calibration(scorer.db, season, scores, tracks),
     }
+
+
+def _steadiness(scores: Scores) -> pd.DataFrame:
+    rows = scores.steadiness
+    return rows if rows.empty else labelled_steadiness(rows.assign(is_short=rows["rounds"] < FEWEST_ROUNDS))
+
+
+def _path_rows(workspace: Workspace, label: str, backtest: Backtest) -> list[dict[Any, Any]]:
+    scores = path_scores(workspace, backtest.key, backtest.forecasts).assign(model=label)
+    return scores.astype(object).where(scores.notna(), None).to_dict("records")
 
 
 def _calibration(

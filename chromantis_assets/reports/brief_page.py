@@ -1,5 +1,6 @@
 """The weekly brief."""
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass
 from datetime import date
 from typing import Any
@@ -10,12 +11,15 @@ from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.backtests.tracks import backtest_track
 from chromantis_assets.production.submissions import Submission
 from chromantis_assets.reports.briefings import Briefing, production_briefing
+from chromantis_assets.reports.changes import largest_changes
 from chromantis_assets.reports.names import describe_signal, map_tiles
-from chromantis_assets.reports.notices import largest_changes, notices
+from chromantis_assets.reports.notices import notices
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.tracks import bands, can_be_shown, ensemble_bands
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.problem import Target
 from chromantis_models.core.weeks import WEEK, season_of, season_weeks
 
 RECENT_ROUNDS = 8
@@ -85,7 +89,7 @@ def add_brief_page(
             "bands": ours[index],
             "ensemble": ensemble[index],
             "corrected": (corrected / target.resolution).round() * target.resolution,
-            "masked": [[cell.model_dump() for cell in b.masked if cell.target == target.name] for b in briefings],
+            "masked": [_masks(briefing, target) for briefing in briefings],
             "peaks": [briefing.peaks.get(target.name, {}) for briefing in briefings],
         }
         if target.name in files:
@@ -95,7 +99,7 @@ def add_brief_page(
     brief = {
         "opens_on": source.reference_date,
         "backtest": source.backtest and str(source.backtest.key),
-        "rounds": [_round(now, before) for now, before in zip(briefings, [None, *briefings], strict=False)],
+        "rounds": [_round(briefing, track[:step]) for step, briefing in enumerate(briefings)],
         "targets": targets,
         "horizons": problem.horizons,
         "levels": problem.quantile_levels,
@@ -105,15 +109,22 @@ def add_brief_page(
     site.add_page("index", brief=brief)
 
 
-def _round(briefing: Briefing, before: Briefing | None) -> dict[str, Any]:
-    day = briefing.forecast.reference_date
+def _masks(briefing: Briefing, target: Target) -> dict[str, list[tuple[date, date, str]]]:
+    """By location, the first week, the last week and the reason of each masked run."""
+    by_location = defaultdict(list)
+    for run in briefing.masked:
+        if run.target == target.name:
+            by_location[run.location].append((run.first, run.last, run.reason))
+    return by_location
+
+
+def _round(briefing: Briefing, earlier: list[Forecast]) -> dict[str, Any]:
+    day, changes = briefing.forecast.reference_date, largest_changes(briefing.forecast, earlier)
     return {
         "reference_date": day,
         "season": season_of(day),
         "season_start": season_weeks(season_of(day))[0],
         "method": briefing.method,
         "notices": [asdict(notice) for notice in notices(briefing)],
-        "changes": [
-            asdict(change) for change in largest_changes(briefing.forecast, before.forecast if before else None)
-        ],
+        "changes": changes and [asdict(change) for change in changes],
     }

@@ -1,6 +1,7 @@
 """The rounds that the weekly brief shows: production's, or failing those a backtest's."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -9,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.backtests.tracks import quantiles_of
-from chromantis_assets.formats.places import location_name
-from chromantis_assets.production.submissions import Freshness, MaskedCell, Record, Submission
-from chromantis_assets.production.troubles import describe_set_aside, is_recent
+from chromantis_assets.production.submissions import Freshness, Record, Submission
+from chromantis_assets.production.troubles import describe_set_aside, is_recent, no_forecast_from
+from chromantis_assets.reports.masked_runs import MaskedRun, masked_runs
 from chromantis_assets.reports.names import short_day
 from chromantis_assets.reports.submission_text import UNKNOWN_REVISIONS
 from chromantis_assets.reports.tracks import BAND_LEVELS
@@ -26,12 +27,12 @@ CORRECTED_AGES = 8
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that needs a look. With a target or location, it links to that forecast."""
+    """Something that needs a look. It links to the forecast of its target in each of its `places`."""
 
     kind: str
     text: str
     target: str | None = None
-    location: str | None = None
+    places: tuple[tuple[str, str], ...] = ()  # each location's code, and what is particular to it
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +40,10 @@ class Briefing:
     """All that the brief shows of one round: its forecast, how it was made, and the state of its data."""
 
     forecast: Forecast
-    method: dict[str, Any]  # `summary`, `hindsight` and `details`
+    method: dict[str, Any]  # `summary`, `hindsight`, `details` and `warnings`
     corrected: Array  # (target, location, age); NaN where nothing is corrected
     freshness: list[Freshness] = field(default_factory=list)
-    masked: list[MaskedCell] = field(default_factory=list)
+    masked: list[MaskedRun] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     peaks: dict[str, dict[str, Any]] = field(default_factory=dict)  # by target and location
 
@@ -69,20 +70,29 @@ def production_briefing(workspace: Workspace, reference_date: date) -> Briefing:
     records = {target: submission.record for target, submission in standing.items()}
     newest = Submission.of(workspace.home, reference_date).record
     notices = [Notice("No file", f"{hub}: {why}") for hub, why in newest.skipped_hubs.items() if hub not in by_hub]
+    notices += [notice for record in records.values() for notice in _record_notices(workspace.problem, record)]
     notices += [notice for target, record in records.items() for notice in _notices(workspace, target, record)]
     return Briefing(
         Forecast(problem, reference_date, quantiles),
         _method(workspace, [submission.record for submission in by_hub.values()]),
         corrected,
         [entry for target, record in records.items() for entry in _about(target, record.freshness)],
-        [cell for target, record in records.items() for cell in _about(target, record.masked)],
+        list(_masked(workspace, reference_date, records)),
         list(dict.fromkeys(notices)),
-        {target.name: _peaks(rows[submission], target, workspace) for target, submission in standing.items()},
+        {target.name: _peaks(rows[one], target, workspace, reference_date) for target, one in standing.items()},
     )
 
 
 def _about(target: Target, entries: Iterable[Any]) -> list[Any]:
     return [entry for entry in entries if entry.target == target.name]
+
+
+def _masked(workspace: Workspace, reference_date: date, records: dict[Target, Record]) -> Iterator[MaskedRun]:
+    rounds = {found.deadline: found for found in workspace.calendar.listed(reference_date)}
+    for deadline in sorted({record.files[target.hub].deadline for target, record in records.items()}):
+        targets = [target for target, record in records.items() if record.files[target.hub].deadline == deadline]
+        listed = [cell for target in targets for cell in _about(target, records[target].masked)]
+        yield from masked_runs(workspace, rounds.get(deadline), targets, listed)
 
 
 def _method(workspace: Workspace, records: list[Record]) -> dict[str, Any]:
@@ -103,8 +113,23 @@ def _method(workspace: Workspace, records: list[Record]) -> dict[str, Any]:
     return {
         "summary": summary,
         "hindsight": bool(assumed) and not all(record.is_timely for record in records),
-        "details": "\n".join(dict.fromkeys([*lines, *(note for record in records for note in record.notes)])),
+        "details": "\n".join(dict.fromkeys(lines)),
+        "warnings": [],  # a record's notes are among the notices
     }
+
+
+def _record_notices(problem: Problem, record: Record) -> Iterator[Notice]:
+    """What a record says of its files as a whole. It keeps the validator's findings as text, as "hub: [rule] …"."""
+    for member in record.absent_members:
+        yield Notice("Note", no_forecast_from(member))
+    for note in record.notes:
+        if not re.match(r"\S+: \[\w+\] ", note):
+            yield Notice("Note", note)
+            continue
+        row = dict(re.findall(r"(\w+)='([^']*)'", note))
+        target = next((target.name for target in problem.targets if target.name == row.get("target")), None)
+        places = tuple((code, "") for code in problem.locations if code == row.get("location"))
+        yield Notice("Validator", note, target, places)
 
 
 def _notices(workspace: Workspace, target: Target, record: Record) -> Iterable[Notice]:
@@ -119,14 +144,15 @@ def _notices(workspace: Workspace, target: Target, record: Record) -> Iterable[N
     if _missed_a_release(workspace, target, record):
         yield Notice("Newer data", "A release arrived after this forecast was made. Forecast again.", target.name)
     for entry in record.overrides:
-        what = f"week of {short_day(entry.week)} excluded" if entry.week else "excluded"
-        yield Notice("Override", f"{what}: {entry.reason}", entry.target, entry.location)
+        what = f"Week of {short_day(entry.week)} excluded" if entry.week else "Excluded"
+        places = ((entry.location, ""),) if entry.location else ()
+        yield Notice("Override", f"{what}: {entry.reason}", entry.target, places)
     by_reason: dict[str, list[str]] = {}
     for location, why in record.omitted.get(target.name, {}).items():
         if not record.excludes(target.name, location):
-            by_reason.setdefault(why, []).append(location_name(workspace.problem, location))
-    for why, names in by_reason.items():
-        yield Notice("No forecast", f"{', '.join(names)} ({why})", target.name)
+            by_reason.setdefault(why, []).append(location)
+    for why, codes in by_reason.items():
+        yield Notice("No forecast", f"Left out of the file: {why}.", target.name, tuple((code, "") for code in codes))
 
 
 def _missed_a_release(workspace: Workspace, target: Target, record: Record) -> bool:
@@ -137,15 +163,17 @@ def _missed_a_release(workspace: Workspace, target: Target, record: Record) -> b
     return bool(seen and workspace.archive.db.execute(later, [target.name, max(seen), deadline]).fetchall())
 
 
-def _peaks(rows: pd.DataFrame, target: Target, workspace: Workspace) -> dict[str, Any]:
-    """By location: the likeliest peak week with its chance, and the size's bands."""
+def _peaks(rows: pd.DataFrame, target: Target, workspace: Workspace, reference_date: date) -> dict[str, Any]:
+    """By location: the chance that the peak has `passed`, its likeliest `week` to come, and its `size`'s bands."""
     rule = workspace.calendar.hubs[target.hub].peaks
     if not rule or rule.of != target.name:
         return {}
     weeks, sizes = (rows[rows["target"] == name] for name in (rule.week_target, rule.size_target))
-    peaks: dict[str, Any] = {}
-    for best in weeks.sort_values("value", kind="stable").groupby("location").tail(1).to_dict("records"):
-        peaks[best["location"]] = {"week": str(best["output_type_id"]), "chance": best["value"]}
+    is_ahead = weeks["output_type_id"].astype(str) >= str(reference_date)
+    passed = weeks["value"].where(~is_ahead, 0).groupby(weeks["location"]).sum()
+    peaks: dict[str, Any] = {str(location): {"passed": round(chance, 3)} for location, chance in passed.items()}
+    for best in weeks[is_ahead].sort_values("value", kind="stable").groupby("location").tail(1).to_dict("records"):
+        peaks[best["location"]] |= {"week": str(best["output_type_id"]), "chance": best["value"]}
     for location, own in sizes.groupby("location"):
         by_level = own["value"].set_axis(pd.to_numeric(own["output_type_id"]).round(6))
         peaks.setdefault(str(location), {})["size"] = by_level.reindex(BAND_LEVELS).to_numpy()

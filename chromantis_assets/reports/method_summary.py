@@ -3,6 +3,7 @@
 from typing import Any
 
 from chromantis_assets.reports.score_text import describe_method, describe_unknown_revisions
+from chromantis_assets.stages.recipes import label_of
 from chromantis_assets.studies.results import StudyResult
 
 INPUTS = {
@@ -15,13 +16,15 @@ FOLDS = {"forward": "Forward folds", "leave_one_season_out": "Retrospective fold
 
 
 def summarize_method(method: dict[str, Any]) -> dict[str, Any]:
-    """A backtest's method for a page: a `summary` line, whether it uses `hindsight`, and the `details`."""
-    return _summary(method) | {"details": "\n".join(describe_method(method)[1:])}
+    """A backtest's method for a page: a `summary` line, whether it uses `hindsight`, `warnings` and the `details`."""
+    warnings = [f"{label_of(member['recipe'])}: {note}" for member in method["members"] for note in member["notes"]]
+    return _summary(method) | {"details": "\n".join(describe_method(method)[1:]), "warnings": warnings}
 
 
 def summarize_study(study: StudyResult) -> dict[str, Any]:
-    """A study's method for a page, in the form of a backtest's. Its details are the study's notes."""
-    return _summary(study.method) | {"details": "\n".join(dict.fromkeys(study.notes))}
+    """A study's method for a page, in the form of a backtest's. Its first note is its design, and the rest warn."""
+    design, *warnings = dict.fromkeys(study.notes)
+    return _summary(study.method) | {"details": design, "warnings": warnings}
 
 
 def _summary(method: dict[str, Any]) -> dict[str, Any]:

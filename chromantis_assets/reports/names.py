@@ -1,5 +1,6 @@
 """What the pages call signals and places."""
 
+import math
 from datetime import date
 from typing import Any
 
@@ -11,6 +12,7 @@ MEASURES = {"admissions": "hospital admissions", "ed": "share of ED visits"}
 SHORT_MEASURES = {"admissions": "admissions", "ed": "ED visits"}  # for a phone's screen
 AXES = {"admissions": "Admissions per week", "ed": "Share of ED visits"}
 UNITS = {"admissions": "admissions", "ed": "of visits"}
+MOST_DECIMALS = 3
 TILE_MAP = """
     AK .. .. .. .. .. .. .. .. .. ME
     .. .. .. .. .. WI .. .. .. VT NH
@@ -34,6 +36,18 @@ def short_day(day: date) -> str:
     return f"{day:%b} {day.day}"
 
 
+def decimals(signal: Signal) -> int:
+    """How many decimals a signal's values are shown with. A proportion is shown as a percentage."""
+    if signal.unit == "rate":
+        return min(max(math.ceil(-math.log10(signal.resolution)), 1), MOST_DECIMALS)
+    return 2 if signal.unit == "proportion" else 0
+
+
+def amount(value: float, signal: Signal) -> str:
+    """A value as the pages show it."""
+    return f"{value:,.{decimals(signal)}{'%' if signal.unit == 'proportion' else 'f'}}"
+
+
 def signal_title(signal: Signal, measures: dict[str, str] = MEASURES) -> str:
     """A signal's name for readers, such as "Flu hospital admissions". One of another measure keeps its own name."""
     if isinstance(signal, Target) and signal.measure in measures:
@@ -49,6 +63,7 @@ def describe_signal(signal: Signal) -> dict[str, Any]:
         "short_title": signal_title(signal, SHORT_MEASURES),
         "unit": signal.unit,
         "resolution": signal.resolution,
+        "decimals": decimals(signal),
         "axis": AXES.get(signal.measure, f"Weekly {signal.unit}"),
         "unit_name": UNITS.get(signal.measure, ""),
         "masked": [[period.first, period.last] for period in signal.masked],

@@ -18,10 +18,11 @@ from chromantis_assets.reports.names import describe_locations
 from chromantis_assets.reports.plots import fan_plot, revision_plot
 from chromantis_assets.reports.revision_page import add_revision_page
 from chromantis_assets.reports.site import Site, check_replaceable
+from chromantis_assets.reports.steadiness_rows import labelled_steadiness
 from chromantis_assets.reports.vintages import Vintages
 from chromantis_assets.scoring.scorer import truth_file
 from chromantis_assets.stages.workspace import Workspace
-from chromantis_assets.studies.results import current_studies
+from chromantis_assets.studies.results import StudyResult, current_studies
 from chromantis_models.core.weeks import season_of
 
 log = logging.getLogger(__name__)
@@ -52,14 +53,18 @@ def write_report(workspace: Workspace, folder: Path, reference_date: date | None
     add_revision_page(site, workspace, vintages, files)
     log.info("Report: backtests and studies")
     add_backtest_page(site, workspace, backtests)
-    studies = [vars(s) | {"method": summarize_study(s), "seasons": s.seasons} for s in current_studies(workspace)]
-    site.add_page("studies", studies=studies)
+    site.add_page("studies", studies=list(map(_study, current_studies(workspace))))
     log.info("Report: weekly brief")
     briefings = source.briefings(workspace) if source else []
     add_brief_page(site, workspace, source, briefings, files)
     opening = (b for b in briefings if source and b.forecast.reference_date == source.reference_date)
     with FileLock(home.paths.report_lock):  # two writers would remove each other's data files
         return Report(site.write(folder), next(opening, None), vintages)
+
+
+def _study(result: StudyResult) -> dict[str, object]:
+    steadiness = labelled_steadiness(result.steadiness)
+    return vars(result) | {"method": summarize_study(result), "seasons": result.seasons, "steadiness": steadiness}
 
 
 def key_plots(workspace: Workspace, report: Report) -> Iterator[tuple[str, Figure]]:

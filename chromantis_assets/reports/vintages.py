@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class Vintages:
     signal: Signal
     rounds: list[date]
     deadlines: list[datetime]  # in their hub's zone
+    released: list[datetime | None]  # by round: the newest release by its deadline
     weeks: list[date]
     is_assumed: list[bool]  # by round: it had no release of its own, and is shown later values
     values: Array  # (round, location, week); NaN where nothing was published
@@ -52,7 +54,13 @@ class Vintages:
             cells = slice(first[row], after[row]), rows["location"][row], week[row]
             values[cells], settled[cells] = rows["value"][row], rows["settled"][row]
         is_assumed = [signal.name in workspace.archive.assumed_signals([instant]) for instant in closing]
-        return cls(signal, rounds, closing, weeks, is_assumed, values, settled)
+        statement = "select epoch(released_at) from releases where signal = ? and set_aside_because is null"
+        times = [
+            datetime.fromtimestamp(at, hub.zone)
+            for (at,) in workspace.archive.db.execute(statement, [signal.name]).fetchall()
+        ]
+        released = [max((at for at in times if at <= deadline), default=None) for deadline in closing]
+        return cls(signal, rounds, closing, released, weeks, is_assumed, values, settled)
 
     def by_age(self, values: Array, reference_date: date, ages: int = AGES) -> Array:
         """The newest weeks of `values` as a round saw them, (location, age). Later rounds see what the last one did."""
@@ -107,6 +115,9 @@ class Vintages:
             "rounds": self.rounds,
             "opens_on": self.most_revised_round,
             "closed": [deadline.date() for deadline in self.deadlines],
+            "released": [at and at.date() for at in self.released],
+            "is_new": [now != before for before, now in pairwise([None, *self.released])],
+            "is_assumed": self.is_assumed,
             "seasons": [season_of(day) for day in self.rounds],
             "weeks": self.weeks,
             "changes": changes,

@@ -1,6 +1,7 @@
 import csv
 import shutil
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pandas as pd
@@ -9,17 +10,20 @@ import tomlkit
 from dagster import DagsterInstance
 from playwright.sync_api import sync_playwright
 
+from chromantis_assets.api import Project
 from chromantis_assets.cli.modelling import study
 from chromantis_assets.cli.runs import run_backtest
 from chromantis_assets.definitions import defs
 from chromantis_assets.definitions.resources import HomeResource
+from chromantis_assets.hubs.validation import plausibility
 from chromantis_assets.reports.report import write_report
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
 from chromantis_models.core.weeks import WEEK
-from tests import worlds
+from tests import age_groups, production_worlds, worlds
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+CLINIC_ROUNDS = [date(2025, 1, 11), date(2025, 1, 18), date(2025, 2, 1)]
 SCRIPT, FORMULA = "</script><script>window.ran=1</script><b>x</b>", "=1+1"
 
 
@@ -83,6 +87,30 @@ def weekly_run(backtested, tmp_path_factory):
     return Reported(home, home.path / "out", home.path / "report")
 
 
+@pytest.fixture(scope="session")
+def clinics(tmp_path_factory):
+    """A user's table with three production rounds, a week left out, and a study over two seasons.
+
+    Texas has reported zeros for 20 weeks by the last round, and New York is left out by an override.
+    """
+    folder = tmp_path_factory.mktemp("clinics")
+    rows = age_groups.counts({"any": 60}, "All", last_week=CLINIC_ROUNDS[-1] - WEEK).query("age == 'All'")
+    rows.loc[(rows["location"] == "48") & (rows["week"] >= CLINIC_ROUNDS[-1] - 20 * WEEK), "cases"] = 0
+    home = Home(Project.from_frame(rows, targets={"cases": "count"}, national="US", home=folder / "home").home)
+    (home.path / "overrides.toml").write_text('exclude = [{ location = "36", reason = "a new system" }]')
+    with pytest.MonkeyPatch.context() as patch:
+        for day in CLINIC_ROUNDS:
+            patch.setattr(plausibility, "FAR_RATIO", 0 if day == CLINIC_ROUNDS[1] else 10)  # the validator warns
+            production_worlds.forecast(home, day, datetime.now(UTC), recipe="baseline")
+        recipes = {"flat": {"base": "baseline"}, "small": worlds.TINY, "wild": worlds.TINY | {"learning_rate": 1e30}}
+        design = {"seasons": ["2023-24", "2024-25"], "seeds": 1, "recipes": recipes}
+        (folder / "seasons.toml").write_text(tomlkit.dumps(design))
+        patch.setenv("CHROMANTIS_HOME", str(home.path))
+        study(str(folder / "seasons.toml"))
+    write_report(Workspace.open(home), folder / "report")
+    return Reported(home, home.paths.submissions, folder / "report")
+
+
 @pytest.fixture(scope="module")
 def browser():
     if not (path := next(filter(None, map(shutil.which, BROWSERS)), None)):
@@ -105,6 +133,30 @@ class Reader:
     def open(self, path, view=""):
         self.page.goto(path.as_uri() + view)
         self.wait()
+
+    def paste(self, view):
+        """Changes the address of the open page."""
+        self.follow(lambda: self.page.goto(self.page.url.partition("#")[0] + view))
+
+    def follow(self, navigate):
+        """Waits until the page has heard of a step through the history, and is drawn."""
+        self.page.evaluate("void (window.moved = new Promise(done => addEventListener('hashchange', done)))")
+        navigate()
+        self.page.evaluate("window.moved.then(() => {})")
+        self.wait()
+
+    def click(self, selector):
+        self.page.click(selector)
+        self.wait()
+
+    def chosen(self):
+        """The value of each list on the page."""
+        return dict(self.page.eval_on_selector_all("select", "lists => lists.map(list => [list.id, list.value])"))
+
+    def sees(self, selector):
+        """Whether all of an element is on the screen."""
+        box = self.page.locator(selector).bounding_box()
+        return box["y"] >= 0 and box["y"] + box["height"] <= self.page.viewport_size["height"]
 
     def wait(self):
         self.page.wait_for_selector("main:not([aria-busy=true])")

@@ -9,19 +9,20 @@ import numpy as np
 import pytest
 
 from chromantis_assets.backtests.results import Backtest
-from chromantis_assets.backtests.tracks import backtest_track
 from chromantis_assets.definitions.runner import open_instance
 from chromantis_assets.production.submissions import Record, Submission
 from chromantis_assets.reports.briefings import production_briefing
+from chromantis_assets.reports.changes import largest_changes
 from chromantis_assets.reports.error_check import ONLY_ARTIFICIAL, compare_errors
 from chromantis_assets.reports.method_summary import summarize_method, summarize_study
 from chromantis_assets.reports.names import describe_locations
-from chromantis_assets.reports.notices import largest_changes, notices
+from chromantis_assets.reports.notices import notices
 from chromantis_assets.reports.report import write_report
 from chromantis_assets.reports.vintages import Vintages
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
 from chromantis_assets.studies.results import StudyResult
+from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
 from chromantis_models.core.weeks import WEEK
 from chromantis_models.families.network.recipe import NetworkRecipe
@@ -96,20 +97,30 @@ def test_hindsight_is_named_with_its_share(backtested):
     assert re.match("Retrospective.*gaps filled.*25.0%", method["summary"])
 
 
-@shares_a_backtest
-def test_the_largest_change_compares_the_same_week(backtested):
-    before = backtest_track(Workspace.open(backtested.home), Backtest.all(backtested.home)[0])[0]
-    quantiles = np.roll(before.quantiles, -1, axis=2)
-    quantiles[0, 2] *= 2
-    now = replace(before, reference_date=before.reference_date + WEEK, quantiles=quantiles)
-    assert [(c.kind, c.target, c.location) for c in largest_changes(now, before)] == [("Up", FLU, worlds.LOCATIONS[2])]
-    assert largest_changes(replace(now, reference_date=now.reference_date + WEEK), before) == []
+@pytest.mark.parametrize("gap", [1, 2])
+def test_the_largest_change_compares_the_same_week(world, gap):
+    problem = world.problem
+    shape = [*map(len, (problem.targets, problem.locations, problem.horizons, problem.quantile_levels))]
+    before = Forecast(problem, worlds.ROUNDS[0], np.broadcast_to([[100.0], [200], [300], [400]], shape))
+    now = Forecast(problem, before.reference_date + gap * WEEK, np.roll(before.quantiles, -gap, axis=2))
+    assert largest_changes(now, [before]) == []
+    quantiles = now.quantiles.copy()
+    quantiles[0, 2, 1] = 900
+    (change,) = largest_changes(replace(now, quantiles=quantiles), [before])
+    assert (change.kind, change.target, change.places) == ("Up", FLU, ((worlds.LOCATIONS[2], ""),))
+    assert change.text.split()[:5] == [f"{200 + 100 * gap}", "→", "900", "for", "Dec"]
+    assert largest_changes(now, []) is None
+    assert largest_changes(replace(now, reference_date=before.reference_date + 4 * WEEK), [before]) is None
 
 
 @shares_a_backtest
 def test_a_fallback_newer_data_and_stale_data_head_the_notices(weekly_run, tmp_path):
     home, day = Home(shutil.copytree(weekly_run.home.path, tmp_path / "home")), worlds.ROUNDS[1]
-    assert {notice.kind for notice in notices(production_briefing(Workspace.open(home), day))} <= {"Override", "Late"}
+    assert {notice.kind for notice in notices(production_briefing(Workspace.open(home), day))} <= {
+        "Override",
+        "Late",
+        "Note",
+    }
     submission = Submission.of(home, day)
     record = submission.record.model_dump()
     record["fallback_because"] = "the fit diverged"
@@ -119,7 +130,7 @@ def test_a_fallback_newer_data_and_stale_data_head_the_notices(weekly_run, tmp_p
     ]
     (submission.folder / "record.json").write_text(Record(**record).model_dump_json())
     briefing = production_briefing(Workspace.open(home), day)
-    assert [notice.kind for notice in notices(briefing)] == ["Fallback", "Newer data", "Stale", "Override"]
+    assert [notice.kind for notice in notices(briefing)] == ["Fallback", "Newer data", "Stale", "Override", "Note"]
 
 
 def test_revision_sizes_and_delays_are_those_of_the_simulated_releases(ingested_home, world):

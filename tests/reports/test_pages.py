@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from datetime import date
 
 import numpy as np
@@ -43,14 +44,16 @@ def test_the_weekly_job_ends_in_a_brief_of_its_files_with_overrides_first(reader
     assert list(map(number, reader.table("numbers")["Median"])) == list(filed.loc[0:, 0.5])
     assert reader.series("fan", "Corrected")[str(day - WEEK)] == pytest.approx(filed.loc[-1, 0.5], abs=1)
     rows = weekly_run.rows("flusight", "06", day).set_index(["target", "output_type_id"])["value"].sort_index()
-    likeliest = date.fromisoformat(rows["peak week inc flu hosp"].idxmax())
-    assert f"likeliest peak week ends {likeliest:%b} {likeliest.day}," in reader.text("#outlook")
-    assert f"peak should be about {rows['peak inc flu hosp']['0.5']:,.0f}," in reader.text("#outlook")
-    assert f"week of Dec 6 excluded: {odd_names[0]}" in reader.text("#notices")
+    ahead = rows["peak week inc flu hosp"].loc[str(day) :]
+    likeliest = date.fromisoformat(ahead.idxmax())
+    coming = f"to come (chance {ahead.sum():.0%}); its likeliest week ends {likeliest:%b} {likeliest.day},"
+    assert (coming if ahead.sum() > 0.5 else f"passed (chance {1 - ahead.sum():.0%})") in reader.text("#outlook")
+    assert f"size should be about {rows['peak inc flu hosp']['0.5']:,.0f}," in reader.text("#outlook")
+    assert f"Week of Dec 6 excluded: {odd_names[0]}" in reader.text("#notices")
     reader.page.click("#notices a:has-text('Texas')")
     reader.wait()
     assert list(reader.series("fan", "Masked")) == [str(day - WEEK)]
-    assert "in the week ending Nov 29" in reader.text("#outlook")
+    assert "in the week ending Nov 29" in reader.text("#headline")
 
 
 def test_the_brief_shows_the_hub_files_of_the_chosen_target_location_and_round(reader, backtested, world):
@@ -99,18 +102,24 @@ def test_the_chance_of_passing_a_quantile_is_one_less_its_level(reader, backtest
 
     def chance(typed):
         reader.page.fill("#threshold", typed)
-        above = reader.table("numbers").filter(like="Above")
+        reader.wait()
+        above = reader.table("numbers").filter(like="above")
         return above.iloc[2, 0] if above.size else reader.text("#threshold-help")
 
     filed = backtested.quantiles("flusight", FLU, "US", worlds.ROUNDS[-1]).loc[2]
-    assert [chance(f"{filed[0.75]:,.0f}"), chance(f" {filed[0.1]:.0f} "), chance("99999999")] == [
+    assert [chance(f"{filed[0.75]:,.0f}"), chance(f" {filed[0.1]:.0f} "), chance(f"{9 * filed[0.99]:.0f}")] == [
         "25%",
         "90%",
         "under 1%",
     ]
-    assert all("Type a number" in chance(typed) for typed in ("1,5", "-3", "many"))
+    assert all("Type a number" in chance(typed) for typed in ("1,5", "-3", "many", "1e3", "5%"))
+    assert "whole number" in chance("1.500")
+    assert "over 1,000 times" in chance("9" * 400)
+    assert re.search("ending Jan 3 to Jan 24, is above +admissions in that week", reader.text(".threshold"))
+    chance("100")
     reader.choose(target=COVID_ED)
     assert reader.page.input_value("#threshold") == ""
+    assert "cannot pass 100%" in chance("101")
     assert (
         chance(f"{100 * backtested.quantiles('covid', COVID_ED, 'US', worlds.ROUNDS[-1]).loc[2, 0.9]:.4f} %") == "10%"
     )
@@ -155,8 +164,14 @@ def test_the_backtest_page_agrees_with_the_scorer_and_the_hub_files(reader, back
     board = reader.table("board")
     assert set(board.index) == {MODEL, "CovidHub-ensemble", "CovidHub-baseline"}
     assert list(board.loc[MODEL, ["Natural", "Log"]]) == [f"{scored['relative']:.3f}", f"{scored['log_relative']:.3f}"]
+    assert "only the 2 that this home reads" in reader.text("#selection")
+    assert reader.page.is_visible("#chosen")
     assert list(board["Log"]) == sorted(board["Log"], key=float)
     assert reader.table("by-target").loc[MODEL, "Composite"] == f"{scores.composites['composite'].item():.3f}"
+    december = scores.steadiness.query("target == @COVID_ED and part == '2025-12'").iloc[0]
+    by_month = reader.table("steadiness > div:first-of-type")
+    assert by_month.loc[MODEL, "Dec"] == f"{december['log_relative']:.3f}{december['coverage_95']:.0%}"
+    assert by_month.loc[MODEL, "Jan"].startswith("(")  # one round
     coverage = reader.series("coverage", MODEL)
     assert [coverage[0.5], coverage[0.95]] == pytest.approx(list(scored[["coverage_50", "coverage_95"]]), abs=1e-4)
     parts = reader.page.eval_on_selector("#components .canvas", "chart => chart.data")
@@ -193,15 +208,17 @@ def test_the_explorer_steps_through_the_releases(reader, backtested, world):
     reader.open(backtested.report / "revisions.html")
     reader.choose(signal="wk inc rsv hosp", location="06", round=worlds.ROUNDS[0])
     final = released(world, worlds.ORIGINS[-1] + WEEK, "wk inc rsv hosp", "06")
-    for day in (worlds.ROUNDS[0], worlds.ROUNDS[1], worlds.ROUNDS[2], worlds.ROUNDS[2]):  # the fourth had no release
-        shown, known = reader.series("release", "This release"), released(world, day, "wk inc rsv hosp", "06")
+    names = [f"Release of Dec {day}" for day in ("3", "10", "17", "17 (none since)")]  # the fourth round had none
+    for day, name in zip([*worlds.ROUNDS[:3], worlds.ROUNDS[2]], names, strict=True):
+        shown, known = reader.series("release", name), released(world, day, "wk inc rsv hosp", "06")
         assert shown == {week: value for week, value in known.items() if week >= min(shown)}
         assert list(map(number, reader.table("newest").iloc[0, :2])) == [known[max(known)], final[max(known)]]
         reader.page.press("#step", "ArrowRight")
         reader.wait()
     reader.page.click("#earlier")
     reader.wait()
-    assert "California, as published by Dec 24, 2025" in reader.text("#subject")
+    assert "California, in the round of Dec 27, 2025" in reader.text("#subject")
+    assert "No release came out for this round. By its deadline, Wed, Dec 24" in reader.text("#release-note")
     assert max(reader.series("error-series", "Real").values()) <= 0  # the simulated reports only ever start short
 
 
@@ -212,6 +229,40 @@ def test_each_page_fits_a_phone_and_says_that_it_is_simulated(reader, backtested
     assert reader.page.evaluate("document.documentElement.scrollWidth") <= 360
     assert reader.page.locator(".canvas svg").count() > 0
     assert "simulated" in reader.text(".simulated")
+    assert page != "index" or reader.sees("#fan .canvas")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_each_chart_is_drawn_again_for_paper_and_then_for_the_screen(reader, backtested, page):
+    right_edges = "charts => charts.map(chart => Math.round(chart.getBoundingClientRect().right))"
+    reader.open(backtested.report / f"{page}.html")
+    on_screen = reader.page.eval_on_selector_all(".cartesianlayer", right_edges)
+    reader.page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    reader.page.emulate_media(media="print")
+    reader.page.set_viewport_size({"width": 600, "height": 800})
+    assert max(reader.page.eval_on_selector_all(".cartesianlayer, table", right_edges)) <= 600
+    reader.page.emulate_media(media="screen")
+    reader.page.set_viewport_size({"width": 1200, "height": 800})
+    reader.page.evaluate("dispatchEvent(new Event('afterprint'))")
+    reader.wait()
+    assert reader.page.eval_on_selector_all(".cartesianlayer", right_edges) == pytest.approx(on_screen, abs=3)
+
+
+def test_a_target_whose_data_is_lost_shows_nothing_of_the_one_before(reader, backtested, tmp_path):
+    report = shutil.copytree(backtested.report, tmp_path / "report")
+    reader.open(report / "index.html")
+    missing, damaged = (report / address for address in reader.page.evaluate("DATA.targets.map(t => t.forecasts)")[1:3])
+    missing.rename(tmp_path / "kept")
+    damaged.write_text("")
+    for number, file in ((2, damaged), (1, missing)):
+        reader.page.select_option("#target", index=number)
+        reader.wait()
+        assert f"{file.name} is missing or damaged" in reader.text("#failure")
+        assert not any(map(reader.page.is_visible, ("#fan", "#headline", "#numbers", "#download", "#tiles")))
+    (tmp_path / "kept").rename(missing)
+    reader.choose(location="06")
+    assert (reader.page.is_visible("#failure"), reader.page.is_visible("#fan")) == (False, True)
+    reader.faults.clear()
 
 
 def test_a_home_without_forecasts_gets_pages_that_say_what_to_run(reader, home, tmp_path):
@@ -237,7 +288,7 @@ def test_names_stay_text_in_the_pages_and_the_csv(reader, own_home, tmp_path, od
         assert reader.page.evaluate("window.ran") is None
         assert reader.page.locator("main :is(b:text-is('x'), script, tspan[style*=bold])").count() == 0
         assert script in reader.text("main")
-    assert "no forecast" in reader.text("#outlook")
+    assert "no forecast" in reader.text("#headline")
     rows = reader.download()
     assert {script, f"'{formula}"} <= {row["location_name"] for row in rows}
     assert not any(re.match(r"[=+@-]", value) for row in rows for value in row.values())

@@ -1,41 +1,21 @@
 // When each signal and location was published, as heatmaps.
 "use strict";
 
-const MOST_WEEKS_BEHIND = 4;
-const ORANGES = [
-  [0, "#f1f3f5"],
-  [0.25, "#fdd0a2"],
-  [0.6, "#f16913"],
-  [1, "#7f2704"],
-];
+// From on time to worst. Each is much darker than the last, so they differ in grey and to any eye.
+const GRADES = ["#c3dcef", "#e69f00", "#b5300a", INK];
 
-function heatmap(x, names, z, colorscale, zmax, tickformat, more = {}) {
-  const colorbar = {
-    orientation: "h",
-    y: 1,
-    yanchor: "bottom",
-    x: 1,
-    xanchor: "right",
-    thickness: 10,
-    lenmode: "pixels",
-    len: 200,
-    outlinewidth: 0,
-    tickformat,
-    ...more.colorbar,
-  };
+function heatmap(x, names, z, format, more = {}) {
   return {
     type: "heatmap",
     x,
     y: names.map(plain),
     z,
-    colorscale,
     zmin: 0,
-    zmax,
     ygap: 1,
+    showscale: false,
     hoverongaps: false,
-    hovertemplate: `%{y}, %{x}: %{z:${tickformat}}<extra></extra>`,
+    hovertemplate: `%{y}, %{x}: %{${more.customdata ? "customdata" : "z"}:${format}}<extra></extra>`,
     ...more,
-    colorbar,
   };
 }
 
@@ -59,51 +39,46 @@ function plotRows(id, trace, xaxis, rowHeight, more = {}) {
   });
 }
 
+// A row of weeks for each name. `grade` gives a value's position in GRADES and in `labels`.
+function plotGrades(id, { weeks, names, values, format, grade, labels, xaxis, rowHeight }) {
+  const grades = values.map((row) => row.map((value) => (value == null ? null : grade(value))));
+  const edges = [...weeks, addWeeks(weeks.at(-1), 1)].map((week) => addWeeks(week, -0.5));
+  const trace = heatmap(weeks.length > 1 ? weeks : edges, names, grades, format, {
+    customdata: values,
+    zmax: GRADES.length - 1,
+    colorscale: GRADES.map((color, i) => [i / (GRADES.length - 1), color]),
+  });
+  const entry = (label, i) => element("li", {}, element("span", { style: `background: ${GRADES[i]}` }), label);
+  return plotRows(id, trace, xaxis, rowHeight, { legend: element("ul", { class: "key grades" }, labels.map(entry)) });
+}
+
 function showAvailability(vintages) {
-  const { rounds } = vintages;
   const days = DATA.signals.flatMap((signal) => signal.rounds).sort(),
     weeks = weeksFrom(days[0], days.at(-1));
-  const onTime = DATA.signals.map((signal) =>
-    weeks.map((week) => signal.on_time[weeksBetween(signal.rounds[0], week)] ?? null),
-  );
   const places = range(LOCATIONS.length).filter((i) => vintages.behind[i].some((value) => value != null));
-  const colorbar = {
-    tickvals: range(MOST_WEEKS_BEHIND + 1),
-    ticktext: [...range(MOST_WEEKS_BEHIND), `${MOST_WEEKS_BEHIND}+`],
-  };
-  const behind = heatmap(
-    rounds,
-    places.map((i) => LOCATIONS[i].name),
-    places.map((i) => vintages.behind[i]),
-    ORANGES,
-    MOST_WEEKS_BEHIND,
-    "d",
-    { colorbar },
-  );
-  const titles = DATA.signals.map((signal) => (isNarrow() ? signal.short_title : signal.title));
-  const ends = { ...WEEK_AXIS, range: [addWeeks(weeks[0], -1), addWeeks(weeks.at(-1), 1)] };
+  const xaxis = { ...WEEK_AXIS, range: [addWeeks(weeks[0], -1), addWeeks(weeks.at(-1), 1)] };
   return [
-    plotRows(
-      "availability",
-      heatmap(
-        weeks,
-        titles,
-        onTime,
-        [
-          [0, "#fdd9a3"],
-          [1, "#2166ac"],
-        ],
-        1,
-        ".0%",
+    plotGrades("availability", {
+      weeks,
+      names: DATA.signals.map((signal) => (isNarrow() ? signal.short_title : signal.title)),
+      values: DATA.signals.map(({ on_time, rounds }) =>
+        weeks.map((week) => on_time[weeksBetween(rounds[0], week)] ?? null),
       ),
-      ends,
-      22,
-    ),
-    plotRows(
-      "behind",
-      rounds.length > 1 ? behind : { ...behind, x: [addWeeks(rounds[0], -0.5), addWeeks(rounds[0], 0.6)] },
-      ends,
-      14,
-    ),
+      format: ".0%",
+      grade: (share) => [share >= 0.95, share >= 0.5, share > 0, true].indexOf(true),
+      labels: ["95% or more on time", "50% or more", "Under 50%", "None"],
+      xaxis,
+      rowHeight: 22,
+    }),
+    plotGrades("behind", {
+      weeks: vintages.rounds,
+      names: places.map((i) => LOCATIONS[i].name),
+      values: places.map((i) => vintages.behind[i]),
+      format: "d",
+      grade: (behind) => Math.min(behind, GRADES.length - 1),
+      labels: ["Not behind", "1 week", "2 weeks", "3 or more"],
+      xaxis,
+      rowHeight: 14,
+    }),
   ];
 }

@@ -7,7 +7,6 @@ const SCALES = [
   { name: "natural", label: "Natural", prefix: "" },
   { name: "log", label: "Log", prefix: "log_" },
 ];
-const score = (value) => fixed(value, 3);
 
 // A leaderboard row's relative WIS. The natural one needs the nation's: without it, the states' mean stands in.
 function relative(row, prefix) {
@@ -80,9 +79,18 @@ function showMethods({ season }) {
   fill(
     "method",
     ours.length ? ours.map((model) => methodNote(model, model.name)) : element("p", {}, none),
-    season.notes.map((note) => element("p", { class: "warning" }, note)),
+    warningList(season.notes),
   );
   fillAll(".reference", season.reference);
+}
+
+// What a reader must know before trusting a rank.
+function showCaveats({ season, models }) {
+  const fromHub = models.filter(({ name }) => season.hub_models.includes(name));
+  fill("hub-count", fromHub.length);
+  byId("selection").hidden = !fromHub.length;
+  byId("chosen").hidden = !models.some(({ role }) => role === "ours");
+  byId("guided").hidden = !season.guided_the_default;
 }
 
 function showTables(view) {
@@ -123,6 +131,29 @@ function showTables(view) {
     ],
     rows.sort(ranked(composite)),
     { marked, empty },
+  );
+}
+
+function showSteadinessAndPaths(view) {
+  const { season, target, prefix } = view;
+  const ofTarget = (rows) => rows.filter((row) => row.target === target.name),
+    names = view.models.map(({ name }) => name);
+  showSteadiness(ofTarget(season.steadiness), "model", names, `${prefix}relative`, (name) => view.isOurs(name));
+  const paths = ofTarget(season.paths);
+  byId("paths-card").hidden = !paths.length;
+  showTable(
+    "paths",
+    [
+      ["Model", (row) => row.model],
+      ["Energy", (row) => score(row.energy)],
+      ["Variogram", (row) => score(row.variogram)],
+      ["Energy, across places", (row) => score(row.joint_energy)],
+      ["Variogram, across places", (row) => score(row.joint_variogram)],
+      ["Changes in 50% range", (row) => percent(row.change_coverage_50)],
+      ["Changes in 95% range", (row) => percent(row.change_coverage_95)],
+      ["Sum over total", (row) => row.sum_ratio_01 && `${fixed(row.sum_ratio_01, 2)}–${fixed(row.sum_ratio_99, 2)}`],
+    ],
+    paths,
   );
 }
 
@@ -226,22 +257,21 @@ function showCalibration(view, id, nominal, observed, titles) {
   return plot(id, traces, { xaxis, yaxis, shapes: [diagonal], height: 400 });
 }
 
-// The choices that the tables and charts show, so that a change of location or round redraws only the fans.
-let drawn;
+function showScores(view) {
+  showMethods(view);
+  showCaveats(view);
+  showTables(view);
+  showSteadinessAndPaths(view);
+  return [
+    ...showBreakdowns(view),
+    showComponents(view),
+    showCalibration(view, "coverage", "widths", "inside", ["Range", "Final values inside it"]),
+    showCalibration(view, "quantile-coverage", "levels", "at_or_below", ["Quantile", "Final values at or below it"]),
+  ];
+}
 
 start(async () => {
-  const view = new View(),
-    state = JSON.stringify([view.season.name, view.target.name, view.prefix, isNarrow()]);
-  if (state !== drawn) {
-    showMethods(view);
-    showTables(view);
-    await Promise.all([
-      ...showBreakdowns(view),
-      showComponents(view),
-      showCalibration(view, "coverage", "widths", "inside", ["Range", "Final values inside it"]),
-      showCalibration(view, "quantile-coverage", "levels", "at_or_below", ["Quantile", "Final values at or below it"]),
-    ]);
-    drawn = state;
-  }
+  const view = new View();
+  await whenChanged(showScores, view.season.name, view.target.name, view.prefix)(view);
   await showFans(view);
 });

@@ -3,17 +3,20 @@
 
 const [BLUE, ORANGE, GREEN, PINK, SKY, RED] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"];
 const [INK, GREY, LIGHT] = ["#1c2530", "#6f7b88", "#b9c2cc"];
-const isNarrow = () => matchMedia("(max-width: 50rem)").matches;
+const PAPER_WIDTH = 680; // pixels between the margins of A4 or Letter
 
 // Plotly reads markup in names and labels.
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 // Loaded apart from the page, whose text then need not wait for it.
-const plotly = load(document.currentScript.src.replace(/charts\.js$/, "plotly.min.js"));
+const PLOTLY = document.currentScript.src.replace(/charts\.js$/, "plotly.min.js");
+const loadPlotly = () => load(PLOTLY, () => window.Plotly);
+loadPlotly().catch(() => {}); // a chart that needs it reports the failure
 
-// Draws a chart with its legend into the element `id`, or the text `empty` if no trace has a value.
+// Draws a chart into the element `id`, or the text `empty` if no trace has a value.
+// `legend` is whether the traces get one, or an element to show in its place.
 async function plot(id, traces, { xaxis, yaxis, empty, legend = true, ...layout } = {}) {
-  await plotly;
+  await loadPlotly();
   const node = byId(id),
     canvas =
       node.querySelector(".canvas") ??
@@ -24,7 +27,7 @@ async function plot(id, traces, { xaxis, yaxis, empty, legend = true, ...layout 
   }
   const height = layout.height ?? Number(getComputedStyle(node).getPropertyValue("--height"));
   canvas.style.height = `${height}px`;
-  fill(id, legend ? legendOf(canvas, traces) : [], canvas);
+  fill(id, legend === true ? legendOf(canvas, traces) : legend || [], canvas);
   const axis = ({ title, ...own } = {}) => ({
     automargin: true,
     gridcolor: "#edf0f3",
@@ -50,6 +53,21 @@ async function plot(id, traces, { xaxis, yaxis, empty, legend = true, ...layout 
     { displayModeBar: false, responsive: true, showTips: false },
   );
 }
+
+// A chart keeps the screen's width on paper unless it is drawn again. Its viewBox then fits it to any margins.
+function setChartWidths(width) {
+  for (const canvas of document.querySelectorAll(".canvas.js-plotly-plot")) {
+    const { height } = canvas.layout;
+    Plotly.relayout(canvas, { width, height, autosize: !width });
+    canvas.style.setProperty("--shape", `${PAPER_WIDTH} / ${height}`);
+    for (const svg of canvas.querySelectorAll(".main-svg")) {
+      if (width) svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
+      else svg.removeAttribute("viewBox");
+    }
+  }
+}
+addEventListener("beforeprint", () => setChartWidths(PAPER_WIDTH));
+addEventListener("afterprint", () => setChartWidths(null));
 
 const MARKS = {
   circle: "M-3,0a3,3 0 1 0 6,0a3,3 0 1 0 -6,0",
@@ -117,9 +135,8 @@ function legendOf(canvas, traces) {
 const WEEK_AXIS = { type: "date", hoverformat: "%b %-d, %Y", showgrid: false, ticks: "outside", tickcolor: LIGHT };
 
 function valueAxis(signal) {
-  const [tickformat, hoverformat] = { count: [",~f", ",.0f"], proportion: [".2~%", ".2%"], rate: [",~f", ",.1f"] }[
-    signal.unit
-  ];
+  const isShare = signal.unit === "proportion";
+  const [tickformat, hoverformat] = isShare ? [".2~%", ".2%"] : [",~f", `,.${signal.decimals}f`];
   return { title: signal.axis, rangemode: "tozero", tickformat, hoverformat };
 }
 

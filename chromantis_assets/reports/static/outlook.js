@@ -1,4 +1,4 @@
-// A location's forecast as chances and as sentences.
+// A location's forecast with its reports, and the chances that follow from it.
 "use strict";
 
 const STEADY_SHARE = 0.1,
@@ -42,7 +42,7 @@ class Outlook {
     this.ensemble = forecasts.ensemble[place][step];
     this.peak = forecasts.peaks[step][this.place.code];
     this.isGiven = this.bands[0][MEDIAN] != null;
-    this.masked = forecasts.masked[step].filter((cell) => cell.location === this.place.code);
+    this.masked = forecasts.masked[step][this.place.code] ?? [];
     this.reported = published(vintages, place, round.reference_date);
     this.corrected = (week) => forecasts.corrected[place][step][weeksBetween(week, this.origin)] ?? null;
     this.earlier = DATA.rounds
@@ -57,9 +57,29 @@ class Outlook {
     this.trend = this.findTrend();
   }
 
+  // Why the model was not shown the week's report, or null if it was or if there is none.
+  maskedBecause(week) {
+    if (this.reported(week) == null) return null;
+    return spanning(this.masked, week)?.[2] ?? (isPartial(this.target, week) ? "partial reporting" : null);
+  }
+
   // The week's report, or null if the model was not shown it.
   believed(week) {
-    return isPartial(this.target, week) || this.masked.some((cell) => cell.week === week) ? null : this.reported(week);
+    return this.maskedBecause(week) ? null : this.reported(week);
+  }
+
+  // The best estimate of a believed week.
+  level(week) {
+    return this.believed(week) == null ? null : (this.corrected(week) ?? this.reported(week));
+  }
+
+  get medians() {
+    return this.bands.map((bands) => bands[MEDIAN]);
+  }
+
+  // The change from a level that counts as a rise or a fall.
+  margin(level) {
+    return Math.max(STEADY_SHARE * level, STEADY_STEPS * this.target.resolution);
   }
 
   // The chances of a rise and of a fall from the newest believed week, and their `kind` in TRENDS.
@@ -68,9 +88,9 @@ class Outlook {
       .map((age) => addWeeks(this.origin, -age))
       .find((day) => this.believed(day) != null);
     if (!this.isGiven || !week) return { kind: "unknown" };
-    const level = this.corrected(week) ?? this.reported(week),
+    const level = this.level(week),
       quantiles = this.quantiles[TREND_WEEK];
-    const margin = Math.max(STEADY_SHARE * level, STEADY_STEPS * this.target.resolution);
+    const margin = this.margin(level);
     const rise = chanceAbove(quantiles, level + margin),
       fall = level > margin ? 1 - chanceAbove(quantiles, level - margin) : 0;
     const best = Math.max(rise, fall);
@@ -80,7 +100,7 @@ class Outlook {
     const direction = rise > fall ? "rise" : "fall";
     const strength = best < VERY_LIKELY ? 1 : 2;
     const kind = best < LIKELY || hasTurned ? "steady" : `${direction}-${strength}`;
-    return { kind, rise, fall, level, week, hasTurned };
+    return { kind, rise, fall, level, week };
   }
 
   format(value) {
@@ -89,41 +109,5 @@ class Outlook {
 
   span(bands, low, high, joint = " to ") {
     return bands[low] == null ? null : this.format(bands[low]) + joint + this.format(bands[high]);
-  }
-
-  sentences() {
-    if (!this.isGiven) return ["There is no forecast for this target and location in this round."];
-    const last = this.bands.at(-1),
-      { kind, rise, fall, level, week, hasTurned } = this.trend;
-    const ahead =
-      `In ${plural(DATA.horizons.at(-1) + 1, "week")} (ending ${shortDay(this.weeks.at(-1))}), expect about ` +
-      `${this.format(last[MEDIAN])}, with a 95% range of ${this.span(last, LOW_95, HIGH_95)}. `;
-    if (kind === "unknown") return ["There is no recent report to measure a trend from. ", ahead, this.peakSentence()];
-    const start = `${this.format(level)}${level === this.reported(week) ? "" : " (corrected)"} in the week ending ${shortDay(week)}`;
-    const odds = `From ${start}, the chance of a rise by ${shortDay(this.weeks[TREND_WEEK])} is ${chance(rise)}, and of a fall ${chance(fall)}. `;
-    const turn = hasTurned ? `By then, though, the median is already ${rise > fall ? "falling" : "rising"}. ` : "";
-    return [element("b", {}, `${TRENDS[kind][1]}. `), odds, turn, ahead, this.peakSentence()];
-  }
-
-  // Without a forecast of the peak, it says only what the next weeks show.
-  peakSentence() {
-    const { week, chance: probability, size } = this.peak ?? {};
-    if (week || size) {
-      const when = week && `The season's likeliest peak week ends ${longDay(week)} (${chance(probability)}). `;
-      const height =
-        size &&
-        `The peak should be about ${this.format(size[MEDIAN])}, with a 95% range of ${this.span(size, LOW_95, HIGH_95)}.`;
-      return (when ?? "") + (height ?? "");
-    }
-    const seen = weeksFrom(this.round.season_start, this.origin).filter((day) => this.believed(day) != null);
-    const [highest] = seen.map((day) => [this.corrected(day) ?? this.reported(day), day]).sort((a, b) => b[0] - a[0]);
-    const medians = this.bands.map((bands) => bands[MEDIAN]),
-      top = medians.lastIndexOf(Math.max(...medians));
-    if (highest && highest[0] >= medians[top]) {
-      return `The season's peak so far is ${this.format(highest[0])} (${shortDay(highest[1])}), and the median forecast does not pass it.`;
-    }
-    return top === medians.length - 1
-      ? `The median is highest at the forecast's end, so the peak is likely ${shortDay(this.weeks[top])} or later.`
-      : `The median peaks at ${this.format(medians[top])} in the week ending ${shortDay(this.weeks[top])}.`;
   }
 }

@@ -10,6 +10,23 @@ const BLUES = [
 const signedPercent = (share) => signed(share, (size) => percent(size, 1));
 let rounds = [];
 
+// The name of the values that a round saw, and a sentence on where they came from.
+function describeRelease(vintages, step) {
+  const [deadline, released] = [vintages.closed[step], vintages.released[step]].map((day) => day && weekday(day));
+  if (vintages.is_assumed[step] || !released) {
+    return [
+      "Later values",
+      `No export is stored from before this round's deadline, ${deadline}, so later values stand in.`,
+    ];
+  }
+  const name = `Release of ${shortDay(vintages.released[step])}`;
+  if (vintages.is_new[step]) return [name, `Released on ${released}. The round's deadline was ${deadline}.`];
+  return [
+    `${name} (none since)`,
+    `No release came out for this round. By its deadline, ${deadline}, the newest was still that of ${released}.`,
+  ];
+}
+
 function showRelease(signal, vintages, place, step) {
   const round = rounds[step],
     then = published(vintages, place, round),
@@ -20,7 +37,8 @@ function showRelease(signal, vintages, place, step) {
   const quarter = addWeeks(newest, -(((weeksBetween(rounds[0], newest) % 13) + 13) % 13));
   const weeks = weeksFrom(addWeeks(quarter, isNarrow() ? -6 : -17), addWeeks(quarter, 17));
   const earlier = rounds
-    .slice(Math.max(step - EARLIER_RELEASES, 0), step)
+    .filter((_, i) => i <= step && vintages.is_new[i])
+    .slice(-EARLIER_RELEASES - 1, -1)
     .map((day) =>
       line("Earlier releases", weeks, weeks.map(published(vintages, place, day)), SKY, { width: 1, hoverinfo: "skip" }),
     );
@@ -41,6 +59,9 @@ function showRelease(signal, vintages, place, step) {
         },
       ]
     : [];
+  const [name, note] = describeRelease(vintages, step);
+  fill("release-note", note);
+  byId("release-note").className = vintages.is_new[step] ? "note" : "warning";
   showTable(
     "newest",
     [
@@ -57,7 +78,7 @@ function showRelease(signal, vintages, place, step) {
     [
       line("Final", weeks, weeks.map(final), INK, { width: 1.5 }),
       ...earlier,
-      line("This release", weeks, weeks.map(then), RED, { symbol: "circle" }),
+      line(name, weeks, weeks.map(then), RED, { symbol: "circle" }),
     ],
     {
       xaxis: { ...WEEK_AXIS, range: [weeks[0], weeks.at(-1)] },
@@ -94,7 +115,9 @@ function showSizes(sizes, place) {
     top = Math.max(0.01, ...z.flat()),
     names = rows.map(({ name }) => name);
   const ageAxis = { title: "Age, weeks", dtick: 1, showgrid: false, zeroline: false };
-  const byState = heatmap(ages, names, z, BLUES, top, ".1~%", {
+  const byState = heatmap(ages, names, z, ".1~%", {
+    colorscale: BLUES,
+    zmax: top,
     xgap: 1,
     texttemplate: isNarrow() ? "%{z:.0%}" : "%{z:.1%}",
     textfont: { size: 10, color: INK },
@@ -105,7 +128,7 @@ function showSizes(sizes, place) {
       yaxis: { title: "Share of the final value", tickformat: ".1~%", rangemode: "tozero" },
       empty,
     }),
-    plotRows("by-state", { ...byState, showscale: false }, { ...ageAxis, side: "top" }, 16, { empty }),
+    plotRows("by-state", byState, { ...ageAxis, side: "top" }, 16, { empty }),
   ];
 }
 
@@ -163,7 +186,7 @@ function showErrors(errors, place, isTarget) {
   ];
 }
 
-const goTo = (step) => rounds[step] && change({ round: rounds[step] });
+const goTo = (step) => rounds[step] && change({ round: rounds[step] }, "step");
 const currentStep = () => Number(byId("step").value);
 byId("step").addEventListener("input", () => goTo(currentStep()));
 for (const [id, steps] of [
@@ -176,22 +199,12 @@ for (const [id, steps] of [
   });
 }
 
-// Charts below the first are redrawn only when what they show changes, so that stepping stays quick.
-const drawn = new Map();
-
-function whenChanged(show, ...state) {
-  const key = JSON.stringify([...state, isNarrow()]),
-    isNew = drawn.get(show.name) !== key;
-  drawn.set(show.name, key);
-  return isNew ? show : () => [];
-}
-
 start(async () => {
   const signal = chooseSignal("signal", DATA.signals);
   const [vintages, errors] = await Promise.all([load(signal.vintages), signal.errors && load(signal.errors)]);
   rounds = vintages.rounds;
   const place = chooseLocation(),
-    options = rounds.map((day, i) => [day, weekday(vintages.closed[i])]);
+    options = rounds.map((day, i) => [day, longDay(day) + (vintages.is_new[i] ? "" : " (no release)")]);
   const step = choose("round", options, vintages.opens_on),
     season = vintages.seasons[step];
   Object.assign(byId("step"), { max: rounds.length - 1, value: step, ariaValueText: options[step][1] });
@@ -199,12 +212,12 @@ start(async () => {
   byId("assumed").hidden = !signal.is_assumed;
   byId("earlier").ariaDisabled = step === 0;
   byId("later").ariaDisabled = step === rounds.length - 1;
-  fill("subject", `${signal.title}, ${LOCATIONS[place].name}, as published by ${longDay(vintages.closed[step])}`);
+  fill("subject", `${signal.title}, ${LOCATIONS[place].name}, in the round of ${longDay(rounds[step])}`);
   fillAll(".season", season);
   await Promise.all([
     showRelease(signal, vintages, place, step),
-    ...whenChanged(showSizes, signal.name, season, place)(vintages.sizes[season], place),
-    ...whenChanged(showErrors, signal.name, season, place)(errors?.[season], place, Boolean(signal.errors)),
-    ...whenChanged(showAvailability, signal.name)(vintages),
+    whenChanged(showSizes, signal.name, season, place)(vintages.sizes[season], place),
+    whenChanged(showErrors, signal.name, season, place)(errors?.[season], place, Boolean(signal.errors)),
+    whenChanged(showAvailability, signal.name)(vintages),
   ]);
 });

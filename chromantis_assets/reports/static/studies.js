@@ -1,7 +1,13 @@
 // A study's ranking and choices.
 "use strict";
 
-const score = (value) => fixed(value, 3);
+const WORST_COLUMNS = [
+  ["Recipe", (row) => row.recipe],
+  ["Worst month's score", (row) => score(row.worst_month)],
+  ["Its target and month", (row) => row.worst_month_of],
+  ["Lowest month in 95% range", (row) => percent(row.worst_coverage_95)],
+  ["The nation in 95% range", (row) => percent(row.national_coverage_95)],
+];
 
 function rankingColumns(seasons) {
   const spread = (suffix) => (row) => {
@@ -54,11 +60,19 @@ function showDifferences(ranking) {
 
 start(async () => {
   const study = chooseFrom("study", DATA.studies, ({ name }) => [name, name]);
-  const { ranking, seasons, choices: made, diagnostics, method } = study;
+  const { ranking, seasons, choices: made, diagnostics, steadiness, method } = study;
   fill("method", methodNote(method));
   showTable("ranking", rankingColumns(seasons), ranking);
+  const recipes = ranking.map(({ recipe }) => recipe);
+  showSteadiness(steadiness, "recipe", recipes, "log_relative");
+  showTable(
+    "worst",
+    WORST_COLUMNS,
+    ranking.filter((row) => row.worst_month != null),
+    { empty: "No month has enough rounds." },
+  );
   const headings = Object.keys(made[0] ?? {}).map((name) => [
-    name[0].toUpperCase() + name.slice(1),
+    capitalized(name),
     (row) => row[name]?.replaceAll("; ", "\n"),
   ]);
   showTable("choices", headings, made, { empty: "No recipe of this study is fitted." });

@@ -13,4 +13,5 @@ function published(vintages, place, round = vintages.rounds.at(-1)) {
 }
 
 const weeksFrom = (first, last) => range(Math.max(weeksBetween(first, last) + 1, 0)).map((i) => addWeeks(first, i));
-const isPartial = (signal, week) => signal.masked.some(([first, last]) => first <= week && week <= last);
+const spanning = (spans, week) => spans.find(([first, last]) => first <= week && week <= last);
+const isPartial = (signal, week) => Boolean(spanning(signal.masked, week));

@@ -1,0 +1,121 @@
+// A forecast in words. Each sentence is made from the points that the chart draws, so the two cannot disagree.
+"use strict";
+
+// Half the change that counts as a trend is about the least that shows in the chart.
+const visible = (outlook, level) => outlook.margin(level) / 2;
+
+// The median's way from the level `from`, as legs that each end at a `step` of the forecast: one, or two if it turns.
+function course(outlook, from) {
+  const { medians } = outlook,
+    last = medians.length - 1,
+    least = visible(outlook, from);
+  const leg = (start, step) => {
+    const change = medians[step] - start;
+    return { step, verb: Math.abs(change) <= least ? null : change > 0 ? "rises" : "falls" };
+  };
+  const turns = [Math.max(...medians), Math.min(...medians)]
+    .map((extreme) => [leg(from, medians.indexOf(extreme)), leg(extreme, last)])
+    .filter(([first, second]) => first.verb && second.verb && first.verb !== second.verb);
+  return turns[0] ?? [leg(from, last)];
+}
+
+function courseSentence(outlook) {
+  const { medians, weeks, trend } = outlook;
+  const [from, since] = trend.week ? [trend.level, trend.week] : [medians[0], weeks[0]];
+  const reported = outlook.format(outlook.believed(since) ?? from);
+  const legs = course(outlook, from).map(({ step, verb }) =>
+    verb
+      ? `${verb} to ${outlook.format(medians[step])} by ${shortDay(weeks[step])}`
+      : `stays about level, at ${outlook.format(medians[step])} by ${shortDay(weeks[step])}`,
+  );
+  const start = outlook.format(from) + (reported === outlook.format(from) ? "" : ` (${reported} reported so far)`);
+  return `From ${start} in the week ending ${shortDay(since)}, the median ${legs.join(", then ")}.`;
+}
+
+// The first thing to read: the trend with the week that it holds until, and the median's course.
+function headline(outlook) {
+  if (!outlook.isGiven) return "There is no forecast for this target and location in this round.";
+  const { kind } = outlook.trend;
+  const trend =
+    kind === "unknown"
+      ? "No recent report to measure a trend from. "
+      : `${TRENDS[kind][1]} through ${shortDay(outlook.weeks[TREND_WEEK])}. `;
+  return [element("b", {}, trend), courseSentence(outlook)];
+}
+
+function aheadSentences(outlook) {
+  const { weeks, bands, trend } = outlook;
+  const odds =
+    trend.kind === "unknown"
+      ? "No recent report from here was used, so the forecast rests on other places and older weeks. "
+      : `The chance that the week ending ${shortDay(weeks[TREND_WEEK])} is clearly above ${outlook.format(trend.level)} ` +
+        `is ${chance(trend.rise)}, and clearly below it ${chance(trend.fall)}. `;
+  return `${odds}The week ending ${shortDay(weeks.at(-1))} has a 95% range of ${outlook.span(bands.at(-1), LOW_95, HIGH_95)}.`;
+}
+
+// The season's highest believed week so far, as its `level` and `week`.
+function highestSoFar(outlook) {
+  return weeksFrom(outlook.round.season_start, outlook.origin)
+    .map((week) => ({ week, level: outlook.level(week) }))
+    .filter(({ level }) => level != null)
+    .sort((a, b) => b.level - a.level)[0];
+}
+
+function highestSentence(outlook, highest) {
+  if (!highest) return "";
+  const isCorrected = outlook.format(highest.level) !== outlook.format(outlook.reported(highest.week));
+  return (
+    `The highest week since ${shortDay(outlook.round.season_start)} is ${outlook.format(highest.level)} ` +
+    `(${shortDay(highest.week)}${isCorrected ? ", as estimated" : ""}), and the median ` +
+    `${Math.max(...outlook.medians) > highest.level ? "passes" : "does not pass"} it. `
+  );
+}
+
+// The peak comes from a forecast of the whole season, which need not agree with the weekly one.
+function peakDisagrees(outlook, highest) {
+  const { peak, medians, weeks } = outlook,
+    seen = highest?.level ?? 0;
+  const top = Math.max(seen, ...medians),
+    least = visible(outlook, top),
+    size = peak.size?.[MEDIAN] ?? top;
+  if (size < top - least) return true;
+  if (peak.passed == null) return false;
+  if (peak.passed >= LIKELY) return Math.max(top, size) > seen + least;
+  return (medians[weeks.indexOf(peak.week)] ?? medians.at(-1)) < top - least;
+}
+
+function peakSentences(outlook) {
+  const highest = highestSoFar(outlook),
+    { passed, week, chance: ofWeek, size } = outlook.peak ?? {};
+  const sentences = [highestSentence(outlook, highest)];
+  if (passed >= LIKELY) sentences.push(`The season's peak has probably passed (chance ${chance(passed)}). `);
+  else if (week) {
+    sentences.push(
+      `The season's peak is probably still to come (chance ${chance(1 - passed)}); ` +
+        `its likeliest week ends ${longDay(week)} (${chance(ofWeek)}). `,
+    );
+  }
+  if (size) {
+    sentences.push(
+      `Its size should be about ${outlook.format(size[MEDIAN])}, with a 95% range of ${outlook.span(size, LOW_95, HIGH_95)}. `,
+    );
+  }
+  if (outlook.peak && peakDisagrees(outlook, highest)) {
+    sentences.push("The chart does not bear this out: the peak comes from a separate forecast of the whole season.");
+  }
+  return sentences.join("");
+}
+
+function showSentences(outlook) {
+  const parts = outlook.isGiven
+    ? [
+        ["Ahead", aheadSentences(outlook)],
+        ["Peak", peakSentences(outlook)],
+      ]
+    : [];
+  fill("headline", headline(outlook));
+  fill(
+    "outlook",
+    parts.filter(([, text]) => text).map(([label, text]) => element("p", {}, element("b", {}, `${label}. `), text)),
+  );
+}
