@@ -9,6 +9,7 @@ from chromantis_assets.stages.member_files import HubFilesChoices
 from chromantis_models.core.recipe import DataChoices, Mixture
 from chromantis_models.examples.choices import AugmentationChoices, ExampleChoices
 from chromantis_models.families.boosting.family import BoostingChoices
+from chromantis_models.families.chronos2.recipe import Chronos2Choices
 from chromantis_models.families.network.recipe import NetworkChoices, TrainingChoices
 from chromantis_models.families.regressor.family import RegressorChoices
 from chromantis_models.revisions.choices import CorrectionChoices, ErrorChoices, HistoryChoices, ViewChoices
@@ -27,6 +28,7 @@ PARTS = {
     TrainingChoices: ("Training", "`network`"),
     BoostingChoices: ("Boosting", "`boosting`"),
     RegressorChoices: ("Regressor", "`sklearn`"),
+    Chronos2Choices: ("Chronos-2", "`chronos2`"),
     HubFilesChoices: ("Hub files", "`hub_files`"),
     Mixture: ("Mixture", "mixtures"),
 }
@@ -51,7 +53,9 @@ def tables():
         lines += ["", f"### {heading}", "", f"{one_line(inspect.getdoc(part))} For {families}.", ""]
         lines += ["| Field | Default | Meaning |", "|---|---|---|"]
         for name, field in part.model_fields.items():
-            value = None if field.is_required() else json.dumps(field.get_default(call_default_factory=True))
+            value = (
+                None if field.is_required() else json.dumps(field.get_default(call_default_factory=True), default=str)
+            )
             default = {None: "required", "null": "unset"}.get(value, f"`{value}`")
             words = ", ".join(f"`{word}`" for word in allowed_words(field.annotation))
             lines.append(f"| `{name}` | {default} | {words and words + '. '}{one_line(field.description)} |")

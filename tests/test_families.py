@@ -28,7 +28,7 @@ from chromantis_models.families.forecaster import Forecaster
 from chromantis_models.families.network.recipe import NetworkRecipe
 from chromantis_models.families.registry import BUILT_IN, Families
 from chromantis_models.revisions.jobs import prepare
-from tests import commands, manual, worlds
+from tests import commands, manual, tiny_chronos, worlds
 from tests.production_worlds import forecast, set_up_production, wednesday
 
 (EXAMPLE,) = manual.blocks("tasks/add-model.md", "python")
@@ -44,6 +44,7 @@ RECIPES = {
     | {"family": "sklearn", "regressor": "HistGradientBoostingRegressor", "rows": 1000}
     | {"parameters": {"loss": "quantile", "max_iter": 3}, "quantile_parameter": "quantile"},
     "baseline": {"family": "baseline"},
+    "chronos2": {"family": "chronos2", "folder": "chronos", "context_weeks": 8},
     "hub files": {"family": "hub_files", "folder": "theirs"},
     "the manual's": {"family": "trend"},
     "the manual's, corrected": QUICK | {"family": "corrected_trend"},
@@ -51,10 +52,11 @@ RECIPES = {
 
 
 def add_users_models(home):
-    """The manual's family, the same with corrected reports, and another model's files for the first round."""
+    """The manual's family, the same with corrected reports, weights, and another model's files for a round."""
     home.paths.families.mkdir()
     (home.paths.families / "trend.py").write_text(EXAMPLE)
     (home.paths.families / "corrected_trend.py").write_text(re.sub(r"\bRecipe\b", "RevisedRecipe", EXAMPLE))
+    tiny_chronos.write(home.path / "chronos")
     write_their_file(home, DAY)
     return home
 

@@ -9,10 +9,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from chromantis_assets.hubs.joining.joining import join_hub
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.hubs.rows import quantile_rows
 from chromantis_assets.scoring.folder_scores import score_folder
+from chromantis_assets.scoring.scorer import Scorer
+from chromantis_assets.sources.ingest import ingest
+from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.stages.panels import Panels
+from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.families.baseline import baseline_forecast
 
@@ -74,6 +79,30 @@ def test_scores_agree_with_the_referee(calendar, shared, tmp_path):
     forecast = ours["missing"] < ours["tasks"]
     assert ours["target"][~forecast].tolist() == ["wk inc flu prop ed visits"]
     ours = ours[forecast].reset_index()
+    pd.testing.assert_frame_equal(ours[expected.columns], expected, check_dtype=False, atol=1e-6, rtol=0)
+
+
+def test_months_go_by_a_hubs_own_dates_as_its_referees_do(shared, tmp_path):
+    """RespiCast names a round by a Wednesday, which may lie in another month than our Saturday."""
+    bundle, clone, home = shared / "hubs" / "respicast.bundle", tmp_path / "clone", Home(tmp_path / "home")
+    (tmp_path / "mirror" / "hubs").mkdir(parents=True)
+    (tmp_path / "mirror" / "hubs" / bundle.name).symlink_to(bundle)
+    join_hub(home, "respicast", str(bundle))
+    ingest(plan_ingest(home, tmp_path / "mirror"))
+    subprocess.run(["git", "clone", "--quiet", bundle, clone], check=True)
+    (files,) = (clone / "model-output").glob("*aseline")
+    expected = pd.DataFrame(refereed(shared / "tools" / "hub_referee.py", "respicast", files))
+
+    # We also score the summer, and values that the hub's last files have dropped.
+    archive = Archive(home)
+    tasks = score_folder(archive, files).tasks
+    last = pd.concat(pd.read_csv(file, parse_dates=["truth_date"]) for file in clone.glob("target-data/latest-*"))
+    tasks["truth_date"] = tasks["reference_date"] + pd.to_timedelta(7 * tasks["horizon"] + 1, "D")
+    tasks = tasks.merge(last[["target", "location", "truth_date"]].drop_duplicates())
+    tasks = tasks[~(tasks["reference_date"] + pd.Timedelta(days=4)).dt.month.between(6, 9)]
+    ours = in_referees_terms(Scorer(archive).compare(tasks))
+    ours = ours.rename(columns={"relative": "by_place", "log_relative": "log"})
+    expected = expected.drop(columns=["tasks", "missing"])
     pd.testing.assert_frame_equal(ours[expected.columns], expected, check_dtype=False, atol=1e-6, rtol=0)
 
 

@@ -16,6 +16,7 @@ from chromantis_models.core.exceptions import ChromantisError, cause_of
 from chromantis_models.core.recipe import Recipe
 from chromantis_models.families.baseline import Baseline
 from chromantis_models.families.boosting.family import Boosting
+from chromantis_models.families.chronos2.family import Chronos2
 from chromantis_models.families.network.family import Networks
 from chromantis_models.families.protocol import Family, Predictor, stored_facts
 from chromantis_models.families.regressor.family import Regressors
@@ -26,6 +27,7 @@ BUILT_IN: dict[str, Family[Any]] = {
     "network": Networks(),
     "boosting": Boosting(),
     "sklearn": Regressors(),
+    "chronos2": Chronos2(),
     "baseline": Baseline(),
 }
 

@@ -1,0 +1,1 @@
+"""Chronos-2, a general pretrained forecaster by Amazon, through its makers' library."""
