@@ -1,11 +1,13 @@
 """The nowcast: what the newest reported weeks will become, and whether they are rising."""
 
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from chromantis_assets.api import Project
 from chromantis_assets.backtests.nowcast_scores import nowcast_scores, nowcast_tasks_file
 from chromantis_assets.scoring.array_scores import array_scores
 from chromantis_assets.scoring.scorer import Scorer
@@ -105,6 +107,22 @@ def test_a_masked_report_is_shown_and_estimated_but_kept_out_of_hub_files():
     assert (own.reported[FLU, 2, 0], own.is_masked.sum(), own.quantiles[FLU, 2, 0, 0]) == (0, 1, 0)
     assert own.quantiles[FLU, 2, 0, MEDIAN] == pytest.approx(sound, rel=0.5)
     assert not own.of_origin().is_given[FLU, 2]
+
+
+def test_a_stored_nowcast_outlasts_a_later_release_but_not_an_earlier_one(tmp_path):
+    def releases(*days):
+        weeks = [date(2025, 1, 4) + number * WEEK for number in range(40)]
+        rows = [
+            (week, "A", day, 100 + day.day * (day - week < 2 * WEEK)) for day in days for week in weeks if week < day
+        ]
+        frame = pd.DataFrame(rows, columns=["week", "location", "out", "cases"]).assign(population=1e6)
+        return Project.from_frame(frame, targets={"cases": "count"}, released="out", home=tmp_path)
+
+    day, first, between, later = date(2025, 10, 4), date(2025, 9, 30), date(2025, 10, 1), date(2025, 10, 7)
+    before = releases(first).nowcast(reference_date=day)
+    pd.testing.assert_frame_equal(releases(later).nowcast(reference_date=day), before)
+    assert len(list(tmp_path.glob("forecasts/round-*"))) == 1
+    assert releases(between).nowcast(reference_date=day)["reported"].iloc[-1] == 101 != before["reported"].iloc[-1]
 
 
 def test_a_seasons_nowcasts_are_stored_and_beat_the_reports(home):

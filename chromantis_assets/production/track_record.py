@@ -13,10 +13,11 @@ from chromantis_assets.formats.grids import grid_frame
 from chromantis_assets.production.submissions import Submission, round_folder, submitted_rounds
 from chromantis_assets.scoring.array_scores import array_scores
 from chromantis_assets.scoring.scorer import Scorer
-from chromantis_assets.stages.baselines import stored_baseline
+from chromantis_assets.stages.baselines import baseline_forecasts
 from chromantis_assets.stages.keys import FoldKey
-from chromantis_assets.stages.readings import nowcast_reading
+from chromantis_assets.stages.nowcasts import believed_values
 from chromantis_assets.stages.recipes import label_of
+from chromantis_assets.stages.round_results import round_result
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.files import atomic
 from chromantis_assets.storage.home import Home
@@ -45,28 +46,27 @@ class TrackRecord:
         earlier = [own for own in self.track if reference_date - LOOKS_BACK <= own.reference_date < reference_date]
         problem, frames = self.problem, []
         for round_, closing in self.workspace.calendar.by_deadline(reference_date, targets or problem.targets):
-            known = nowcast_reading(problem).shown(self.workspace, round_)
-            origins = [known.weeks.index(own.reference_date - WEEK) for own in earlier]
-            outcomes = leading(known.values, problem.horizons)[origins]
-            frames += [self._of(target, earlier, outcomes[:, problem.targets.index(target)]) for target in closing]
+            known, chosen = believed_values(self.workspace, round_), list(map(problem.targets.index, closing))
+            origins = [len(known) - 1 - (reference_date - own.reference_date) // WEEK for own in earlier]
+            frames.append(self._of(closing, earlier, leading(known[:, chosen], problem.horizons)[origins]))
         return pd.concat(frames, ignore_index=True)
 
-    def _of(self, target: Target, earlier: list[Forecast], outcomes: Array) -> pd.DataFrame:
-        """`outcomes` is (round, location, horizon)."""
-        problem, index = self.problem, self.problem.targets.index(target)
+    def _of(self, targets: list[Target], earlier: list[Forecast], outcomes: Array) -> pd.DataFrame:
+        """`outcomes` is (round, target, location, horizon)."""
+        problem, chosen = self.problem, list(map(self.problem.targets.index, targets))
         shape = (*outcomes.shape, len(problem.quantile_levels))
-        ours = np.reshape([own.quantiles[index] for own in earlier], shape)
-        flat = np.reshape([self._baseline(own.reference_date, target)[index] for own in earlier], shape)
+        ours = np.reshape([own.quantiles[chosen] for own in earlier], shape)
+        flat = np.reshape([[self._baseline(own.reference_date, one) for one in targets] for own in earlier], shape)
         scores, of_flat = (array_scores(own, problem.quantile_levels, outcomes) for own in (ours, flat))
         counts, is_shared = np.isfinite(scores["wis"]), np.isfinite(scores["wis"] + of_flat["wis"])
-        error = (scores["median"] - outcomes.astype(str).astype(float)).round(9)
+        error = (scores["median"] - outcomes).round(9)
 
         def mean(values: Array, where: Array) -> Array:
             return mean_observed(np.where(where, values, np.nan), 0)
 
         baseline_wis, level = mean(of_flat["wis"], is_shared), mean(outcomes, counts)
         frame = grid_frame(
-            {"target": [target.name], "location": problem.locations, "horizon": problem.horizons},
+            {"target": [one.name for one in targets], "location": problem.locations, "horizon": problem.horizons},
             forecasts=counts.sum(0),
             in_50=scores["in_50"].sum(0),
             in_95=scores["in_95"].sum(0),
@@ -80,10 +80,16 @@ class TrackRecord:
         return frame[frame["forecasts"] > 0]
 
     def _baseline(self, day: date, target: Target) -> Array:
+        """(location, horizon, level): the flat baseline's forecast of that round."""
+        calendar = self.workspace.calendar
         if (day, target.hub) not in self._baselines:
-            ((round_, _),) = self.workspace.calendar.by_deadline(day, [target])
-            self._baselines[day, target.hub] = stored_baseline(self.workspace.calendar, round_).quantiles
-        return self._baselines[day, target.hub]
+            ((round_, _),) = calendar.by_deadline(day, [target])
+
+            def work_out() -> dict[str, Array]:
+                return {"quantiles": baseline_forecasts(calendar, [round_])[0].quantiles}
+
+            self._baselines[day, target.hub] = round_result(self.workspace, round_, "baseline", work_out)["quantiles"]
+        return self._baselines[day, target.hub][self.problem.targets.index(target)]
 
 
 def earlier_forecasts(workspace: Workspace, reference_date: date, recipe: str | None) -> tuple[list[Forecast], str]:

@@ -23,7 +23,7 @@ class ContentDigests:
 
     def of(self, subject: object, work_out: Callable[[], str]) -> str:
         """The digest that `work_out` gives. The text of `subject` must tell it from every other in this state."""
-        name = digest(subject, self._state, _code_digest())
+        name = digest(subject, self._state, code_digest())
         if name not in self._known:
             file = self._folder / f"{name}.json"
             if not is_stored(file):
@@ -33,7 +33,8 @@ class ContentDigests:
 
 
 @cache
-def _code_digest() -> str:
+def code_digest() -> str:
+    """The digest of both packages and their queries, as they are installed."""
     package = Path(chromantis_assets.__file__).parent
     queries = (file for folder in SQL_FOLDERS for file in folder.glob("*.sql"))
     files = sorted([*package.rglob("*.py"), *package.rglob("*.toml"), *queries])

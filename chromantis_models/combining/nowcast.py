@@ -7,7 +7,7 @@ from math import erf
 import numpy as np
 
 from chromantis_models.combining.recent_revisions import WEEKS, RecentReports, Revisions
-from chromantis_models.combining.stale import bridge_stale_series
+from chromantis_models.combining.stale import PRIOR_SD, bridge_stale_series
 from chromantis_models.core.forecast import Forecast, midpoints, normal_scores
 from chromantis_models.core.masks import published_values
 from chromantis_models.core.offsets import log_offsets
@@ -111,7 +111,7 @@ def _masked_weeks(panel: Panel, ages: Array, is_masked: Array, medians: Array) -
         bridge = bridge_stale_series(revised.between(panel.weeks[0], panel.weeks[-1 - age]), stale_from_weeks=1)
         target, week = np.nonzero(ages == age)
         estimates[target, :, week], sd[target, :, week] = bridge.panel.values[-1, target], bridge.sd[target]
-    return estimates, sd
+    return estimates, np.minimum(sd, PRIOR_SD)  # a series that used to fall to zero has a wild one
 
 
 def _noise(logs: Array, weeks_late: Array) -> Array:
