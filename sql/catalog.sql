@@ -8,8 +8,8 @@ select releases.* replace (
 from stored.releases
 left join (select release, min(reason) as reason from stored.withdrawals group by all) using (release);
 
--- Every value that was not set aside. A null value was published as missing.
-create view observations as
+-- Each release's rows. One that the user has accepted gets back those that were taken out as rescaled.
+create view stored.cells as
 with of_accepted as (
     from (
         from stored.observations
@@ -20,9 +20,12 @@ with of_accepted as (
       and not starts_with(location, '?') and target_end_date is not null and coalesce(value, 0) between 0 and 1e12
     qualify count(*) over (partition by release, location, target_end_date) = 1
 )
+from stored.observations where release not in (from stored.accepted) union all from of_accepted;
+
+-- Every value that was not set aside. A null value was published as missing.
+create view observations as
 select signal, source, priority, released_at, location, target_end_date, value
-from (from stored.observations where release not in (from stored.accepted) union all from of_accepted)
-join releases using (release)
+from stored.cells join releases using (release)
 where set_aside_because is null;
 
 -- The rows that were taken out of a release, each with its reason.
@@ -51,10 +54,28 @@ group by source, signal, release, released_at, reason, is_rescaled;
 
 -- One row each time that a source changed a value. A value stands until a later release of its source
 -- has a row for the same week and location, so a release that drops old weeks erases nothing.
+--
+-- Nearly all rows repeat the release before, and sorting them would take most of an ingest. So each value first gets
+-- a bit for each release that has it, in pages of 62 releases, and only the first release of each run of bits is kept.
 create macro published_between(first_week, last_week) as table
-with changes as (
-    from observations
+with numbered as (
+    select *, dense_rank() over (order by signal, source, number // 62) as page, 1::bigint << number % 62 as bit
+    from (
+        select *, row_number() over (partition by signal, source order by released_at) - 1 as number
+        from releases
+        where set_aside_because is null
+    )
+),
+runs as (
+    select page, location, target_end_date, value, bit_or(bit) & ~(bit_or(bit) << 1) as starts
+    from stored.cells join numbered using (release)
     where target_end_date between first_week and last_week
+    group by all
+),
+changes as (
+    select signal, source, priority, released_at, location, target_end_date, value
+    from runs join numbered using (page)
+    where starts & bit <> 0
     qualify value is distinct from lag(value) over (
         partition by signal, source, location, target_end_date order by released_at)
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.production.fitting import Blueprint
 from chromantis_assets.production.releases import Releases
 from chromantis_assets.simulation.demo import simulated_home
@@ -15,6 +16,7 @@ from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
+from chromantis_assets.warehouse.archive import Archive
 from tests import worlds
 from tests.production_worlds import set_up_production
 
@@ -60,6 +62,17 @@ def ingested_home(world, mirror, tmp_path_factory):
 def home(ingested_home, tmp_path):
     """A private copy of a home that holds the small world and the recipe `tiny`."""
     return Home(shutil.copytree(ingested_home.path, tmp_path / "home"))
+
+
+@pytest.fixture(scope="module")
+def calendar(ingested_home):
+    return Calendar(Archive(ingested_home))
+
+
+@pytest.fixture(scope="module")
+def round_(calendar):
+    """FluSight's first round."""
+    return calendar.round("flusight", worlds.ROUNDS[0])
 
 
 @pytest.fixture(scope="session")

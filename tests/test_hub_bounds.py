@@ -10,25 +10,13 @@ import yaml
 
 from chromantis_assets.hubs.export import rows_for, write_hub_file
 from chromantis_assets.hubs.registry import built_in_hub
-from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.hubs.team import metadata_text
 from chromantis_assets.hubs.validation.submission import validate
-from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.families.baseline import baseline_forecast
 from tests import worlds
 from tests.production_worlds import FLU, FLU_ED, TEAM, wednesday
 
 DAY, WYOMING = worlds.ROUNDS[0], "56"
-
-
-@pytest.fixture(scope="module")
-def calendar(ingested_home):
-    return Calendar(Archive(ingested_home))
-
-
-@pytest.fixture(scope="module")
-def round_(calendar):
-    return calendar.round("flusight", DAY)
 
 
 @pytest.fixture(scope="module")

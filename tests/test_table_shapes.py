@@ -5,7 +5,7 @@ from itertools import accumulate
 import pytest
 
 from chromantis_assets.formats.tables import UnreadableTable
-from chromantis_assets.sources.declared import LocationTable
+from chromantis_assets.sources.layouts import LocationTable
 from chromantis_assets.sources.location_tables import location_fields
 from chromantis_models.core.strata import Strata
 from tests import feeds

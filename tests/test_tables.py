@@ -7,8 +7,8 @@ from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.places import states
 from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.simulation.demo import simulated_problem
-from chromantis_assets.sources.declared import FileLayout
 from chromantis_assets.sources.forecasts import read_forecast
+from chromantis_assets.sources.layouts import FileLayout
 from chromantis_assets.sources.releases import read_releases
 
 PROBLEM = simulated_problem()

@@ -33,16 +33,6 @@ NAME = f"{DAY}-team-model.csv"
 
 
 @pytest.fixture(scope="module")
-def calendar(ingested_home):
-    return Calendar(Archive(ingested_home))
-
-
-@pytest.fixture(scope="module")
-def round_(calendar):
-    return calendar.round("flusight", DAY)
-
-
-@pytest.fixture(scope="module")
 def table(round_):
     panel = worlds.panel()
     forecast = baseline_forecast(panel)

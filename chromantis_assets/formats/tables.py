@@ -82,7 +82,8 @@ class Table:
 
     def keep(self, rows: Any) -> None:
         """Drop the rows for which the mask `rows` is false."""
-        self.cells = self.cells.filter(pa.array(rows))
+        if not np.all(rows):
+            self.cells = self.cells.filter(pa.array(rows))
 
     def keep_explained(self, rows: Any, column: str, because: str) -> None:
         """Drop rows as `keep` does, and count them as unread under each of their entries in the column."""
@@ -105,7 +106,7 @@ class Table:
 
     def _encoded(self, column: str, clean: Callable[[str], str]) -> tuple[Any, list[str]]:
         try:
-            encoded = self.cells[column].combine_chunks().dictionary_encode()
+            encoded = _dictionary_encoded(self.cells[column].combine_chunks())
             return encoded, [clean(text or "") for text in encoded.dictionary.cast(pa.string()).to_pylist()]
         except pa.ArrowException:
             raise UnreadableTable(f"has a {column} column of the type {self.cells[column].type}") from None
@@ -131,7 +132,8 @@ class Table:
             except ValueError as error:
                 raise UnreadableTable(f"has the {column} {spelling!r}, which {error}") from None
         codes, categories = pd.factorize(np.array([*values, None], dtype=object), sort=True)
-        return pd.Categorical.from_codes(codes[encoded.indices.fill_null(-1).to_numpy()], pd.Index(categories))
+        codes = codes.astype(np.min_scalar_type(-len(codes) - 1)).take(encoded.indices.fill_null(-1).to_numpy())
+        return pd.Categorical.from_codes(codes, pd.Index(categories), validate=False)
 
     def required(
         self, column: str, parse: Callable[[str], Any] = str, *, missing: Collection[str] = MISSING
@@ -156,7 +158,7 @@ class Table:
 
         With `percent`, a number may be followed by that sign. `whole` settles what 1,234 means.
         """
-        cells, blanks = _with_nulls(self.cells[column]), {text.casefold() for text in missing}
+        cells, blanks = _with_nulls(_decoded(self.cells[column])), {text.casefold() for text in missing}
         with suppress(pa.ArrowException):
             if self._separator == "," and not blanks:
                 numbers = cells.cast(pa.float64()).to_numpy()
@@ -195,9 +197,9 @@ class Table:
         header = file.schema_arrow.names
         positions = self._positions(header, columns)
         wanted = [header[position] for position in positions.values()]
-        cells = map(file.read(list(dict.fromkeys(wanted))).column, wanted)
-        plain = [cell.cast(cell.type.value_type) if pa.types.is_dictionary(cell.type) else cell for cell in cells]
-        return pa.table(plain, names=list(positions))
+        texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
+        file = parquet.ParquetFile(pa.BufferReader(content), read_dictionary=texts)  # each spelling is held once
+        return pa.table(list(map(file.read(list(dict.fromkeys(wanted))).column, wanted)), names=list(positions))
 
     def _read_csv(self, content: bytes, columns: Columns) -> pa.Table:
         content = _as_utf8(content)
@@ -251,10 +253,24 @@ class Table:
 
 
 def _as_utf8(content: bytes) -> bytes:
+    if content.isascii() and b"\0" not in content:  # UTF-16 without a mark has a zero in every other byte
+        return content
     text = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=np.inf).best()
     if text is None:
         raise UnreadableTable("is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
     return str(text).encode()
+
+
+def _decoded(cells: Any) -> Any:
+    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+
+
+def _dictionary_encoded(cells: Any) -> Any:
+    """With just the entries that occur. One that came with the file may still have those of dropped rows."""
+    if not pa.types.is_dictionary(cells.type):
+        return cells.dictionary_encode()
+    used = cells.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, cells.dictionary.take(used.dictionary), safe=False)
 
 
 def _with_nulls(cells: Any) -> Any:

@@ -6,7 +6,8 @@ from datetime import date
 from pathlib import Path
 
 from chromantis_assets.formats.places import location_names
-from chromantis_assets.sources.declared import Sources, declared_sources, public_signals
+from chromantis_assets.sources.declared import Sources, declared_sources
+from chromantis_assets.sources.problem_fit import public_signals
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.config import Config

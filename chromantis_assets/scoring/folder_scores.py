@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.csv as arrow_csv
 
 from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.row_keys import row_keys
 from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.hubs.reading import FILE_NAME, HubFileReader
 from chromantis_assets.hubs.rounds import Calendar
@@ -53,7 +55,7 @@ def score_frame(archive: Archive, frame: pd.DataFrame) -> Scores:
     for model, own in frame.groupby("model") if "model" in frame else [("forecast", frame)]:
         try:
             rows = read_forecast(
-                own.to_csv(index=False).encode(),
+                _as_csv(own),
                 Path("frame.csv"),
                 problem,
                 Places(problem, takes_any=True),
@@ -68,6 +70,19 @@ def score_frame(archive: Archive, frame: pd.DataFrame) -> Scores:
     if not parts:
         raise ChromantisError("The frame has no rows. Give it some forecasts.")
     return _score(archive, parts, paths, "the frame")
+
+
+def _as_csv(frame: pd.DataFrame) -> bytes:
+    """Arrow writes it ten times as fast as pandas, but takes no column of mixed types."""
+    try:
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+        for at, (name, column) in enumerate(frame.items()):
+            if pd.api.types.is_datetime64_dtype(column) and (column.dt.normalize() == column)[column.notna()].all():
+                table = table.set_column(at, str(name), table.column(at).cast(pa.date32()))
+        arrow_csv.write_csv(table, written := pa.BufferOutputStream())
+    except (pa.ArrowException, ValueError):
+        return frame.to_csv(index=False).encode()
+    return written.getvalue().to_pybytes()
 
 
 def _score(
@@ -119,7 +134,7 @@ def _unzipped_name(file: Path) -> Path:
 
 def _quantiles(model: str, rows: pd.DataFrame, origin: str) -> pa.Table:
     rows = rows[rows["output_type"] == "quantile"]
-    if repeats := rows.duplicated([*TASK, "output_type_id"]).sum():
+    if repeats := len(rows) - len(pd.unique(row_keys(rows, [*TASK, "output_type_id"]))):
         raise ChromantisError(f"{origin} gives {repeats} quantiles twice. Keep one row for each.")
     if len(blank := rows[rows["value"].isna() & rows["horizon"].notna()]):  # without its worst task, a score improves
         first = blank.iloc[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.sources.daily import DAYS, saturdays_of
-from chromantis_assets.sources.declared import Layout
+from chromantis_assets.sources.layouts import Layout
 from chromantis_assets.sources.table_rows import KEY
 from chromantis_assets.sources.wording import counted, listed_cells
 

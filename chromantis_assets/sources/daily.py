@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from chromantis_assets.formats.tables import UnreadableTable
-from chromantis_assets.sources.declared import Daily
+from chromantis_assets.sources.layouts import Daily
 from chromantis_assets.sources.wording import counted, listed_cells
 from chromantis_models.core.weeks import SATURDAY
 

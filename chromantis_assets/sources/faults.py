@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from chromantis_assets.formats.row_keys import are_repeated
 from chromantis_assets.sources.releases import Release
 from chromantis_assets.sources.table_rows import KEY
 from chromantis_models.core.panel import Array
@@ -29,9 +30,9 @@ def cell_faults(release: Release, released_on: date, is_proportion: bool) -> Ite
     """The rows that cannot be right. A row is counted under the first of its faults."""
     rows = release.rows
     places, values = rows["location"].astype("category").cat, rows["value"]
-    strangers = [place for place in places.categories if place.startswith("?")]
+    strangers = [place for place in places.categories.tolist() if place.startswith("?")]
     hint = " (for percentages, declare `percent = true`)" if is_proportion else ""
-    kinds = [
+    kinds: list[tuple[pd.Series, str]] = [
         (rows["target_end_date"].isna(), "{count} rows lack a target_end_date"),
         (rows["location"].isna(), "{count} rows lack a location"),
         (
@@ -39,7 +40,7 @@ def cell_faults(release: Release, released_on: date, is_proportion: bool) -> Ite
             "the location {spelling!r} is unknown or ambiguous (`other_places` leaves places out)",
         ),
         (
-            rows.duplicated(KEY, keep=False),
+            pd.Series(are_repeated(rows, KEY)),
             "{count} rows repeat a week and location with another value, such as {cell} "
             "(`where` picks one kind of row, `sum_rows = true` adds them up, and `release_day` tells releases apart)",
         ),

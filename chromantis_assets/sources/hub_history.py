@@ -9,10 +9,11 @@ from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.sources.batch import Batch
-from chromantis_assets.sources.declared import FileLayout, HubSource
+from chromantis_assets.sources.declared import HubSource
 from chromantis_assets.sources.faults import cell_faults, file_fault, percent_fault
 from chromantis_assets.sources.forecasts import SUFFIXES, read_forecast
 from chromantis_assets.sources.git import FileVersion, Folder, Repository
+from chromantis_assets.sources.layouts import FileLayout
 from chromantis_assets.sources.releases import Release, read_releases, unreadable_releases
 from chromantis_assets.sources.rereading import withdraw_redeclared
 from chromantis_assets.storage.files import digest

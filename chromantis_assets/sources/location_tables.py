@@ -11,7 +11,8 @@ import pandas as pd
 from chromantis_assets.formats.places import EXPONENT, NUMERIC_CODE
 from chromantis_assets.formats.series import series_in, stratum_columns
 from chromantis_assets.formats.tables import BLANK, Columns, Table, UnreadableTable
-from chromantis_assets.sources.declared import OWN_REMEDY, LocationTable
+from chromantis_assets.sources.declared import OWN_REMEDY
+from chromantis_assets.sources.layouts import LocationTable
 from chromantis_assets.sources.table_files import read_within_limit, reading, table_in
 from chromantis_assets.sources.table_rows import TOTALS
 from chromantis_assets.sources.wording import unread_rows

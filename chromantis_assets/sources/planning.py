@@ -14,14 +14,13 @@ from chromantis_assets.sources.declared import (
     Socrata,
     Sources,
     TableSource,
-    check_against_problem,
     declared_sources,
-    public_signals,
 )
 from chromantis_assets.sources.git import GitFailure, check_reachable, without_credentials
 from chromantis_assets.sources.local_areas import fetch_areas
 from chromantis_assets.sources.location_tables import with_locations
 from chromantis_assets.sources.own_tables import OwnTable
+from chromantis_assets.sources.problem_fit import check_against_problem, public_signals
 from chromantis_assets.sources.release_tables import TableFile
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.store import Store

@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from chromantis_assets.formats.places import Places
+from chromantis_assets.formats.row_keys import row_keys
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.sources.daily import ABSENT_DAYS, whole_weeks
-from chromantis_assets.sources.declared import DelphiSource, FileLayout, Layout
+from chromantis_assets.sources.declared import DelphiSource
+from chromantis_assets.sources.layouts import FileLayout, Layout
 from chromantis_assets.sources.shapes import reshaped
 from chromantis_assets.sources.table_rows import KEY, OTHER_PLACE, declared_table, signal_rows
 from chromantis_assets.storage.clock import Dating
@@ -79,21 +82,32 @@ def split_releases(
 
     `rows` has target_end_date, location, value, and `dated`, which is 0 where the source gives no time.
     """
-    rows = rows[rows["location"] != OTHER_PLACE].drop_duplicates()
+    rows = _in_order(rows[rows["location"] != OTHER_PLACE])
     if isinstance(source, Layout):
         if source.daily and not (source.cumulative or source.is_line_list):  # those are in weeks by now
-            rows = whole_weeks(rows, source.daily, source.days_left_out, notes)
+            rows = _in_order(whole_weeks(rows, source.daily, source.days_left_out, notes))
     elif source.daily:
-        rows = whole_weeks(rows, source.daily)
-    rows = rows.sort_values(["dated", *KEY, "value"])
+        rows = _in_order(whole_weeks(rows, source.daily))
     if source.percent:
         rows["value"] = (rows["value"] / 100).round(12)
+    sizes, cells = rows.groupby("dated", observed=True).size(), rows[[*KEY, "value"]]
     return [
         Release(
             signal,
             pd.Timestamp(dated).to_pydatetime() if isinstance(dated, datetime) else None,
-            release[[*KEY, "value"]],
+            cells.iloc[end - size : end],
             dating=source,
         )
-        for dated, release in rows.groupby("dated", observed=True)
+        for dated, size, end in zip(sizes.index, sizes, sizes.cumsum(), strict=True)
     ]
+
+
+def _in_order(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each distinct row once, by release, week, location and value. Few files repeat a cell, and many are in order."""
+    keys = row_keys(rows, ["dated", *KEY])
+    if (keys[1:] > keys[:-1]).all():
+        return rows
+    order = keys.argsort(kind="stable")
+    if np.diff(keys[order]).all():
+        return rows.take(order)
+    return rows.drop_duplicates().sort_values(["dated", *KEY, "value"])

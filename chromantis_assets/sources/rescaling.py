@@ -57,7 +57,7 @@ class StandingValues:
         """The locations whose settled weeks the release multiplies, unless they have been so for weeks."""
         if self.is_empty or not is_sound.any():
             return None
-        factors = self._factors(rows[is_sound])
+        factors = self._factors(rows if is_sound.all() else rows[is_sound])
         is_judged = ~np.isnan(factors)
         size = np.fmax(factors, 1 / factors)
         is_shared = is_judged.sum() >= MANY_LOCATIONS and np.mean(size[is_judged] > LARGEST_SHARED_FACTOR) > 0.5
@@ -98,7 +98,7 @@ class StandingValues:
     def _cells(self, rows: pd.DataFrame) -> tuple[Array, Array]:
         """The rows' positions in `_values`, which grows to hold them."""
         codes, names = pd.factorize(rows["location"])
-        columns = np.array([self._places.setdefault(name, len(self._places)) for name in names], int)[codes]
+        columns = np.array([self._places.setdefault(name, len(self._places)) for name in names.tolist()], int)[codes]
         weeks = rows["target_end_date"].to_numpy("datetime64[D]").astype(int) // 7
         if len(weeks):
             self._first_week = self._first_week if self._values.size else weeks.min()

@@ -9,7 +9,7 @@ from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.tables import UnreadableTable
 from chromantis_assets.sources.cumulative import weekly_of_totals
 from chromantis_assets.sources.daily import DAYS, saturdays_of
-from chromantis_assets.sources.declared import Layout
+from chromantis_assets.sources.layouts import Layout
 from chromantis_assets.sources.table_rows import KEY
 from chromantis_assets.sources.wording import counted, listed
 

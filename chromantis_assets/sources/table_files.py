@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 from chromantis_assets.formats.tables import Columns, Table, UnreadableTable
 from chromantis_assets.formats.workbooks import sheet_as_csv
-from chromantis_assets.sources.declared import TableFormat
+from chromantis_assets.sources.layouts import TableFormat
 from chromantis_models.core.exceptions import ChromantisError
 
 MAX_BYTES = 1 << 30

@@ -14,7 +14,7 @@ from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.series import series_in, stratum_columns
 from chromantis_assets.formats.tables import BLANK, LackingColumns, Table, UnreadableTable
 from chromantis_assets.formats.week_numbers import numbered_saturday, numbering_of, week_label
-from chromantis_assets.sources.declared import FileLayout, Layout
+from chromantis_assets.sources.layouts import FileLayout, Layout
 from chromantis_assets.sources.table_files import table_in
 from chromantis_models.core.weeks import SATURDAY
 
@@ -82,7 +82,7 @@ def signal_rows(table: Table, layout: Layout, places: Places, counts: Collection
     if not (is_wanted := series != OTHER_PLACE).all():
         table.unread["of strata that `other_strata` leaves out"] += int((~is_wanted).sum())
         table.keep(is_wanted)
-    keys = pd.DataFrame({"target_end_date": _weeks(table, layout), "location": series[is_wanted]})
+    keys = pd.DataFrame({"target_end_date": _weeks(table, layout), "location": series[is_wanted]}, copy=False)
     keys["dated"] = _release_times(table, layout, keys["target_end_date"]) if layout.release_day else 0
     return dict(_signals(table, layout, keys, counts))
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.sources.declared import Layout
+from chromantis_assets.sources.layouts import Layout
 from chromantis_assets.sources.table_rows import KEY
 from chromantis_assets.sources.wording import counted, listed_cells
 from chromantis_models.core.problem import Signal

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from chromantis_assets.sources.declared import FileLayout, Name
+from chromantis_assets.sources.declared import Name
+from chromantis_assets.sources.layouts import FileLayout
 from chromantis_models.core.config import Config
 from chromantis_models.core.problem import HUB_LEVELS, Unit
 

@@ -13,10 +13,11 @@ from chromantis_assets.formats.places import Places
 from chromantis_assets.formats.series import split_frame
 from chromantis_assets.formats.tables import Table, UnreadableTable
 from chromantis_assets.formats.workbooks import sheet_names
-from chromantis_assets.sources.declared import LocationTable, TableFormat, TableSource, declared_sources
+from chromantis_assets.sources.declared import TableSource, declared_sources
 from chromantis_assets.sources.drafting import columns as words
 from chromantis_assets.sources.drafting.columns import Column, columns_in
 from chromantis_assets.sources.drafting.guesses import Choices, Guess
+from chromantis_assets.sources.layouts import LocationTable, TableFormat
 from chromantis_assets.sources.location_tables import location_fields, with_locations
 from chromantis_assets.sources.own_tables import OwnTable
 from chromantis_assets.sources.table_files import read_within_limit, reading, table_in
