@@ -24,6 +24,8 @@ from chromantis_assets.storage.home import Home
 from chromantis_assets.studies.definition import ResolvedStudy
 from chromantis_assets.studies.results import current_studies, rank_study, save_study
 from chromantis_models.core.config import read_toml
+from chromantis_models.core.weeks import WEEK
+from chromantis_models.families.forecaster import Forecaster
 from tests import feeds, production_worlds, worlds
 
 KEY = FoldKey(recipe="one", period=worlds.SEASON)
@@ -88,6 +90,24 @@ def test_a_release_that_a_round_could_see_renames_the_forecasts_and_not_the_fit(
     ingest_release(home, mirror, "2025-12-23", "2025-12-20")
     assert plan_of(home).fits[0].fit_folder(0) == fit
     assert plan_of(home).forecasts_file(0) != forecasts
+
+
+def test_after_a_release_only_the_rounds_that_saw_it_are_forecast_again(home, mirror, monkeypatch):
+    forecast, days = Forecaster.forecast, []
+
+    def counted(forecaster, panel, *others):
+        days.append(panel.last_week + WEEK)
+        return forecast(forecaster, panel, *others)
+
+    monkeypatch.setattr(Forecaster, "forecast", counted)
+    ingest_release(home, mirror, "2025-12-23", "2025-12-20")
+    updated = Project(home.path).backtest(worlds.SEASON, "one").forecasts
+    assert days == [worlds.ROUND_WITHOUT_RELEASE]  # by the next, the hub has a value, which ranks first
+    shutil.rmtree(home.paths.forecasts)
+    pd.testing.assert_frame_equal(
+        updated, Project(home.path).backtest(worlds.SEASON, "one").forecasts, check_exact=True
+    )
+    assert sorted(days[1:]) == worlds.ROUNDS
 
 
 def test_an_upgrade_that_keeps_the_fits_forecasts_again_with_them(home, monkeypatch):

@@ -16,8 +16,13 @@ class SeedStage:
     """A stage that stores a result for each recipe, fold and seed. It makes only what is not stored yet."""
 
     name: str  # also that of its asset
-    run: Callable[[Work], None]
+    make: Callable[[Work], None]
     results: Callable[[FoldPlan, int], list[Path]]  # each named by what it is made from; none, if the family skips it
+
+    def run(self, work: Work) -> None:
+        """Make what is missing. If nothing is, the models' libraries are not even loaded."""
+        if not all(self.is_done(plan, seed) for plan, seeds in work for seed in seeds):
+            self.make(work)
 
     def is_done(self, plan: FoldPlan, seed: int) -> bool:
         """Whether the seed's results are stored for the recipe and the data as they are now."""
@@ -76,9 +81,11 @@ def _forecast_files(plan: FoldPlan, seed: int) -> list[Path]:
 
 def has_diverged(plan: FoldPlan, seed: int) -> bool:
     """Whether the seed is fitted and its training failed, so that it will never have forecasts."""
+    if not FITS.is_done(plan, seed) or FORECASTS.is_done(plan, seed):
+        return False
     from chromantis_assets.stages.training import load_fit
 
-    return FITS.is_done(plan, seed) and any(load_fit(fit, seed).diverged for fit in plan.fits)
+    return any(load_fit(fit, seed).diverged for fit in plan.fits)
 
 
 HISTORIES = SeedStage("histories", _draw_histories, _history_folders)

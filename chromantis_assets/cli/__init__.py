@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that the light ones start quickly."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -11,6 +13,8 @@ import typer
 from chromantis_assets.cli import answers, data, drill, init, join, modelling, production, prune, report, status, tools
 from chromantis_assets.stages.progress import show_progress
 from chromantis_models.core.exceptions import ChromantisError
+
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Weekly flu, COVID-19 and RSV forecasts for the CDC hubs. Data lives in CHROMANTIS_HOME (~/.chromantis).",
@@ -39,6 +43,9 @@ def choose_home(
 def main() -> None:
     """Run the command line. A user's mistake or a storage fault ends it with one paragraph, and no traceback."""
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+    # The libraries define a million objects, which Python would search for garbage again and again, and at the end.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a place's name must not fail a finished command
     show_progress()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
@@ -18,6 +18,7 @@ from chromantis_assets.backtests.stages import (
 from chromantis_assets.definitions import partitions, placement
 from chromantis_assets.definitions.ledger import Events, Ledger
 from chromantis_assets.definitions.lineage import RECIPES, declared
+from chromantis_assets.definitions.pictures import picture
 from chromantis_assets.definitions.resources import HomeResource
 from chromantis_assets.definitions.steps import step
 from chromantis_assets.definitions.stored_seeds import (
@@ -30,6 +31,10 @@ from chromantis_assets.definitions.stored_seeds import (
 from chromantis_assets.definitions.tags import OWN_SEEDS_TAG, STUDY_TAG
 from chromantis_assets.stages.ensembles import Seeds
 from chromantis_assets.stages.plans import FoldPlan
+from chromantis_models.families.protocol import stored_facts
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 by_fold_and_seed = partitions.InOneStep(
     partitions_def=partitions.fold_by_seed, backfill_policy=dg.BackfillPolicy.single_run(), group_name="models"
@@ -114,12 +119,15 @@ def forecasters(context: dg.AssetExecutionContext, home: HomeResource) -> Events
 
 
 def _loss_curves(plan: FoldPlan, seeds: Sequence[int]) -> dict[str, Any]:
-    from chromantis_assets.reports.plots import loss_plot, markdown_image
-    from chromantis_assets.stages.training import load_fit
-
-    if not (curves := [curve for seed in seeds for curve in load_fit(plan.fits[0], seed).losses]):
+    if not (curves := [curve for seed in seeds for curve in stored_facts(plan.fits[0].fit_folder(seed))["losses"]]):
         return {}
-    return {"loss_curves": dg.MetadataValue.md(markdown_image(loss_plot(curves), "training loss of the seeds"))}
+
+    def draw() -> "Figure":
+        from chromantis_assets.reports.plots import loss_plot
+
+        return loss_plot(curves)
+
+    return {"loss_curves": picture(plan.workspace.home, "training loss of the seeds", curves, draw)}
 
 
 def _check_divergence(selected: Sequence[Selection], *, may_block: bool) -> dg.AssetCheckResult:

@@ -1,6 +1,6 @@
 """A fold's stored ensemble and scores, as results of the assets by fold."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from chromantis_assets.backtests.results import Backtest, omitted_series
 from chromantis_assets.backtests.runner import FoldStage
 from chromantis_assets.definitions.ledger import Ledger, Result
+from chromantis_assets.definitions.pictures import picture
 from chromantis_assets.definitions.stored_seeds import Selection, catch_up_seeds, recipe_version
 from chromantis_assets.reports.score_text import RELATIVE, describe_method, table
 from chromantis_assets.scoring.scorer import Scorer, Scores, truth_file
@@ -15,6 +16,9 @@ from chromantis_assets.stages.ensembles import current_ensemble, remembered_seed
 from chromantis_assets.stages.forecast_store import StoredForecasts
 from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.workspace import Workspace
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def ensemble_result(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Result:
@@ -57,11 +61,13 @@ def scores_result(workspace: Workspace, backtest: Backtest, scores: Scores, *, p
 
 
 def _fan_plot(workspace: Workspace, backtest: Backtest) -> dg.MetadataValue:
-    from chromantis_assets.reports.plots import fan_plot, markdown_image
+    def draw() -> "Figure":
+        from chromantis_assets.reports.plots import fan_plot
 
-    truth = pd.read_parquet(truth_file(workspace.archive, backtest.key.season))
-    figure = fan_plot(backtest.forecasts.forecasts(), truth, backtest.model)
-    return dg.MetadataValue.md(markdown_image(figure, "forecasts over the final values"))
+        truth = pd.read_parquet(truth_file(workspace.archive, backtest.key.season))
+        return fan_plot(backtest.forecasts.forecasts(), truth, backtest.model)
+
+    return picture(workspace.home, "forecasts over the final values", backtest.tasks_file.name, draw)
 
 
 def _basis(workspace: Workspace, key: FoldKey) -> object:

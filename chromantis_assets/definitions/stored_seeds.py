@@ -25,7 +25,11 @@ from chromantis_assets.stages.ensembles import Seeds
 from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.plans import FoldPlan
 from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.arrays import load_arrays
 from chromantis_assets.storage.files import digest
+from chromantis_models.families.protocol import stored_facts
+from chromantis_models.revisions.bank import ErrorBank
+from chromantis_models.revisions.corrector import stored_skill
 
 Describe = Callable[[FoldPlan, int], Mapping[str, Any]]
 
@@ -85,7 +89,7 @@ class Selection:
             return {"members": [str(partitions.partition_key(plan.key, seed)) for plan in plans], **facts}
 
         # A backfill waits for each of its partitions, so a diverged seed's counts too. Its metadata says so.
-        if all(stage.is_done(plan, seed) or has_diverged(plan, seed) for plan in plans):
+        if all(stage.is_done(plan, seed) or (stage is FORECASTS and has_diverged(plan, seed)) for plan in plans):
             names = [path.name for plan in plans for path in stage.results(plan, seed)]
             version = digest(names, [fit.data_digest for plan in plans for fit in plan.fits])
             basis = self.workspace.state, self.recipe_versions[key]
@@ -122,31 +126,25 @@ def describe_seed(stage: SeedStage, plan: FoldPlan, seed: int) -> dict[str, Any]
 
 
 def _histories(plan: FoldPlan, seed: int) -> dict[str, Any]:
-    from chromantis_assets.stages import training
-
-    if not (recipe := plan.fits[0].revised):
+    first = plan.fits[0]
+    if not (first.revised and first.bank_folder):
         return {"note": "The recipe's family uses no artificial histories."}
-    donors = training.donors(plan.fits[0], training.error_bank(plan.fits[0]))
-    return {"cutoffs": len(plan.fits), "error_donor_weeks": donors, "stores_draws": recipe.stores_histories}
+    weeks = first.donor_weeks(ErrorBank(**load_arrays(first.bank_folder)))
+    return {"cutoffs": len(plan.fits), "error_donor_weeks": weeks, "stores_draws": first.revised.stores_histories}
 
 
 def _correction(plan: FoldPlan, seed: int) -> dict[str, Any]:
-    from chromantis_assets.stages import training
-
-    if not plan.fits[0].revised:
+    if not plan.fits[0].revised or not (folder := plan.fits[0].correction_folder(seed)):
         return {"note": "The recipe's family uses no correction model."}
-    (corrector,) = training.correctors(plan.fits[0], [seed])
-    return {"error_by_age": dg.MetadataValue.md(describe_correction(corrector.skill, style="github"))}
+    return {"error_by_age": dg.MetadataValue.md(describe_correction(stored_skill(folder), style="github"))}
 
 
 def _fit(plan: FoldPlan, seed: int) -> dict[str, Any]:
-    from chromantis_assets.stages import training
-
-    fit, diverged = training.load_fit(plan.fits[0], seed), has_diverged(plan, seed)
-    path = dg.MetadataValue.path(plan.fits[0].fit_folder(seed))
-    metadata = fit.provenance | {"notes": plan.notes, "path": path, "diverged": diverged}
-    if fit.losses and not diverged:
-        metadata |= {"epochs": len(fit.losses[0]), "final_loss": fit.losses[0][-1]}
+    folder, diverged = plan.fits[0].fit_folder(seed), has_diverged(plan, seed)
+    facts = stored_facts(folder)
+    metadata = facts["provenance"] | {"notes": plan.notes, "path": dg.MetadataValue.path(folder), "diverged": diverged}
+    if (losses := facts["losses"]) and not diverged:
+        metadata |= {"epochs": len(losses[0]), "final_loss": losses[0][-1]}
     return metadata
 
 

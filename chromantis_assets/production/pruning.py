@@ -70,7 +70,7 @@ def survey(home: Home, *, everything: bool = False) -> Survey:
         found.add(kind, stored, kept)
     _add_releases(found, home)
     if everything:
-        found.add("copies of the hubs", _entries(paths.git_copies), set())
+        found.add("copies of the hubs, and plots", _entries(paths.git_copies, paths.pictures), set())
     return found
 
 

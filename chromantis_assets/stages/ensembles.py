@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -84,8 +83,9 @@ def ensemble(workspace: Workspace, key: FoldKey, seeds: Seeds) -> StoredForecast
     members = {plan.key.recipe: _Member(plan, seeds) for plan in FoldPlan.of_members(workspace, key)}
     # Pooled forecasts span the whole problem, of which their members may know only a part.
     whole = problem.model_dump_json(exclude={"scoring", "evaluation"})
-    name = digest(model_code_digest(), whole, model, *(member.identity for member in members.values()))
-    stored = StoredForecasts(workspace.home.paths.forecasts / f"{name}.safetensors")
+    pooling = model_code_digest(), whole, model, key.period, [list(member.by_seed) for member in members.values()]
+    identities = (member.identity for member in members.values())
+    stored = StoredForecasts.named(workspace.home.paths.forecasts, pooling, *identities)
     if is_stored(stored.path):
         return stored
 
@@ -93,10 +93,12 @@ def ensemble(workspace: Workspace, key: FoldKey, seeds: Seeds) -> StoredForecast
         forecast = evaluate(model, lambda recipe: members[recipe].forecasts(number, draw), problem)
         return forecast if forecast.paths is None else replace(forecast, paths=forecast.paths[..., :KEPT_PATHS])
 
-    first = next(iter(members.values())).first.about
-    numbers = range(len(first["reference_dates"]))
-    draws = [list(in_threads(partial(pooled, draw=draw), numbers)) for draw in range(first["draws"])]
-    stored.write(draws, members=[member.describe() for member in members.values()])
+    parts = [own.about for member in members.values() for own in member.by_seed.values()]
+    names = [digest(*own) for own in zip(*(part["round_names"] for part in parts), strict=True)]
+    by_round, draws = stored.earlier_rounds(names), range(parts[0]["draws"])
+    new = [number for number in range(len(names)) if number not in by_round]
+    by_round.update(zip(new, in_threads(lambda number: [pooled(number, draw) for draw in draws], new), strict=True))
+    stored.write_rounds(by_round, names, members=[member.describe() for member in members.values()])
     return stored
 
 

@@ -1,7 +1,7 @@
 """A fold's forecasts as one safetensors file."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from chromantis_assets.storage.files import atomic
+from chromantis_assets.storage.files import atomic, digest
+from chromantis_assets.storage.integrity import is_stored
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.problem import Problem
 
@@ -24,6 +25,30 @@ class StoredForecasts:
     """
 
     path: Path
+
+    @classmethod
+    def named(cls, folder: Path, model: object, *contents: object) -> "StoredForecasts":
+        """The file for those contents. The files of one `model` share a prefix, by which they find each other."""
+        return cls(folder / f"{digest(model)}-{digest(*contents)}.safetensors")
+
+    def earlier_rounds(self, names: Sequence[str]) -> dict[int, list[Forecast]]:
+        """By position and then by draw, the forecasts of those rounds that the same model's other files hold.
+
+        A round's name is the digest of all that its forecast depends on. Files list theirs as `round_names`.
+        """
+        found: dict[int, list[Forecast]] = {}
+        for path in filter(is_stored, self.path.parent.glob(f"{self.path.name.partition('-')[0]}-*.safetensors")):
+            other = StoredForecasts(path)
+            held = {name: number for number, name in enumerate(other.about["round_names"])}
+            for number, name in enumerate(names):
+                if name in held and number not in found:
+                    found[number] = [other.forecast(held[name], draw) for draw in range(other.about["draws"])]
+        return found
+
+    def write_rounds(self, by_round: Mapping[int, Sequence[Forecast]], names: Sequence[str], **about: Any) -> None:
+        """Store forecasts that are by position and then by draw, so that `earlier_rounds` finds them."""
+        draws = zip(*(by_round[number] for number in range(len(names))), strict=True)
+        self.write(list(draws), round_names=names, **about)
 
     def write(self, draws: Sequence[Sequence[Forecast]], **about: Any) -> None:
         """Store the forecasts, with facts about them.

@@ -10,7 +10,6 @@ from chromantis_assets.stages.plans import FitPlan, FoldPlan
 from chromantis_assets.stages.progress import ProgressLog
 from chromantis_assets.stages.training import correctors, load_fit
 from chromantis_assets.storage.integrity import is_stored
-from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Panel
 from chromantis_models.families.forecaster import Forecaster
 from chromantis_models.revisions import evaluation_inputs
@@ -25,7 +24,6 @@ def forecast_rounds(plan: FoldPlan, seeds: Sequence[int]) -> list[int]:
     files = {plan.forecasts_file(seed): seed for seed in seeds if seed not in diverged}  # seeds may share theirs
     missing = [seed for file, seed in files.items() if not is_stored(file)]
     if missing:
-        log.info("Forecasting %d rounds of %s with %d seeds", len(plan.rounds), plan.key, len(missing))
         inputs = _inputs(plan)
         at_once = max(SEED_LOCATIONS_AT_ONCE // len(plan.workspace.problem.locations), 1)
         for start in range(0, len(missing), at_once):
@@ -47,22 +45,31 @@ def _inputs(plan: FoldPlan) -> Callable[[Panel], list[Panel]]:
 
 
 def _forecast(plan: FoldPlan, seeds: Sequence[int], inputs: Callable[[Panel], list[Panel]]) -> None:
-    by_round: list[list[list[Forecast]]] = []  # then by draw and seed
-    newest_cells, progress = np.zeros(2, int), ProgressLog()
+    """Forecast only the rounds that some seed has no earlier forecast of, as after a new release."""
+    files = [StoredForecasts(plan.forecasts_file(seed)) for seed in seeds]
+    names = [plan.round_names(seed) for seed in seeds]
+    made = [file.earlier_rounds(own) for file, own in zip(files, names, strict=True)]  # by seed, round and draw
+    new = [number for number in range(len(plan.rounds)) if any(number not in own for own in made)]
+    log.info("Forecasting %d rounds of %s with %d seeds", len(new), plan.key, len(seeds))
+    newest_cells, progress, unfinished = np.zeros(2, int), ProgressLog(), iter(enumerate(new, 1))
 
-    def shown(fit_plan: FitPlan) -> Iterator[list[Panel]]:
-        for found in fit_plan.rounds:
+    def shown(fit_plan: FitPlan, first: int) -> Iterator[list[Panel]]:
+        for number, found in enumerate(fit_plan.rounds, first):
             published = fit_plan.published(found)
             panels = inputs(published)
             newest_cells[:] += evaluation_inputs.newest_cells(panels[0], published)
-            yield panels
+            if number in new:
+                yield panels
 
+    first = 0
     for fit_plan in plan.fits:
         forecaster = Forecaster([load_fit(fit_plan, seed) for seed in seeds], correctors(fit_plan, seeds))
-        for forecasts in forecaster.forecast_each(shown(fit_plan), plan.view):
-            by_round.append(forecasts)
-            progress("forecasting", len(by_round), len(plan.rounds))
+        for by_draw in forecaster.forecast_each(shown(fit_plan, first), plan.view):
+            done, number = next(unfinished)
+            for place, own in enumerate(made):
+                own[number] = [forecasts[place] for forecasts in by_draw]
+            progress("forecasting", done, len(new))
+        first += len(fit_plan.rounds)
     filled, cells = newest_cells.tolist()
-    for place, seed in enumerate(seeds):
-        draws = [[forecasts[draw][place] for forecasts in by_round] for draw in range(len(by_round[0]))]
-        StoredForecasts(plan.forecasts_file(seed)).write(draws, filled_cells=filled, newest_cells=cells)
+    for file, own, own_names in zip(files, made, names, strict=True):
+        file.write_rounds(own, own_names, filled_cells=filled, newest_cells=cells)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from chromantis_assets.hubs.rounds import Round
+from chromantis_assets.stages.forecast_store import StoredForecasts
 from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.migration import rename_old_fits
 from chromantis_assets.stages.names import (
@@ -27,6 +28,7 @@ from chromantis_models.core.recipe import DataChoices, Recipe
 from chromantis_models.core.weeks import WEEK
 from chromantis_models.examples.folds import Fold
 from chromantis_models.families.protocol import Family
+from chromantis_models.revisions.bank import ErrorBank
 from chromantis_models.revisions.choices import RevisedRecipe, view_of
 
 COVARIATE_MAY_BE_LATE_BY = 4 * WEEK
@@ -117,6 +119,11 @@ class FitPlan:
         banks = self.workspace.home.paths.error_banks
         return banks / bank_name(self.revised, self.data_digest) if self.revised else None
 
+    def donor_weeks(self, bank: ErrorBank | None) -> dict[str, int]:
+        """How many weeks of real reports lend their errors to each target."""
+        counts = bank.donor_counts() if bank else ()
+        return dict(zip((target.name for target in self.problem.targets), counts, strict=False))
+
     def histories_folder(self, seed: int) -> Path | None:
         """The folder of one seed's artificial histories, unless the recipe only ever draws afresh, or wants none."""
         if not (recipe := self.revised) or not recipe.stores_histories:
@@ -133,14 +140,15 @@ class FitPlan:
         return self.workspace.published(self.problem, self.recipe.history_weeks, round_, self.recipe.weeks_read)
 
     @cached_property
-    def published_digest(self) -> str:
-        """The digest of all that the fit's rounds are forecast from."""
+    def published_digests(self) -> list[str]:
+        """For each of the fit's rounds, the digest of all that it is forecast from."""
         recipe, times = self.recipe, [(found.deadline, found.origin) for found in self.rounds]
         panels = self.workspace.content_digests.of(
             ("published", self.problem, recipe.history_weeks, recipe.weeks_read, times),
-            lambda: digest(*(self.published(found).digest for found in self.rounds)),
+            lambda: " ".join(self.published(found).digest for found in self.rounds),
         )
-        return panels + self.family.outside_inputs(recipe, [found.reference_date for found in self.rounds])
+        outside = (self.family.outside_inputs(recipe, [found.reference_date]) for found in self.rounds)
+        return [own + other for own, other in zip(panels.split(), outside, strict=True)]
 
     def provenance(self) -> dict[str, Any]:
         """What is stored with each fit about its code, its recipe and its data."""
@@ -197,10 +205,19 @@ class FoldPlan:
 
     def forecasts_file(self, seed: int) -> Path:
         """The file of one seed's forecasts, named by its fits, the content of what they are shown, and the code."""
-        fits = [(plan.fit_folder(seed).name, plan.published_digest) for plan in self.fits]
+        model = self.fits[0].fit_folder(seed).name, self._use
+        return StoredForecasts.named(self.workspace.home.paths.forecasts, model, self.round_names(seed)).path
+
+    def round_names(self, seed: int) -> list[str]:
+        """For each round, the digest of all that one seed's forecast of it depends on."""
+        fits = {plan: plan.fit_folder(seed).name for plan in self.fits}
+        return [digest(fit, shown, self._use) for plan, fit in fits.items() for shown in plan.published_digests]
+
+    @cached_property
+    def _use(self) -> str:
+        """The digest of how the fits are used."""
         sampling = self.recipe.model_dump(include=set(self.recipe.used_only_to_forecast) - {"forecast_view"})
-        use = (self.inputs, self.view, sampling, model_code_digest())
-        return self.workspace.home.paths.forecasts / f"{digest(fits, use, self._hindsight_digest)}.safetensors"
+        return digest(self.inputs, self.view, sampling, model_code_digest(), self._hindsight_digest)
 
     @cached_property
     def _hindsight_digest(self) -> str | None:

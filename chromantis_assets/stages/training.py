@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import safetensors
-from lightgbm.basic import LightGBMError
 
 from chromantis_assets.stages.plans import FitPlan
 from chromantis_assets.stages.progress import ProgressLog
@@ -45,7 +44,13 @@ def read_stored(path: Path, read: Callable[[Path], T]) -> T:
     """What `read` makes of a stored result, with a remedy if it is damaged."""
     try:
         return read(path)
-    except (safetensors.SafetensorError, json.JSONDecodeError, LightGBMError, FileNotFoundError) as error:
+    except Exception as error:
+        from lightgbm.basic import LightGBMError  # which takes most of a second, and few recipes need
+
+        if not isinstance(
+            error, safetensors.SafetensorError | json.JSONDecodeError | LightGBMError | FileNotFoundError
+        ):
+            raise
         raise ChromantisError(f"{path} is damaged ({error}). Delete it, and the next run makes it again.") from None
 
 
@@ -154,17 +159,11 @@ def train(wanted: Sequence[tuple[FitPlan, Sequence[int]]]) -> set[Path]:
 
 
 def _provenance(plan: FitPlan, job: Job[Any]) -> dict[str, Any]:
-    facts = plan.provenance() | {"error_donors": donors(plan, job.bank)}
+    facts = plan.provenance() | {"error_donors": plan.donor_weeks(job.bank)}
     if plan.revised and plan.revised.error_generator == "learned":
         source = job.fold.reference or job.fold.panel
         facts["generator_rmse"] = generator_rmse(source, donor_errors(source, plan.revised)[0])
     return facts
-
-
-def donors(plan: FitPlan, bank: ErrorBank | None) -> dict[str, int]:
-    """How many weeks of real reports lend their errors to each target."""
-    counts = bank.donor_counts() if bank else ()
-    return dict(zip((target.name for target in plan.problem.targets), counts, strict=False))
 
 
 def _jobs_that_fit_in_memory(

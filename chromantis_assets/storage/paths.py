@@ -46,6 +46,7 @@ class Paths:
         self.report = root / "report"
         # Working state.
         self.git_copies = root / "cache" / "git"
+        self.pictures = root / "cache" / "pictures"
         self.dagster = root / "dagster"
         self.sent_alerts = root / "alerts"
         self.last_good = root / "last_good"

@@ -26,7 +26,9 @@ def apply_masks(panel: Panel, accepted: Array | None = None) -> Panel:
     for reason, cells in implausible_jumps(screened, accepted).items():
         screened = without_cells(screened, cells, reason)
     screened = without_cells(screened, implausible_drops(screened) & ~accepted, IMPLAUSIBLE_DROP)
-    return replace(screened, reports=np.where(_unusable_reports(panel, screened.values), np.nan, panel.reports))
+    reports, archived = panel.reports.copy(), slice(panel.first_reported_origin, None)
+    reports[archived][_unusable_reports(panel, screened.values, archived)] = np.nan
+    return replace(screened, reports=reports)
 
 
 def without_cells(panel: Panel, cells: Array, reason: str) -> Panel:
@@ -65,19 +67,19 @@ def _in_masked_periods(panel: Panel) -> Array:
     return cells
 
 
-def _unusable_reports(panel: Panel, believed: Array) -> Array:
-    """Like `panel.reports`: those of masked values, those that were grossly wrong, and those of no real round."""
-    reports, final = panel.reports, trailing(believed, panel.reports.shape[-1])
+def _unusable_reports(panel: Panel, believed: Array, origins: slice) -> Array:
+    """Of those origins' reports: those of masked values, those that were grossly wrong, and those of no real round."""
+    reports, final = panel.reports[origins], trailing(believed, panel.reports.shape[-1])[origins]
     few = IMPLAUSIBLE_EXPECTED_CASES * panel.one_case[..., None]
     zero_only_at_first = (reports == 0) & (final > few)
     wrong_unit = (reports > LARGEST_OVERCOUNT * (final + few)) | (final > LARGEST_UNDERCOUNT * (reports + few))
-    return np.isnan(final) | zero_only_at_first | wrong_unit | _is_no_real_round(panel)[..., None, None]
+    return np.isnan(final) | zero_only_at_first | wrong_unit | _is_no_real_round(panel, origins)[..., None, None]
 
 
-def _is_no_real_round(panel: Panel) -> Array:
+def _is_no_real_round(panel: Panel, origins: slice) -> Array:
     """(origin, signal): the round's data was withdrawn, or it brought no new week."""
-    reported = np.asarray(~np.isnan(panel.reports).all(axis=2))
+    reported = np.asarray(~np.isnan(panel.reports[origins]).all(axis=2))
     newest_week = np.where(reported.any(-1), np.arange(len(reported))[:, None] - reported.argmax(-1), -np.inf)
     nothing_new = newest_week <= np.concatenate([np.full_like(newest_week[:1], -np.inf), newest_week[:-1]])
-    withdrawn = np.array([week + WEEK in panel.problem.withdrawn_rounds for week in panel.weeks])
+    withdrawn = np.array([week + WEEK in panel.problem.withdrawn_rounds for week in panel.weeks[origins]])
     return nothing_new | withdrawn[:, None]

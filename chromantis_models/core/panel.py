@@ -192,7 +192,7 @@ class Panel:
         """The hash of the panel's arrays and of a description of its problem."""
         content = hashlib.sha256(f"{problem}{self.last_week}".encode())
         for array in (self.population, self.values, self.reports):
-            content.update(np.nan_to_num(array, nan=-1).astype(np.float32).tobytes())
+            content.update(np.ascontiguousarray(np.where(np.isnan(array), -1, array), np.float32).data)
         return content.hexdigest()
 
 

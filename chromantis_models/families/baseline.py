@@ -1,5 +1,8 @@
 """The hubs' flat baseline: the last value, plus a random walk on past weekly changes and their negatives."""
 
+from functools import lru_cache
+from itertools import pairwise
+
 import numpy as np
 
 from chromantis_models.core.forecast import Forecast
@@ -39,30 +42,45 @@ def baseline_forecast(panel: Panel) -> Forecast:
     """The flat baseline's quantiles and paths for every target and location that has a value."""
     problem = panel.problem
     tasks = (len(problem.targets), len(problem.locations), len(problem.horizons))
-    quantiles = np.full((*tasks, len(problem.quantile_levels)), np.nan, np.float32)
-    paths = np.full((*tasks, KEPT_PATHS), np.nan, np.float32)
+    around, paths = np.full((*tasks, 2, len(problem.quantile_levels)), np.nan), np.full((*tasks, KEPT_PATHS), np.nan)
     generator = np.random.default_rng(panel.last_week.toordinal())
-    longest_walk = max(problem.horizons) + 1 + len(panel.values)
+    horizons, values = np.array(problem.horizons), panel.values[:, : len(problem.targets)]
+    weeks_late = np.asarray(~np.isnan(values))[::-1].argmax(axis=0)  # a late series walks the weeks it lacks too
+    longest_walk = horizons.max() + 1 + weeks_late.max()
     shuffles = generator.permuted(np.tile(np.linspace(0, 1, WALKS), (longest_walk, 1)), axis=1)
-    weeks, levels = np.array(panel.weeks), np.array(problem.quantile_levels)
-    for target, location in np.argwhere(panel.observed[:, : len(problem.targets)].any(axis=0)):
-        values = panel.values[:, target, location]
-        newest = np.flatnonzero(~np.isnan(values))[-1]
-        changes = np.diff(values[weeks >= problem.targets[target].baseline_from])
-        changes = changes[~np.isnan(changes)]
-        pool = np.sort(np.concatenate([changes, -changes])) if len(changes) else np.zeros(2)
-        steps = np.array(problem.horizons) + len(values) - newest  # a late series walks the weeks it lacks too
-        walks = _quantiles_of_sorted(pool, shuffles[: steps.max()]).cumsum(axis=0)[steps - 1]
-        ordered = _quantiles_of_sorted(np.sort(walks), levels)
-        shift = values[newest] - ordered[:, problem.quantile_levels.index(0.5), None]
-        quantiles[target, location] = ordered + shift
-        paths[target, location] = walks[:, :KEPT_PATHS] + shift
-    return Forecast.after(panel, np.maximum(quantiles, 0), np.maximum(paths, 0))
+    below, fraction = _positions(WALKS, np.array(problem.quantile_levels))
+    neighbours = np.stack([below, below + 1])
+
+    @lru_cache(maxsize=64)  # most series are as long and as fresh as each other
+    def picks(size: int, steps: int) -> tuple[Array, Array]:
+        return _positions(size, shuffles[:steps])
+
+    for index, target in enumerate(problem.targets):
+        changes = np.diff(values[np.array(panel.weeks) >= target.baseline_from, index], axis=0).T
+        pools, sizes = np.sort(np.hstack([changes, -changes])).astype(float), 2 * (~np.isnan(changes)).sum(axis=1)
+        for location in np.flatnonzero(panel.observed[:, index].any(axis=0)):
+            pool = pools[location, : sizes[location]] if sizes[location] else np.zeros(2)
+            steps = horizons + weeks_late[index, location]
+            walks = _walks(pool, *picks(len(pool), steps.max() + 1))[steps]
+            paths[index, location] = walks[:, :KEPT_PATHS]
+            walks.sort()
+            around[index, location] = walks.take(neighbours, axis=1)
+    quantiles = around[..., 0, :] + fraction * (around[..., 1, :] - around[..., 0, :])
+    newest = np.take_along_axis(values[::-1], weeks_late[None], 0)[0]
+    shift = newest[..., None, None] - quantiles[..., problem.quantile_levels.index(0.5), None]
+    return Forecast.after(panel, np.maximum(quantiles + shift, 0), np.maximum(paths + shift, 0))
 
 
-def _quantiles_of_sorted(ordered: Array, levels: Array) -> Array:
-    """As `np.quantile` on the last axis, which would spend most of a forecast's time ordering it again."""
-    positions = levels * (ordered.shape[-1] - 1)
-    below = np.minimum(positions.astype(int), ordered.shape[-1] - 2)
-    low = ordered.take(below, -1).astype(float)
-    return low + (positions - below) * (ordered.take(below + 1, -1) - low)
+def _positions(size: int, levels: Array) -> tuple[Array, Array]:
+    """Where `np.quantile` finds the levels among that many ordered values: after which, and how far to the next."""
+    positions = levels * (size - 1)
+    below = np.minimum(positions.astype(int), size - 2)
+    return below, positions - below
+
+
+def _walks(pool: Array, below: Array, fraction: Array) -> Array:
+    """(step, walk): the running sums of the changes at those positions in the ordered pool."""
+    walks = pool.take(below) + fraction * np.diff(pool).take(below)
+    for earlier, later in pairwise(walks):  # several times as fast as `cumsum` down so few rows
+        later += earlier
+    return walks

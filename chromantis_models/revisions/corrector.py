@@ -1,11 +1,13 @@
 """The correction model: it moves the newest reported weeks toward their likely final values."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
@@ -14,7 +16,9 @@ from chromantis_models.core.panel import Array, Panel, mean_observed
 from chromantis_models.core.weeks import days_from_christmas
 from chromantis_models.examples.revision_sizes import error_floor, location_flags, recent_revisions
 from chromantis_models.revisions.development import expected_revisions
-from chromantis_models.revisions.regressors import ChainLadder, Regressor, load_regressor
+
+if TYPE_CHECKING:  # reading a stored model's skill must not load torch
+    from chromantis_models.revisions.regressors import Regressor
 
 LARGEST_CORRECTION = np.log(4)
 OWN_WEEKS = 8
@@ -31,13 +35,13 @@ class Reports:
     expected: Array  # (row, signal, location, age): the chain ladder's log revisions
 
     @classmethod
-    def at(cls, panel: Panel, origins: Array, windows: Array) -> "Reports":
+    def at(cls, panel: Panel, origins: Array, windows: Array) -> Reports:
         """The reports of those origins, given their windows."""
         return cls(
             panel, origins, windows, recent_revisions(panel)[origins], expected_revisions(panel, OWN_WEEKS)[origins]
         )
 
-    def rows(self, chosen: Array) -> "Reports":
+    def rows(self, chosen: Array) -> Reports:
         """Only the chosen rows."""
         return Reports(
             self.panel, self.origins[chosen], self.windows[chosen], self.revisions[chosen], self.expected[chosen]
@@ -91,6 +95,8 @@ class Reports:
 
 def predict_corrections(regressors: Mapping[int, Regressor], reports: Reports, weeks: int) -> Array:
     """The log corrections (row, signal, location, age); zero for a signal without a regressor."""
+    from chromantis_models.revisions.regressors import ChainLadder
+
     corrections = np.zeros((*reports.windows.shape[:3], weeks), np.float32)
     for signal, regressor in regressors.items():
         is_ladder = isinstance(regressor, ChainLadder)
@@ -134,9 +140,20 @@ class Corrector:
         (folder / "corrector.json").write_text(json.dumps(fields, indent=1), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path) -> "Corrector":
+    def load(cls, folder: Path) -> Corrector:
         """The model that `save` wrote."""
-        fields = json.loads((folder / "corrector.json").read_text(encoding="utf-8"))
+        from chromantis_models.revisions.regressors import load_regressor
+
+        fields = _stored_fields(folder)
         regressors = {signal: load_regressor(folder / f"corrector-{signal}") for signal in fields["signals"]}
         residuals = safetensors.numpy.load_file(folder / "residuals.safetensors")["residuals"]
         return cls(regressors, fields["strength"], residuals, fields["skill"])
+
+
+def stored_skill(folder: Path) -> list[dict[str, Any]]:
+    """The `skill` of the model that was saved in the folder."""
+    return _stored_fields(folder)["skill"]
+
+
+def _stored_fields(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "corrector.json").read_text(encoding="utf-8"))

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-import lightgbm
 import numpy as np
 import safetensors.torch
 import torch
@@ -17,6 +16,9 @@ from chromantis_models.engine.optimizer import Schedule
 from chromantis_models.engine.streams import Streams
 from chromantis_models.engine.tensors import as_tensor, one_thread_per_operation
 from chromantis_models.engine.trainer import Trainer
+
+if TYPE_CHECKING:  # it loads scikit-learn and SciPy, which a chain ladder does not need
+    import lightgbm
 
 TREES = 100
 TREE_SETTINGS = {"num_leaves": 7, "min_data_in_leaf": 100, "learning_rate": 0.05, "max_bin": 63}
@@ -58,7 +60,7 @@ class ChainLadder:
 class Trees:
     """A LightGBM regressor."""
 
-    def __init__(self, booster: lightgbm.Booster) -> None:
+    def __init__(self, booster: "lightgbm.Booster") -> None:
         self.booster = booster
 
     def predict(self, features: Array) -> Array:
@@ -72,6 +74,8 @@ class Trees:
 
 def fit_trees(examples: Examples, l2: float, loss: str) -> list[Regressor | None]:
     """One regressor for each subset of the examples; None for an empty one."""
+    import lightgbm
+
     settings = TREE_SETTINGS | REPEATABLE | {"lambda_l2": l2, "objective": {"squared": "l2", "absolute": "l1"}[loss]}
     return [
         Trees(lightgbm.train(settings, lightgbm.Dataset(examples.features[rows], examples.labels[rows]), TREES))
@@ -144,5 +148,7 @@ def load_regressor(stem: Path) -> Regressor:
     if stem.with_suffix(".chain-ladder").exists():
         return ChainLadder()
     if stem.with_suffix(".txt").exists():
+        import lightgbm
+
         return Trees(lightgbm.Booster(model_str=stem.with_suffix(".txt").read_text(encoding="utf-8")))
     return Mlp.holding(safetensors.torch.load_file(stem.with_suffix(".safetensors")))
