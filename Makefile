@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-install lint format bench bench-commands gpu-check gpu-wheels lock
+.PHONY: install demo test test-install lint format bench bench-training bench-commands gpu-check gpu-wheels lock
 
 install: $(INSTALLED)
 
@@ -36,7 +36,11 @@ format: install
 MIRROR ?= ../shared
 PANEL := out/panel.safetensors
 
+# PARTS names some of the rows, such as "counties backtest".
 bench: install
+	$(BIN)/python -m benchmarks.waits $(MIRROR) $(PARTS)
+
+bench-training: install
 	$(BIN)/python -m benchmarks.save_panel $(MIRROR) $(PANEL)
 	$(BIN)/python -m benchmarks.training $(PANEL)
 	$(BIN)/python -m benchmarks.scaling
