@@ -18,7 +18,7 @@ from chromantis_models.families.baseline import baseline_forecast
 from chromantis_models.families.chronos2 import weights
 from chromantis_models.families.chronos2.family import LARGEST_GROUP, Chronos2Predictor, groups_of
 from chromantis_models.families.chronos2.recipe import MODEL, Chronos2Recipe
-from tests import tiny_chronos, worlds
+from tests import production_worlds, tiny_chronos, worlds
 
 DAY = worlds.ROUNDS[0]
 
@@ -68,6 +68,17 @@ def test_releases_share_one_copy_of_the_weights_and_need_no_other(home, folder):
     shutil.rmtree(home.paths.models)
     assert project.forecast(release, worlds.ROUNDS[1]).equals(before)
     assert not project.forecast(other, worlds.ROUNDS[1]).equals(before)
+
+
+def test_a_mixtures_next_wednesday_needs_neither_the_folder_nor_a_new_release(home, folder):
+    production_worlds.set_up_production(home)
+    (home.paths.recipes / "general.toml").write_text(f"base = 'chronos2'\nfolder = '{folder}'")
+    (home.paths.recipes / "mixed.toml").write_text("members = { baseline = 4, general = 1 }")
+    first = production_worlds.forecast(home, DAY).record
+    shutil.rmtree(folder)
+    shutil.rmtree(home.paths.models)
+    second = production_worlds.forecast(home, worlds.ROUNDS[1]).record
+    assert (second.is_fallback, second.absent_members, second.release) == (False, (), first.release)
 
 
 def test_a_fold_from_before_the_weights_says_hindsight_and_cannot_be_released(home, folder):
