@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.masks import apply_masks
 from chromantis_models.core.panel import Panel
-from chromantis_models.core.problem import Problem, Target
+from chromantis_models.core.problem import Period, Problem, Target
+from chromantis_models.families.recipe_files import built_in_recipe, suited_to
 from tests import worlds
 
 FLU, RSV_ED, FLU_ED = 0, 5, 3  # positions among the targets
@@ -30,6 +32,22 @@ def masks_after(change, accepted=None):
 
 def everywhere(target, reason):
     return {(target, place, 0): reason for place in range(len(worlds.LOCATIONS))}
+
+
+@pytest.mark.parametrize(("name", "reads"), [("C1", True), ("C2", True), ("C3", True), ("network", False)])
+def test_a_recipe_that_reads_every_history_gets_the_masked_admissions_and_no_other_masked_period(name, reads):
+    panel = worlds.panel()
+    masked = tuple(t.model_copy(update={"masked": (Period(last=panel.weeks[99]),)}) for t in panel.problem.targets)
+    recipe = built_in_recipe(name, covariates=[], extra_epidemics=[])
+    seen = apply_masks(replace(panel, problem=recipe.narrow(panel.problem.model_copy(update={"targets": masked}))))
+    assert seen.observed[:100].any(axis=(0, 2)).tolist() == [reads] * 3 + [False] * 3
+
+
+def test_a_built_in_recipe_lifts_no_mask_of_a_users_own_target_and_a_mistyped_target_is_refused():
+    own = Problem(targets=(Target(name="cases", unit="count", masked=(Period(),)),), locations=("here",))
+    assert suited_to(own, {"unmasked": list(built_in_recipe("B0").unmasked)})["unmasked"] == []
+    with pytest.raises(ChromantisError, match=r"unmasked names 'case'.*It has: cases"):
+        built_in_recipe("B0", unmasked=["case"]).narrow(own)
 
 
 def test_sound_data_is_left_alone():

@@ -62,7 +62,7 @@ def published_values(panel: Panel) -> Array:
 def _in_masked_periods(panel: Panel) -> Array:
     weeks, cells = np.array(panel.weeks), np.zeros(panel.values.shape, bool)
     for index, signal in enumerate(panel.problem.signals):
-        for period in signal.masked:
+        for period in () if signal.name in panel.problem.unmasked else signal.masked:
             cells[(weeks >= period.first) & (weeks <= period.last), index] = True
     return cells
 

@@ -124,6 +124,7 @@ class Problem(Config):
     strata: Strata = Strata()
     within: dict[str, str] = Field(default_factory=dict)  # a local area -> the location that it lies in
     focus: str | None = None  # the location that summaries and pages show first
+    unmasked: tuple[str, ...] = ()  # the targets whose `masked` periods a recipe reads all the same
 
     @property
     def places(self) -> tuple[str, ...]:

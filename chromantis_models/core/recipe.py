@@ -41,6 +41,8 @@ class DataChoices(Part):
     """Auxiliary signals of the problem to read beside the targets. Unset, the problem's `[[covariates]]`."""
     extra_epidemics: tuple[str, ...] = ()
     """Auxiliary pathogens of the problem to learn from, as if they were further targets."""
+    unmasked: tuple[str, ...] = ()
+    """Targets whose `masked` periods are read and learned from all the same. The screen still applies."""
     first_season: Season | None = None
     """Learn from no earlier season."""
     training_window: int | None = Field(None, ge=1)
@@ -95,6 +97,7 @@ class Recipe(DataChoices):
         own = [target.pathogen for target in problem.targets]
         for field, asked, known in (
             ("pathogens", self.pathogens, own),
+            ("unmasked", self.unmasked, [target.name for target in problem.targets]),
             ("covariates or pretraining_signal", signals, [signal.name for signal in problem.auxiliary]),
             (
                 "extra_epidemics",
@@ -109,7 +112,9 @@ class Recipe(DataChoices):
                 )
         targets = [t for t in problem.targets if not self.pathogens or t.pathogen in self.pathogens]
         auxiliary = [s for s in problem.auxiliary if s.name in signals or s.pathogen in self.extra_epidemics]
-        return problem.model_copy(update={"targets": tuple(targets), "auxiliary": tuple(auxiliary)})
+        unmasked = tuple(t.name for t in targets if t.masked and t.name in (*self.unmasked, *problem.unmasked))
+        read = {"targets": tuple(targets), "auxiliary": tuple(auxiliary), "unmasked": unmasked}
+        return problem.model_copy(update=read)
 
     @model_validator(mode="after")
     def _learns_if_told_how(self) -> Self:

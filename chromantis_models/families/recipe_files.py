@@ -42,7 +42,8 @@ def suited_to(problem: Problem, fields: dict[str, Any]) -> dict[str, Any]:
     declared = {name for signal in problem.signals for name in (signal.name, signal.pathogen)}
     absent = [name for s in _built_in_problem().auxiliary for name in (s.name, s.pathogen) if name not in declared]
     suited = {"covariates": [signal.name for signal in problem.auxiliary if signal.is_covariate]} | fields
-    for field in ("covariates", "extra_epidemics"):
+    absent += [target.name for target in _built_in_problem().targets if target.name not in declared]
+    for field in ("covariates", "extra_epidemics", "unmasked"):
         if isinstance(suited.get(field), list):
             suited[field] = [name for name in suited[field] if name not in absent]
     return suited
