@@ -168,10 +168,11 @@ class Blueprint:
 
     def automatic_release(self, round_: Round) -> Release:
         """The newest that a forecast fitted from these recipes earlier in the season, or else a new one."""
-        if usable := self.usable_release(round_):
-            return usable
+        earlier = self._fitted_in_the_season(round_)
+        if earlier and not self._is_refit_due(earlier, round_):
+            return earlier
         day, notes = newest_round_with_data(self.workspace, round_.reference_date), []
-        if earlier := self._fitted_in_the_season(round_):
+        if earlier:
             weeks = (day - earlier.first_round) // WEEK
             notes = [f"Fitted again for the round {day}: {weeks} new weeks had come since {earlier.first_round}."]
             log.warning("%s", notes[0])
@@ -182,10 +183,12 @@ class Blueprint:
     def usable_release(self, round_: Round) -> Release | None:
         """The release that `automatic_release` would give without fitting."""
         release = self._fitted_in_the_season(round_)
-        if release is None or (weeks := self._refit_weeks) is None:
-            return release
-        is_due = newest_round_with_data(self.workspace, round_.reference_date) >= release.first_round + weeks * WEEK
-        return None if is_due else release
+        return None if release and self._is_refit_due(release, round_) else release
+
+    def _is_refit_due(self, release: Release, round_: Round) -> bool:
+        if (weeks := self._refit_weeks) is None:
+            return False
+        return newest_round_with_data(self.workspace, round_.reference_date) >= release.first_round + weeks * WEEK
 
     @property
     def _refit_weeks(self) -> int | None:

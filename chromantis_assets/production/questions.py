@@ -87,11 +87,22 @@ class Question:
 
     def explain(self, choices: Choices, earlier_release: Release | None = None) -> Explanation:
         """Why the series' forecasts moved since the round before."""
+        if len(self.targets) == len(self.locations) == 1:  # say so before anything is fitted
+            self._require_history(self.targets[0], self.locations[0])
         return explain(self.workspace, self.reference_date, self.targets, self.locations, choices, earlier_release)
 
     def track_record(self, track: Sequence[Forecast]) -> pd.DataFrame:
         """The series' rows of `TrackRecord.at`."""
         return self._own(TrackRecord(self.workspace, track).at(self.reference_date, self.targets))
+
+    def _require_history(self, target: Target, location: str) -> None:
+        problem, day = self.workspace.problem, self.reference_date
+        deadline = self.workspace.calendar.hubs[target.hub].deadline(day)
+        if all(code != location for code, *_ in self.workspace.archive.as_of(target.name, deadline)):
+            raise ChromantisError(
+                f"By the round {day}, {location_name(problem, location)} had no report of {target.name}, and so no "
+                "forecast. Choose another location, target or round."
+            )
 
     def _own(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[rows["location"].isin(self.locations)].reset_index(drop=True)

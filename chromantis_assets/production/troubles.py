@@ -1,6 +1,6 @@
 """What the team must be told about a round's data and hubs, as alerts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime
 
 from chromantis_assets.formats.places import location_names
@@ -47,23 +47,20 @@ def _troubles_of(workspace: Workspace, round_: Round) -> Iterator[Alert]:
         yield Alert("data", describe_set_aside(recent, archive.accepted, round_.host))
 
 
-def troubles_in(record: Record, workspace: Workspace) -> Iterator[Alert]:
-    """What a forecast met with. A gap or a mask that last week's forecast already had is no news."""
+def troubles_in(record: Record, workspace: Workspace, set_aside_hubs: Collection[str]) -> Iterator[Alert]:
+    """What a forecast met with. A gap or a mask that last week's forecast already had is no news.
+
+    Nor are the `set_aside_hubs`, which were skipped because their data failed the screen: that has its own alert.
+    """
     day, problem = record.reference_date, workspace.problem
-    listed = {found.hub: found for found in workspace.calendar.listed(day)}
-    rejected = {
-        one.target
-        for found in listed.values()
-        for one in data_state.set_aside(workspace.archive, found)
-        if not one.cells
-    }
+    listed = {found.hub for found in workspace.calendar.listed(day)}
     stale = []
     for hub, why in record.skipped_hubs.items():
         if hub in record.failed_hubs:
             yield Alert("hub", no_file(hub, why))
-        elif hub in listed and not any(target.name in rejected for target in problem.targets if target.hub == hub):
+        elif hub in listed and hub not in set_aside_hubs:
             stale.append(f"There is no file for {hub}: {why}.")
-    behind = (one for one in record.freshness if one.weeks_behind and one.target not in rejected)
+    behind = (one for one in record.freshness if one.weeks_behind and not record.lost_a_release(one.target))
     if stale := stale + [f"{one.target} ends {one.newest_week}; the gap is masked." for one in behind]:
         yield Alert("stale", " ".join(stale))
 

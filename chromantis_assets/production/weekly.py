@@ -52,7 +52,7 @@ class Week:
         self.choices = choices = choices or Choices()
         self.is_open = any(now <= found.deadline for found in workspace.calendar.require_listed(reference_date))
         hubs = roster(workspace, reference_date, allow_stale=choices.allow_stale)
-        rounds = hubs.rounds
+        rounds, self._set_aside_hubs = hubs.rounds, hubs.set_aside
         formats = file_formats(rounds, choices.file_format or self.home.settings.production.file_format)
         if choices.release and choices.recipe:
             raise ChromantisError("A release already has its recipe. Give --release or --recipe, not both.")
@@ -77,7 +77,7 @@ class Week:
             log.debug("The model failed", exc_info=True)
             return self.fall_back(cause_of(error))
         record = submission.record
-        self._alert(*troubles_in(record, self.workspace))
+        self._alert(*troubles_in(record, self.workspace, self._set_aside_hubs))
         if failed := [found for found in self.order.rounds if found.hub in record.failed_hubs]:
             with suppress(ChromantisError):  # the hub takes no file of ours, as the alert has said
                 self._stand_in(replace(self.order, rounds=failed), f"{record.skipped_hubs[failed[0].hub]}.")
@@ -86,7 +86,7 @@ class Week:
     def fall_back(self, because: str) -> Submission:
         """Store the baseline's files for every hub."""
         submission = self._stand_in(self.order, because)
-        self._alert(*troubles_in(submission.record, self.workspace))
+        self._alert(*troubles_in(submission.record, self.workspace, self._set_aside_hubs))
         return self._ran(submission)
 
     def _stand_in(self, order: Order, because: str) -> Submission:

@@ -14,7 +14,7 @@ from chromantis_models.core.problem import Target
 
 VERY_LIKELY, LIKELY = 0.9, 0.7
 FEW_FORECASTS = 5
-ABOUT_THE_SAME = 0.05
+ABOUT_THE_SAME, MOSTLY, SMALL_SHARE = 0.05, 0.7, 0.001
 
 
 def describe_trend(chance_rising: float) -> str:
@@ -62,7 +62,7 @@ def describe_track_record(row: Any) -> str:
         f"and the 50% range in {row.in_50}."
     ]
     if pd.notna(row.typical_error):
-        mostly = f", and too {lean[1]} in {lean[0]}" if lean[0] > count / 2 else ""
+        mostly = f", and too {lean[1]} in {lean[0]}" if lean[0] >= MOSTLY * count > 1 else ""
         sentences.append(f"The median was off by {row.typical_error:.0%} on average{mostly}.")
     if pd.notna(row.relative_wis):
         gain = 1 - row.relative_wis
@@ -90,15 +90,15 @@ def describe_explanation(explanation: Explanation, question: Question) -> str:
     """What `explain` prints of one series."""
     (target,), parts = question.targets, explanation.parts
     days = (explanation.earlier_round, explanation.reference_date)
-    rows = [[f"Median of the round {days[0]}", *(_value(value, target) for value in parts["before"])]]
+    rows = [[f"Median of the round {days[0]}", *(_exact(value, target) for value in parts["before"])]]
     for name, label in PARTS.items():
         if name != "unexplained" or parts[name].any():
-            rows.append([f"- {label}", *(_value(value, target, "+") for value in parts[name])])
-    rows.append(["Change", *(_value(value, target, "+") for value in parts["now"] - parts["before"])])
-    rows.append([f"Median of the round {days[1]}", *(_value(value, target) for value in parts["now"])])
+            rows.append([f"- {label}", *(_exact(value, target, "+") for value in parts[name])])
+    rows.append(["Change", *(_exact(value, target, "+") for value in parts["now"] - parts["before"])])
+    rows.append([f"Median of the round {days[1]}", *(_exact(value, target) for value in parts["now"])])
     blocks = [
         f"{_title(question)}\n{_headline(next(parts.itertuples()), target)}",
-        _by_week(rows, parts["target_end_date"]),
+        _by_week(rows, parts["target_end_date"], "Week ending (in %)" if target.unit == "proportion" else "Week ending"),
         "\n".join(line for row in explanation.news.itertuples() for line in _news(row, target)),
         _members(explanation.members, target),
         "\n".join(f"Note: {note}" for note in explanation.notes),
@@ -106,12 +106,20 @@ def describe_explanation(explanation: Explanation, question: Question) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def _value(value: float, target: Target, sign: str = "") -> str:
-    style = {"proportion": ".4%", "count": ",.0f", "rate": ",.3f"}[target.unit]
-    return format(value, sign + style) if round(value, 9) else "0"
+def _value(value: float, target: Target) -> str:
+    """For a sentence: a share has at least two decimals and two digits."""
+    if target.unit == "proportion":
+        return format(value, ".2%" if value >= SMALL_SHARE or not value else ".3%")
+    return format(value, ",.0f" if target.unit == "count" else ",.2f")
 
 
-def _by_week(rows: list[list[str]], weeks: Any, heading: str = "Week ending") -> str:
+def _exact(value: float, target: Target, sign: str = "") -> str:
+    """With the digits that make a table add up. A share is in percent."""
+    scale, style = {"proportion": (100, ".4f"), "count": (1, ",.0f"), "rate": (1, ",.3f")}[target.unit]
+    return format(value * scale, sign + style) if round(value, 9) else "0"
+
+
+def _by_week(rows: list[list[str]], weeks: Any, heading: str) -> str:
     align = ["left", *["right"] * len(weeks)]
     return tabulate(rows, [heading, *map(str, weeks)], disable_numparse=True, colalign=align)
 

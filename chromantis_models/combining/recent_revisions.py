@@ -23,6 +23,7 @@ LARGEST_USUAL_STEP = 0.25  # a step is one week's revision
 PRIOR_ROUNDS = 4  # a location counts as having had these, with all locations' errors
 PRIOR_COEFFICIENTS = np.array([0.5, 0.5, 0, 0, 0])  # in the order of `RecentReports.clues`
 PRIOR_ROWS, REWEIGHTINGS = 30, 8
+LEVEL_POWER = 0.3  # between 0, for errors in proportion to the value, and 0.5, for those of counting
 LEAST_NOISE = 0.02  # in a week's growth
 # Past errors leave out the revisions that are yet to come, and few rounds seldom show the rare large ones.
 WIDENING, WIDENING_AFTER_ONE_ROUND, WIDENING_OF_TAILS = 1.15, 1.0, 0.1
@@ -131,7 +132,10 @@ class Revisions:
         rows = weights[:, None, None] * sizes / (sizes + 1)  # a report of a few cases says little
         fits = np.stack([_median_regression(clues[:, :, w], revisions[..., w], rows[..., w]) for w in range(WEEKS)])
         median = (own.clues[-1] * fits).sum(-1).clip(-LARGEST_REVISION, LARGEST_REVISION)
-        return cls(median, revisions - (clues * fits).sum(-1), weights, own.is_whole)
+        # The errors are scaled to the present level, since the logs of small values err more.
+        then, now = (1 + mean_observed(one[..., :2], -1) for one in (sizes, own.reported[-1] / own.offset))
+        scales = np.nan_to_num(then / now, nan=1)[..., None] ** LEVEL_POWER
+        return cls(median, (revisions - (clues * fits).sum(-1)) * scales, weights, own.is_whole)
 
     def spread(self, contrast: Array, levels: Array) -> Array:
         """(location, level): the quantiles of the error in a weighted sum of the weeks, such as one week or a change.
