@@ -99,6 +99,18 @@ def test_a_round_that_was_not_forecast_is_compared_across_a_week_without_data(ho
     assert not Submission.versions(home, FIFTH)
 
 
+def test_a_backtests_round_is_explained_with_its_own_fits(home):
+    project, day = Project(home.path), worlds.ROUNDS[2]
+    forecasts = project.backtest(worlds.SEASON, "tiny_quantiles").forecasts
+    shutil.rmtree(home.paths.releases)
+    text = printed(home, "explain", FLU, "--location", "06", "--round", day, "--recipe", "tiny_quantiles", "--json")
+    parts = pd.DataFrame(json.loads(text)["parts"])
+    medians = forecasts.query("target == @FLU and location == '06' and output_type_id == 0.5")["value"].tolist()
+    assert (list(parts["before"]), list(parts["now"])) == (medians[5:8], medians[8:11])
+    assert not parts[["release", "unexplained"]].any(axis=None)
+    assert not home.paths.releases.exists()
+
+
 def test_a_file_that_is_not_reproduced_says_so_and_still_adds_up(home):
     submission = Submission.of(home, FIRST)
     rows = submission.rows()

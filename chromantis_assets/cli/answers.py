@@ -71,11 +71,9 @@ def explain(
     """Say why a forecast moved since the round before, and where its members disagree."""
     from chromantis_assets.production.weekly import Choices
     from chromantis_assets.reports.answer_text import describe_explanation, explanation_json
-    from chromantis_assets.storage.in_use import in_use
 
     question = _question(target, round_, location, stratum).about_one_series()
-    with in_use(question.workspace.home):
-        explanation = question.explain(Choices(release, recipe, seeds))
+    explanation = question.explain(Choices(release, recipe, seeds))
     print(explanation_json(explanation) if as_json else describe_explanation(explanation, question))
 
 

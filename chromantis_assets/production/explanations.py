@@ -12,6 +12,7 @@ import pandas as pd
 from chromantis_assets.backtests.tracks import quantiles_of
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.production.attribution import PARTS, Attribution
+from chromantis_assets.production.backtest_releases import BacktestReleases, backtests_without_hindsight, plain_key
 from chromantis_assets.production.outlooks import Outlooks
 from chromantis_assets.production.overrides import overrides_for
 from chromantis_assets.production.releases import Release, Releases
@@ -25,7 +26,7 @@ from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Target
-from chromantis_models.core.weeks import WEEK
+from chromantis_models.core.weeks import WEEK, season_of
 
 __all__ = ["PARTS", "TABLES", "Explanation", "explain", "explain_round"]
 
@@ -58,18 +59,32 @@ class _Side:
     """What one of the two forecasts is made from. Hubs with equal sides share their forecasts."""
 
     deadline: datetime
-    release: str | None
+    release: Release | None
     overrides: tuple[Override, ...]
-    submission: Submission | None
+    source: Submission | BacktestReleases | None  # which has the forecast stored
     round: Round = field(compare=False)
 
+    @classmethod
+    def of(
+        cls, workspace: Workspace, target: Target, day: date, source: Submission | BacktestReleases | Release | None
+    ) -> "_Side":
+        ((round_, _),) = workspace.calendar.by_deadline(day, [target])
+        if isinstance(source, Submission):
+            release = Releases(workspace.home)[source.record.release] if source.record.release else None
+            return cls(round_.deadline, release, source.record.overrides, source, round_)
+        if isinstance(source, BacktestReleases):
+            return cls(round_.deadline, source.of(day), (), source, round_)
+        return cls(round_.deadline, source, overrides_for(workspace.home, day), None, round_)
+
     def outlooks(self, workspace: Workspace) -> Outlooks:
-        release = Releases(workspace.home)[self.release] if self.release else None
-        return Outlooks(workspace, self.round, self.overrides, release)
+        folder_of = self.source.folder_of if isinstance(self.source, BacktestReleases) else None
+        return Outlooks(workspace, self.round, self.overrides, self.release, folder_of)
 
     def filed(self, workspace: Workspace) -> Forecast | None:
         problem, day = workspace.problem, self.round.reference_date
-        return Forecast(problem, day, quantiles_of(self.submission.rows(), problem)) if self.submission else None
+        if isinstance(self.source, Submission):
+            return Forecast(problem, day, quantiles_of(self.source.rows(), problem))
+        return self.source.forecasts[day] if self.source else None
 
 
 def explain(
@@ -82,8 +97,9 @@ def explain(
 ) -> Explanation:
     """The targets' change at the locations since the round before.
 
-    A round that was forecast is taken as it was filed, unless `choices` name a release or a recipe. Otherwise the
-    release is the one that `forecast` would use, which is fitted if need be, and it serves the earlier round too.
+    A round that was forecast is taken as it was filed, unless `choices` name a release or a recipe. Failing that, and
+    a promoted release, it is the recipe's backtest's. Otherwise the release is the one that `forecast` would use,
+    which is fitted if need be, and it serves the earlier round too.
     """
     home, problem, choices = workspace.home, workspace.problem, choices or Choices()
     is_chosen = bool(choices.release or choices.recipe)
@@ -94,14 +110,17 @@ def explain(
         )
     filed_before, filed_now = ({} if is_chosen else Submission.by_hub(home, day) for day in (earlier, reference_date))
     unfiled = [target for target in targets if target.hub not in filed_now]
-    chosen = _release(workspace, reference_date, unfiled, choices).name if unfiled else None
+    backtest = None
+    if unfiled and not (filed_before or earlier_release):
+        backtest = _backtest(workspace, (earlier, reference_date), choices)
+    chosen = backtest or (_release(workspace, reference_date, unfiled, choices) if unfiled else None)
     pairs: list[tuple[_Side, _Side, Array]] = []
     for target in targets:
-        now = _side(workspace, target, reference_date, filed_now.get(target.hub), chosen)
-        if earlier_release:
-            before = _side(workspace, target, earlier, None, earlier_release.name)
-        else:
-            before = _side(workspace, target, earlier, filed_before.get(target.hub), now.release)
+        now = _Side.of(workspace, target, reference_date, filed_now.get(target.hub) or chosen)
+        replayed = backtest if now.source is backtest else None
+        before = _Side.of(
+            workspace, target, earlier, earlier_release or filed_before.get(target.hub) or replayed or now.release
+        )
         if (before, now) not in [pair[:2] for pair in pairs]:
             pairs.append((before, now, np.zeros((len(problem.targets), len(problem.locations)), bool)))
         wanted = next(own for *sides, own in pairs if sides == [before, now])
@@ -109,11 +128,14 @@ def explain(
     return _explained(workspace, pairs)
 
 
-def _side(workspace: Workspace, target: Target, day: date, filed: Submission | None, release: str | None) -> _Side:
-    ((round_, _),) = workspace.calendar.by_deadline(day, [target])
-    if filed:
-        return _Side(round_.deadline, filed.record.release, filed.record.overrides, filed, round_)
-    return _Side(round_.deadline, release, overrides_for(workspace.home, day), None, round_)
+def _backtest(workspace: Workspace, days: tuple[date, date], choices: Choices) -> BacktestReleases | None:
+    if choices.release or choices.seeds or (Releases(workspace.home).current and not choices.recipe):
+        return None
+    key = plain_key(workspace, choices.recipe, season_of(days[1]))
+    found = (
+        BacktestReleases(workspace, own) for own in backtests_without_hindsight(workspace, key.season) if own.key == key
+    )
+    return next((own for own in found if all(map(own.of, days))), None)
 
 
 def _release(workspace: Workspace, day: date, targets: list[Target], choices: Choices) -> Release:
@@ -142,10 +164,12 @@ def _explained(workspace: Workspace, pairs: list[tuple[_Side, _Side, Array]]) ->
         if not own.groups:
             continue
         tables.append((own.parts(before.filed(workspace), now.filed(workspace)), own.members(), own.news()))
-        if before.release != now.release:
-            names = (side.release or "the baseline" for side in (before, now))
+        if isinstance(now.source, BacktestReleases):
+            notes.append("These are the forecasts of the season's backtest.")
+        elif before.release != now.release:
+            names = (side.release.name if side.release else "the baseline" for side in (before, now))
             notes.append("The release changed from {} to {}.".format(*names))
-        elif not before.submission:
+        elif not before.source:
             notes.append(f"The start is what this release makes of the data of {earlier}, and no stored forecast.")
         notes += [GROUPED] if any(group.sum() > 1 for group in own.groups) else []
         notes += [NOT_REPRODUCED] if tables[-1][0]["unexplained"].any() else []

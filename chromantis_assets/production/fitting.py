@@ -1,7 +1,7 @@
 """Making a release, and finding the one that a round should use."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from chromantis_assets.backtests.runner import StageRunner
 from chromantis_assets.backtests.stages import FITS
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.production.outlines import recipe_outline, release_outline, stored_outline
-from chromantis_assets.production.releases import Member, PinnedSeed, Release, Releases
+from chromantis_assets.production.releases import Member, Pinned, PinnedSeed, Release, Releases
 from chromantis_assets.stages.ensembles import Seeds
 from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.names import model_code_digest
@@ -118,7 +118,7 @@ class Blueprint:
             notes += [
                 f"Seed {seed} of {label_of(name)} diverged, and is left out." for seed in asked if seed not in sound
             ]
-            pinned[name] = self._pinned(plan, sound)
+            pinned[name] = self._pinned(plan, sound, self.releases.pin)
         release = Release(
             label=label_of(self.name),
             first_round=reference_date,
@@ -133,6 +133,19 @@ class Blueprint:
         self.releases.add(release)
         return release
 
+    def of_stored_fits(self, fits: Mapping[str, tuple[FitPlan, list[int]]], pin: Callable[[Path], Pinned]) -> Release:
+        """A release of each member's plan and seeds, without peaks. Nothing is fitted, and it is not stored."""
+        newest = max((plan for plan, _ in fits.values()), key=lambda plan: plan.cutoff)
+        return Release(
+            label=label_of(self.name),
+            first_round=newest.rounds[0].reference_date,
+            cutoff=newest.cutoff,
+            model=self._member(self.name, {name: self._pinned(*own, pin) for name, own in fits.items()}),
+            season=None,
+            problem=self.workspace.problem.model_dump(mode="json"),
+            method_hash=model_code_digest(),
+        )
+
     def _member(self, name: str, pinned: dict[str, Member]) -> Member:
         recipe = self.book[name]
         if not isinstance(recipe, Mixture):
@@ -143,11 +156,10 @@ class Blueprint:
         )
         return Member(recipe=label_of(name), choices={"combine": recipe.combine}, members=members)
 
-    def _pinned(self, plan: FitPlan, seeds: list[int]) -> Member:
+    def _pinned(self, plan: FitPlan, seeds: list[int], pin: Callable[[Path], Pinned]) -> Member:
         if not seeds:
             raise ChromantisError(f"Every fit of {plan.key.recipe} diverged. Lower the recipe's learning_rate.")
-        pin, recipe = self.releases.pin, plan.recipe
-        pinned = []
+        recipe, pinned = plan.recipe, []
         for seed in seeds:
             correction = plan.correction_folder(seed)
             pinned.append(

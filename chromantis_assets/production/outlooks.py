@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.targets import Outlook, without_series
-from chromantis_assets.production.releases import Member, Release, Releases
+from chromantis_assets.production.releases import Member, Pinned, Release, Releases
 from chromantis_assets.stages.baselines import BASELINE_WEEKS
 from chromantis_assets.stages.exclusions import excluded_series
 from chromantis_assets.stages.migration import code_version_of
@@ -42,8 +43,15 @@ class Outlooks:
     """
 
     def __init__(
-        self, workspace: Workspace, round_: Round, overrides: tuple[Override, ...], release: Release | None
+        self,
+        workspace: Workspace,
+        round_: Round,
+        overrides: tuple[Override, ...],
+        release: Release | None,
+        folder_of: Callable[[Pinned], Path] | None = None,
     ) -> None:
+        """`folder_of` finds the fits of a release that the home does not store."""
+        self._folder_of = folder_of or Releases(workspace.home).verified
         self.workspace, self.round, self.overrides, self.release = workspace, round_, overrides, release
         self.problem = Problem.from_stored(release.problem) if release else workspace.problem
         self.model = release.model if release else Member(recipe="baseline")
@@ -102,7 +110,7 @@ class Outlooks:
         from chromantis_models.families.forecaster import Forecaster
         from chromantis_models.revisions.corrector import Corrector
 
-        verified, families = Releases(self.workspace.home).verified, self.workspace.recipes.families
+        verified, families = self._folder_of, self.workspace.recipes.families
         fits = [families.load(verified(seed.fit)) for seed in member.seeds]
         # Recipes that differ only in the release's choices share their fits.
         recipe = fits[0].recipe.from_stored(fits[0].recipe.model_dump() | member.choices)

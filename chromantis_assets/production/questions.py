@@ -17,6 +17,7 @@ from chromantis_assets.production.watch import default_round
 from chromantis_assets.production.weekly import Choices
 from chromantis_assets.stages.nowcasts import nowcast_rows
 from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.in_use import in_use
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.problem import Target
@@ -89,7 +90,8 @@ class Question:
         """Why the series' forecasts moved since the round before."""
         if len(self.targets) == len(self.locations) == 1:  # say so before anything is fitted
             self._require_history(self.targets[0], self.locations[0])
-        return explain(self.workspace, self.reference_date, self.targets, self.locations, choices, earlier_release)
+        with in_use(self.workspace.home):
+            return explain(self.workspace, self.reference_date, self.targets, self.locations, choices, earlier_release)
 
     def track_record(self, track: Sequence[Forecast]) -> pd.DataFrame:
         """The series' rows of `TrackRecord.at`."""

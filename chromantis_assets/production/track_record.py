@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.backtests.tracks import backtest_track, quantiles_of
 from chromantis_assets.formats.grids import grid_frame
+from chromantis_assets.production.backtest_releases import backtests_without_hindsight, plain_key
 from chromantis_assets.production.submissions import Submission, round_folder, submitted_rounds
 from chromantis_assets.scoring.array_scores import array_scores
 from chromantis_assets.scoring.scorer import Scorer
 from chromantis_assets.stages.baselines import baseline_forecasts
-from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.nowcasts import believed_values
 from chromantis_assets.stages.recipes import label_of
 from chromantis_assets.stages.round_results import round_result
@@ -101,24 +100,15 @@ def earlier_forecasts(workspace: Workspace, reference_date: date, recipe: str | 
     days = [day for day in submitted_rounds(home) if reference_date - LOOKS_BACK <= day < reference_date]
     if days and not recipe:
         return [filed_forecast(workspace, day) for day in days], "the stored forecasts"
-    name = workspace.recipes.resolve(recipe or home.settings.production.recipe, Path() if recipe else home.path)
-    sound = [own for own in Backtest.all(home) if own.key.season == season and _is_without_hindsight(own)]
-    named = [own for own in sound if own.key == FoldKey(recipe=name, period=season)]
+    sound, key = backtests_without_hindsight(workspace, season), plain_key(workspace, recipe, season)
+    named = [own for own in sound if own.key == key]
     for backtest in named if recipe else [*named, *sound]:
-        stored = backtest.forecasts.problem
-        if (stored.horizons, stored.quantile_levels) == (workspace.problem.horizons, workspace.problem.quantile_levels):
-            return backtest_track(workspace, backtest), f"the backtest of {label_of(backtest.key.recipe)}"
+        return backtest_track(workspace, backtest), f"the backtest of {label_of(backtest.key.recipe)}"
     option = f" --recipe {recipe}" if recipe else ""
     raise ChromantisError(
         f"The home has no forecast from before the round {reference_date}. "
         f"`chromantis backtest --season {season}{option} --out DIR` makes that season's."
     )
-
-
-def _is_without_hindsight(backtest: Backtest) -> bool:
-    method = backtest.method
-    is_forward = (method["folds"], method["inputs"]) == ("forward", "as_published")
-    return is_forward and not any(member["has_hindsight"] for member in method["members"])
 
 
 def filed_forecast(workspace: Workspace, reference_date: date) -> Forecast:

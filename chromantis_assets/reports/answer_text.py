@@ -98,7 +98,9 @@ def describe_explanation(explanation: Explanation, question: Question) -> str:
     rows.append([f"Median of the round {days[1]}", *(_exact(value, target) for value in parts["now"])])
     blocks = [
         f"{_title(question)}\n{_headline(next(parts.itertuples()), target)}",
-        _by_week(rows, parts["target_end_date"], "Week ending (in %)" if target.unit == "proportion" else "Week ending"),
+        _by_week(
+            rows, parts["target_end_date"], "Week ending (in %)" if target.unit == "proportion" else "Week ending"
+        ),
         "\n".join(line for row in explanation.news.itertuples() for line in _news(row, target)),
         _members(explanation.members, target),
         "\n".join(f"Note: {note}" for note in explanation.notes),
