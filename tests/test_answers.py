@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import shutil
 import tomllib
 
@@ -20,7 +21,7 @@ from chromantis_assets.storage.home import Home
 from chromantis_models.combining.news import separate_groups
 from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
 from chromantis_models.core.weeks import WEEK
-from tests import counties, worlds
+from tests import counties, manual, worlds
 from tests.production_worlds import FLU, forecast
 
 FIRST, SECOND, THIRD, _, FIFTH = worlds.ROUNDS
@@ -173,6 +174,19 @@ def test_a_track_record_knows_only_what_its_round_knew(home):
     assert "too few to judge" in row.summary
     assert row.summary in printed(home, "track-record", FLU, "--location", "06", "--round", SECOND)
     assert list(project.track_record(FLU, "06", FIFTH)["forecasts"]) == [2, 2, 2, 1]
+
+
+def test_the_manuals_page_runs(home, monkeypatch, capsys):
+    def blocks(language):
+        return [block.replace("2026-01-10", str(SECOND)) for block in manual.blocks("tasks/answers.md", language)]
+
+    output = "".join(printed(home, *shlex.split(command)[1:]) for command in blocks("sh"))
+    for text in ("chance_rising,trend", *list(PARTS.values())[:-1], "They disagree most", "Horizon 0: Of"):
+        assert text in output
+        assert text in "".join(blocks("text"))
+    monkeypatch.setenv("CHROMANTIS_HOME", str(home.path))
+    exec(*blocks("python"), {})
+    assert "earlier forecast" in capsys.readouterr().out
 
 
 @pytest.fixture(scope="module")

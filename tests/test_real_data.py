@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from chromantis_assets.backtests.nowcast_scores import nowcast_scores
 from chromantis_assets.hubs.joining.joining import join_hub
 from chromantis_assets.hubs.rounds import Calendar
 from chromantis_assets.hubs.rows import quantile_rows
@@ -17,6 +18,7 @@ from chromantis_assets.scoring.scorer import Scorer
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
 from chromantis_assets.stages.panels import Panels
+from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.home import Home
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.families.baseline import baseline_forecast
@@ -33,6 +35,12 @@ def calendar(real_home):
 def test_the_reissued_release_counts_for_its_extended_deadline(chromantis, real_home):
     assert "US,2024-11-16,2886" in chromantis(real_home, "as-of", FLU, "--round", "2024-11-23").stdout.splitlines()
     assert "no release was published" in chromantis(real_home, "as-of", FLU, "--round", "2025-10-18").stderr
+
+
+def test_the_nowcast_of_flu_admissions_beats_the_report_and_covers(real_home):
+    newest = nowcast_scores(Workspace.open(real_home), "2025-26").set_index(["target", "age"]).loc[(FLU, 0)]
+    assert newest["relative_error"] <= 0.8
+    assert newest["coverage_95"] >= 0.92
 
 
 def test_each_season_has_its_rounds(calendar):

@@ -5,14 +5,25 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+from safetensors import SafetensorError
 
 from chromantis_assets.backtests.results import Backtest, answered_rounds
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import published_precision
 from chromantis_assets.stages.workspace import Workspace
+from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Problem
+
+
+def can_be_shown(backtest: Backtest, problem: Problem) -> bool:
+    """Whether a backtest's forecasts can be read, and have the problem's horizons and quantile levels."""
+    try:
+        stored = backtest.forecasts.problem
+    except (OSError, ValueError, SafetensorError, ChromantisError):
+        return False
+    return (stored.horizons, stored.quantile_levels) == (problem.horizons, problem.quantile_levels)
 
 
 def aligned(values: Array, stored: Problem, problem: Problem) -> Array:

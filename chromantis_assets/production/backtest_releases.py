@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 
 from chromantis_assets.backtests.results import Backtest
-from chromantis_assets.backtests.tracks import backtest_track
+from chromantis_assets.backtests.tracks import backtest_track, can_be_shown
 from chromantis_assets.production.fitting import Blueprint
 from chromantis_assets.production.releases import Pinned, Release
 from chromantis_assets.stages.keys import FoldKey
@@ -15,13 +15,12 @@ from chromantis_assets.storage.integrity import hashes_of
 
 def backtests_without_hindsight(workspace: Workspace, season: str) -> list[Backtest]:
     """The season's backtests that production could have run, and that still have the problem's horizons and levels."""
-    problem = workspace.problem
 
     def is_sound(backtest: Backtest) -> bool:
-        method, stored = backtest.method, backtest.forecasts.problem
+        method = backtest.method
         is_forward = (method["folds"], method["inputs"]) == ("forward", "as_published")
-        is_alike = (stored.horizons, stored.quantile_levels) == (problem.horizons, problem.quantile_levels)
-        return is_forward and is_alike and not any(member["has_hindsight"] for member in method["members"])
+        has_hindsight = any(member["has_hindsight"] for member in method["members"])
+        return is_forward and not has_hindsight and can_be_shown(backtest, workspace.problem)
 
     return [own for own in Backtest.all(workspace.home) if own.key.season == season and is_sound(own)]
 

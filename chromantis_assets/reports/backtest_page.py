@@ -9,12 +9,12 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from chromantis_assets.backtests.results import Backtest, path_scores
-from chromantis_assets.backtests.tracks import backtest_track
+from chromantis_assets.backtests.tracks import backtest_track, can_be_shown
 from chromantis_assets.reports.method_summary import summarize_method
 from chromantis_assets.reports.names import describe_signal
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.steadiness_rows import labelled_steadiness
-from chromantis_assets.reports.tracks import bands, can_be_shown, ensemble_bands, track_rows
+from chromantis_assets.reports.tracks import bands, ensemble_bands, track_rows
 from chromantis_assets.scoring.comparison import TASK, Comparison, ratios_of_sums
 from chromantis_assets.scoring.scorer import Scorer, Scores, truth_file
 from chromantis_assets.scoring.steadiness import FEWEST_ROUNDS

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from chromantis_assets.backtests.results import Backtest
-from chromantis_assets.backtests.tracks import backtest_track
+from chromantis_assets.backtests.tracks import backtest_track, can_be_shown
 from chromantis_assets.production.submissions import Submission
 from chromantis_assets.reports.briefings import Briefing, production_briefing
 from chromantis_assets.reports.changes import largest_changes
 from chromantis_assets.reports.names import describe_signal, map_tiles
 from chromantis_assets.reports.notices import notices
 from chromantis_assets.reports.site import Site
-from chromantis_assets.reports.tracks import bands, can_be_shown, ensemble_bands
+from chromantis_assets.reports.tracks import bands, ensemble_bands
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.forecast import Forecast

@@ -5,27 +5,14 @@ from datetime import date
 
 import numpy as np
 import pyarrow as pa
-from safetensors import SafetensorError
 
-from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.hubs.rows import quantile_rows
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.warehouse.store import sql
-from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.forecast import Forecast
 from chromantis_models.core.panel import Array
-from chromantis_models.core.problem import Problem
 
 BAND_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
-
-
-def can_be_shown(backtest: Backtest, problem: Problem) -> bool:
-    """Whether a backtest's forecasts can be read, and have the problem's horizons and quantile levels."""
-    try:
-        stored = backtest.forecasts.problem
-    except (OSError, ValueError, SafetensorError, ChromantisError):
-        return False
-    return (stored.horizons, stored.quantile_levels) == (problem.horizons, problem.quantile_levels)
 
 
 def track_rows(track: Sequence[Forecast], model: str) -> pa.Table:
