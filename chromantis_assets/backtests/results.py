@@ -142,13 +142,12 @@ def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts
     model, basis = model_name(workspace, key), _scoring_basis(workspace, key)
     path = workspace.home.paths.scores / f"{digest(stored.path.name, model, basis)}.parquet"
     if not is_stored(path):
-        scorer, draws = Scorer(workspace.archive), []
+        scorer, answered, draws = Scorer(workspace.archive), answered_rounds(workspace.rounds(key), stored), []
         for draw in range(stored.about["draws"]):
-            parts = [rows for _, rows in hub_rows(workspace, key, stored, draw)]
-            if not parts:
+            answers = ((found, stored.forecast(number, draw)) for found, number in answered)
+            if (scores := scorer.forecast_scores(model, key.season, answers)) is None:
                 raise ChromantisError(f"No hub asked for any target of {key}. Choose another season or recipe.")
-            rows = pa.concat_tables(parts)
-            draws.append(scorer.task_scores(rows.append_column("model", pa.repeat(model, len(rows))), [key.season]))
+            draws.append(scores)
         with atomic(path) as temporary:
             pd.concat(draws).groupby(TASK_KEYS, as_index=False).mean().to_parquet(temporary)
     return path

@@ -17,9 +17,11 @@ def trains_in_pods() -> bool:
 
 def check_requested_gpu() -> None:
     """Refuse to train without the GPU that the pod asked for: it would hold one, and use the CPU unnoticed."""
+    if os.environ.get(REQUIRE_GPU) != "1":
+        return
     from chromantis_models.engine.tensors import best_device
 
-    if os.environ.get(REQUIRE_GPU) == "1" and best_device().type != "cuda":
+    if best_device().type != "cuda":
         raise ChromantisError(
             "This pod asked for a GPU, and PyTorch finds none. Check that the image was built with DEVICE=cuda "
             "and that the node's NVIDIA driver works, or deploy the CPU overlay."

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 
 from chromantis_assets.storage.clock import Dating
 from chromantis_models.core.weeks import SATURDAY, saturday_of
@@ -23,7 +24,7 @@ INVISIBLE = dict.fromkeys([0, 0xAD, *range(0x200B, 0x2010), 0x2060, 0xFEFF])
 OTHER_MARK = {".": ",", ",": "."}
 SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 
-Formats = Sequence[str]
+Formats = tuple[str, ...]
 
 
 def plain_text(text: str) -> str:
@@ -79,6 +80,7 @@ def date_formats(spellings: Sequence[str], parse: Callable[[str, Formats], objec
     return DATE_FORMATS
 
 
+@lru_cache(maxsize=1 << 14)  # a hub repeats the same dates in hundreds of files
 def _readings(text: str, formats: Formats) -> set[date]:
     """Every date that the text can mean."""
     if re.fullmatch(r"[2-6]\d{4}(\.0+)?", text):  # a spreadsheet's date that has lost its format

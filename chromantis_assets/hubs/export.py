@@ -35,10 +35,15 @@ def model_id(team: str, model: str) -> str:
 
 
 def rows_for(round_: Round, forecast: Forecast) -> pa.Table:
-    """The quantiles of all that the hub asked for in that round, in whatever form. They are what is scored."""
-    values = own_values(round_, forecast, forecast.quantiles)
+    """The `scored_quantiles` as rows."""
+    values = scored_quantiles(round_, forecast)
+    return hub_rows(round_.reference_date, values, axes_of(forecast), "quantile", levels_of(forecast))
+
+
+def scored_quantiles(round_: Round, forecast: Forecast) -> Array:
+    """The quantiles of all that the hub asked for in that round, in whatever form, and NaN for the rest."""
     tasks = [task for task in round_.tasks if set(task.output_types) & set(FORECAST_TYPES)]
-    return rows_of_tasks(round_, tasks, values, axes_of(forecast), "quantile", levels_of(forecast))
+    return _only_of_tasks(round_, tasks, own_values(round_, forecast, forecast.quantiles), axes_of(forecast))
 
 
 def own_values(round_: Round, forecast: Forecast, values: Array) -> Array:
@@ -74,6 +79,10 @@ def rows_of_tasks(
     round_: Round, tasks: Sequence[ModelTask], values: Array, axes: Axes, output_type: str, ids: Ids
 ) -> pa.Table:
     """The rows of `hub_rows` for the targets, places and weeks that one of these tasks lists."""
+    return hub_rows(round_.reference_date, _only_of_tasks(round_, tasks, values, axes), axes, output_type, ids)
+
+
+def _only_of_tasks(round_: Round, tasks: Sequence[ModelTask], values: Array, axes: Axes) -> Array:
     targets, locations, horizons = axes
     weeks = [None if ahead is None else round_.reference_date + ahead * WEEK for ahead in horizons]
     asked, is_given = np.zeros(values.shape[:3], bool), np.asarray(~np.isnan(values).all(axis=3))
@@ -81,7 +90,7 @@ def rows_of_tasks(
         in_time = np.logical_and(task.takes("horizon", horizons), task.takes("target_end_date", weeks))
         taken = np.outer(task.takes("target", targets), takes_series(task, round_.strata, locations))
         asked |= taken[..., None] & in_time & has_required_strata(task, round_.strata, locations, is_given)
-    return hub_rows(round_.reference_date, np.where(asked[..., None], values, np.nan), axes, output_type, ids)
+    return np.where(asked[..., None], values, np.nan)
 
 
 def hub_file_path(round_: Round, model: str, file_format: str = "csv") -> Path:

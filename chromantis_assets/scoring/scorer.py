@@ -12,18 +12,21 @@ import pyarrow as pa
 from chromantis_assets.formats.dialects import Dialect
 from chromantis_assets.formats.series import split_frame
 from chromantis_assets.hubs.registry import Hubs
-from chromantis_assets.hubs.rounds import Calendar
+from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.scoring.comparison import Comparison, Reference
+from chromantis_assets.scoring.numbered_rows import numbered_rows
 from chromantis_assets.scoring.path_scores import Paths, PathScorer
 from chromantis_assets.scoring.steadiness import Steadiness
 from chromantis_assets.sources.declared import FIRST_PRIORITY
-from chromantis_assets.stages.baselines import own_reference_rows
+from chromantis_assets.stages.baselines import OWN_BASELINE, baseline_forecasts
 from chromantis_assets.stages.names import model_code_digest
 from chromantis_assets.stages.panels import truth_time
 from chromantis_assets.storage.files import digest
 from chromantis_assets.storage.integrity import is_stored, sha256
 from chromantis_assets.warehouse.archive import Archive
-from chromantis_assets.warehouse.store import read_parquet, sql
+from chromantis_assets.warehouse.store import quoted, read_parquet, sql
+from chromantis_models.core.forecast import Forecast
+from chromantis_models.core.threads import in_threads
 from chromantis_models.core.weeks import WEEK, season_weeks
 
 
@@ -124,10 +127,11 @@ class Scorer:
         name = digest(self.problem.model_dump_json(), calendar.hubs, model_code_digest(), self.basis(season))
         path = self.archive.derived / "baseline_scores" / f"{season}-{name}.parquet"
         if not is_stored(path):
-            if not (rows := own_reference_rows(calendar, hubs, season)):
+            rounds = [found for found in calendar.scored_rounds(season) if found.hub in hubs]
+            forecasts = baseline_forecasts(calendar, rounds)
+            if not (scores := self._own_scores(OWN_BASELINE, season, zip(rounds, forecasts, strict=True))):
                 return files
-            self._define_candidates(rows)
-            query = f"select *, 'baseline' as role from ({self._task_scores(season)}) order by all"
+            query = f"select *, 'baseline' as role from ({scores}) order by all"
             self.archive.write_query(path, query, self._parameters(season))
         return [*files, path]
 
@@ -148,6 +152,31 @@ class Scorer:
             self._define_truth(season)
             truths.append(self.db.execute("select ? as season, * from scored_truth", [season]).df())
         return PathScorer(self.problem, pd.concat(truths)).table(paths)
+
+    def forecast_scores(
+        self, model: str, season: str, answers: Iterable[tuple[Round, Forecast]]
+    ) -> pd.DataFrame | None:
+        """`task_scores` of what the rounds' hub files would hold of forecasts for one problem; None if nothing."""
+        query = self._own_scores(model, season, answers)
+        return self.db.execute(query, self._parameters(season)).df() if query else None
+
+    def _own_scores(self, model: str, season: str, answers: Iterable[tuple[Round, Forecast]]) -> str | None:
+        """The query of the task scores, for which the rows and the truth get numbers, and then their names back."""
+        parts = list(in_threads(lambda answer: (numbered_rows(*answer), answer[1].problem), answers))
+        if not any(len(rows) for rows, _ in parts):
+            return None
+        self.db.register("given_rows", pa.concat_tables(rows for rows, _ in parts))
+        problem = parts[0][1]
+        self.archive.define_axes(target=[target.name for target in problem.targets], location=problem.locations)
+        return f"""with candidates as (select *, 0 as model, 'quantile' as output_type from given_rows),
+            scored_truth as (
+                select target_index::integer as target, location_index::integer as location,
+                       target_end_date, observed, scale
+                from temp.main.scored_truth join target_axis using (target) join location_axis using (location))
+            select scores.* replace ({quoted(model)} as model, target_axis.target as target,
+                                     location_axis.location as location)
+            from ({self._task_scores(season)}) as scores
+            join target_axis on target_index = scores.target join location_axis on location_index = scores.location"""
 
     def _define_candidates(self, rows: pa.Table | pd.DataFrame) -> None:
         self.db.register("given_rows", rows)

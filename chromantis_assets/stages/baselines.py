@@ -1,10 +1,7 @@
 """Our own flat baseline as the reference for targets whose hub has no model to compare with."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-import pyarrow as pa
-
-from chromantis_assets.hubs.export import rows_for
 from chromantis_assets.hubs.rounds import Calendar, Round
 from chromantis_assets.stages.panels import Panels
 from chromantis_models.core.forecast import Forecast
@@ -21,12 +18,3 @@ def baseline_forecasts(calendar: Calendar, rounds: Sequence[Round]) -> list[Fore
     panels = Panels(calendar, problem.model_copy(update={"auxiliary": ()}), history_weeks=1)
     published = (panels.published(found.deadline, found.origin, BASELINE_WEEKS) for found in rounds)
     return [forecast.widened_to(problem) for forecast in in_threads(baseline_forecast, published)]
-
-
-def own_reference_rows(calendar: Calendar, hubs: Collection[str], season: str) -> pa.Table | None:
-    """The flat baseline's rows for those hubs' rounds of a season. None if they have no rounds."""
-    rounds = [found for found in calendar.scored_rounds(season) if found.hub in hubs]
-    if not rounds:
-        return None
-    rows = pa.concat_tables(map(rows_for, rounds, baseline_forecasts(calendar, rounds)))
-    return rows.append_column("model", pa.repeat(OWN_BASELINE, len(rows)))

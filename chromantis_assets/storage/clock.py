@@ -1,6 +1,7 @@
 """Time zones, times of day, and the words for an instant. A hub or a source says which zone is its own."""
 
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cache
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -13,8 +14,13 @@ FAMILIAR_NAMES = {"America/New_York": "Eastern"}  # any other zone goes by its k
 END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 
 
+@cache  # listing the zones reads a thousand files
+def _zone_names() -> set[str]:
+    return available_timezones()
+
+
 def _known_zone(zone: object) -> object:
-    if not isinstance(zone, ZoneInfo) and str(zone) not in available_timezones():
+    if not isinstance(zone, ZoneInfo) and str(zone) not in _zone_names():
         raise ValueError('it is not a time zone; give a name such as "Europe/Berlin"')
     return zone
 
