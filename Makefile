@@ -46,7 +46,7 @@ bench-training: install
 	$(BIN)/python -m benchmarks.scaling
 
 bench-commands: install
-	$(BIN)/python -m benchmarks.commands $(MIRROR)
+	$(BIN)/python -m benchmarks.commands $(MIRROR) $(if $(ONLY),--only $(ONLY))
 
 # These two install nothing into .venv: a GPU machine has a PyTorch of its own. See docs/reference/gpu.md.
 gpu-check:

@@ -78,6 +78,9 @@ class Outlooks:
             season = mix(self._seeds(self.release.season, self.shown, SEASON_PATHS))
             season = season.widened_to(self.problem.model_copy(update={"horizons": season.problem.horizons}))
         newest = nowcast(self.shown(nowcast_reading(self.problem))).of_origin()
+        # A longer history can show a zero to be false that the nowcast's shorter one lets pass.
+        is_masked = np.isnan(self.observed.target_values[-1])[..., None, None]
+        newest = replace(newest, quantiles=np.where(is_masked, np.nan, newest.quantiles))
         outlook = Outlook(self.observed, _with_paths_first(forecast, season), newest, season, is_flat)
         return without_series(outlook, excluded_series(self.problem, self.overrides) | ~forecast.is_given)
 
