@@ -120,14 +120,14 @@ def _scores(scorer: Scorer, season: str, tasks: pd.DataFrame, tracks: dict[str, 
         "board": board.merge(pairwise, "left", ["target", "model"]),
         "composites": scores.composites[["model", "composite"]].dropna(),
         "breakdowns": [row for model, own in scores.comparisons.items() for row in _breakdowns(model, own)],
-        "steadiness": _steadiness(scores),
+        "steadiness": _steadiness(scores, season),
         "calibration": _calibration(scorer.db, season, scores, tracks),
     }
 
 
-def _steadiness(scores: Scores) -> pd.DataFrame:
+def _steadiness(scores: Scores, season: str) -> pd.DataFrame:
     rows = scores.steadiness
-    return rows if rows.empty else labelled_steadiness(rows.assign(is_short=rows["rounds"] < FEWEST_ROUNDS))
+    return rows if rows.empty else labelled_steadiness(rows.assign(is_short=rows["rounds"] < FEWEST_ROUNDS), [season])
 
 
 def _path_rows(workspace: Workspace, label: str, backtest: Backtest) -> list[dict[Any, Any]]:

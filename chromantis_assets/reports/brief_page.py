@@ -9,7 +9,12 @@ import numpy as np
 
 from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.backtests.tracks import backtest_track, can_be_shown
+from chromantis_assets.production.explanations import PARTS
 from chromantis_assets.production.submissions import Submission
+from chromantis_assets.production.track_record import LOOKS_BACK, filed_forecast
+from chromantis_assets.reports.backtest_briefings import backtest_briefings
+from chromantis_assets.reports.brief_answers import answers
+from chromantis_assets.reports.brief_explanations import explanation_of
 from chromantis_assets.reports.briefings import Briefing, production_briefing
 from chromantis_assets.reports.changes import largest_changes
 from chromantis_assets.reports.names import describe_signal, map_tiles
@@ -58,14 +63,21 @@ class BriefSource:
     def briefings(self, workspace: Workspace) -> list[Briefing]:
         """The briefings of the round's season, oldest first."""
         if self.backtest:
-            from chromantis_assets.reports.backtest_briefings import backtest_briefings
-
             return backtest_briefings(workspace, self.backtest)
         weeks = season_weeks(season_of(self.reference_date))
         first = weeks[0] - RECENT_ROUNDS * WEEK
         return [
             production_briefing(workspace, day) for day in _production_rounds(workspace) if first <= day <= weeks[-1]
         ]
+
+    def forecasts_before(self, workspace: Workspace, first: date) -> list[Forecast]:
+        """Production's forecasts of the year before the first briefing, which count in the track record."""
+        days = [] if self.backtest else _production_rounds(workspace)
+        return [filed_forecast(workspace, day) for day in days if first - LOOKS_BACK <= day < first]
+
+    def explanation(self, site: Site, workspace: Workspace, day: date) -> dict[str, Any] | None:
+        """Why a production round moved. Only the opening round's is worked out, if it is not stored."""
+        return None if self.backtest else explanation_of(site, workspace, day, compute=day == self.reference_date)
 
 
 def _production_rounds(workspace: Workspace) -> list[date]:
@@ -81,16 +93,15 @@ def add_brief_page(
         return
     problem, track = workspace.problem, [briefing.forecast for briefing in briefings]
     ours, ensemble = bands(track), ensemble_bands(workspace, [forecast.reference_date for forecast in track])
-    targets = []
+    targets, answered = [], answers(workspace, briefings, source.forecasts_before(workspace, track[0].reference_date))
     for index, target in enumerate(problem.targets):
-        corrected = np.stack([briefing.corrected[index] for briefing in briefings], axis=1)
         payload = {
             "quantiles": np.stack([forecast.quantiles[index] for forecast in track], axis=1),
             "bands": ours[index],
             "ensemble": ensemble[index],
-            "corrected": (corrected / target.resolution).round() * target.resolution,
             "masked": [_masks(briefing, target) for briefing in briefings],
             "peaks": [briefing.peaks.get(target.name, {}) for briefing in briefings],
+            **answered[target.name],
         }
         if target.name in files:
             targets.append(
@@ -99,7 +110,12 @@ def add_brief_page(
     brief = {
         "opens_on": source.reference_date,
         "backtest": source.backtest and str(source.backtest.key),
-        "rounds": [_round(briefing, track[:step]) for step, briefing in enumerate(briefings)],
+        "rounds": [
+            _round(briefing, track[:step])
+            | {"explanation": source.explanation(site, workspace, track[step].reference_date)}
+            for step, briefing in enumerate(briefings)
+        ],
+        "parts": list(PARTS.items()),
         "targets": targets,
         "horizons": problem.horizons,
         "levels": problem.quantile_levels,

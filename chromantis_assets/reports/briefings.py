@@ -6,23 +6,20 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from chromantis_assets.backtests.tracks import quantiles_of
 from chromantis_assets.production.submissions import Freshness, Record, Submission
+from chromantis_assets.production.track_record import filed_forecast
 from chromantis_assets.production.troubles import describe_set_aside, is_recent, no_forecast_from
 from chromantis_assets.reports.masked_runs import MaskedRun, masked_runs
 from chromantis_assets.reports.names import short_day
 from chromantis_assets.reports.submission_text import UNKNOWN_REVISIONS
 from chromantis_assets.reports.tracks import BAND_LEVELS
+from chromantis_assets.reports.vintages import release_times
 from chromantis_assets.stages.workspace import Workspace
+from chromantis_assets.storage.overrides import Override
 from chromantis_models.core.forecast import Forecast
-from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Problem, Target
-from chromantis_models.core.weeks import WEEK
-
-CORRECTED_AGES = 8
 
 
 @dataclass(frozen=True)
@@ -41,58 +38,36 @@ class Briefing:
 
     forecast: Forecast
     method: dict[str, Any]  # `summary`, `hindsight`, `details` and `warnings`
-    corrected: Array  # (target, location, age); NaN where nothing is corrected
     freshness: list[Freshness] = field(default_factory=list)
     masked: list[MaskedRun] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     peaks: dict[str, dict[str, Any]] = field(default_factory=dict)  # by target and location
-
-
-def no_corrections(problem: Problem) -> Array:
-    """A briefing's `corrected` array, with no cell corrected."""
-    return np.full((len(problem.targets), len(problem.locations), CORRECTED_AGES), np.nan)
+    overrides: tuple[Override, ...] = ()
 
 
 def production_briefing(workspace: Workspace, reference_date: date) -> Briefing:
     """The briefing of a production round. Each hub's targets come from the submission that stands for that hub."""
     problem, by_hub = workspace.problem, Submission.by_hub(workspace.home, reference_date)
     standing = {target: by_hub[target.hub] for target in problem.targets if target.hub in by_hub}
-    rows = {submission: submission.rows() for submission in set(by_hub.values())}
-    arrays = {submission: quantiles_of(own, problem) for submission, own in rows.items()}
-    quantiles, corrected = np.full_like(next(iter(arrays.values())), np.nan), no_corrections(problem)
-    for target, submission in standing.items():
-        index = problem.targets.index(target)
-        quantiles[index] = arrays[submission][index]
-        for cell in _about(target, submission.record.corrections):
-            age = (reference_date - cell.week) // WEEK - 1
-            if cell.location in problem.locations and 0 <= age < CORRECTED_AGES:
-                corrected[index, problem.locations.index(cell.location), age] = cell.corrected
     records = {target: submission.record for target, submission in standing.items()}
     newest = Submission.of(workspace.home, reference_date).record
     notices = [Notice("No file", f"{hub}: {why}") for hub, why in newest.skipped_hubs.items() if hub not in by_hub]
     notices += [notice for record in records.values() for notice in _record_notices(workspace.problem, record)]
     notices += [notice for target, record in records.items() for notice in _notices(workspace, target, record)]
+    masked = [cell for target, record in records.items() for cell in _about(target, record.masked)]
     return Briefing(
-        Forecast(problem, reference_date, quantiles),
+        filed_forecast(workspace, reference_date),
         _method(workspace, [submission.record for submission in by_hub.values()]),
-        corrected,
         [entry for target, record in records.items() for entry in _about(target, record.freshness)],
-        list(_masked(workspace, reference_date, records)),
+        masked_runs(workspace, reference_date, list(records), masked),
         list(dict.fromkeys(notices)),
-        {target.name: _peaks(rows[one], target, workspace, reference_date) for target, one in standing.items()},
+        {target.name: _peaks(workspace, target, submission) for target, submission in standing.items()},
+        tuple(entry for one in dict.fromkeys(standing.values()) for entry in one.record.overrides),
     )
 
 
 def _about(target: Target, entries: Iterable[Any]) -> list[Any]:
     return [entry for entry in entries if entry.target == target.name]
-
-
-def _masked(workspace: Workspace, reference_date: date, records: dict[Target, Record]) -> Iterator[MaskedRun]:
-    rounds = {found.deadline: found for found in workspace.calendar.listed(reference_date)}
-    for deadline in sorted({record.files[target.hub].deadline for target, record in records.items()}):
-        targets = [target for target, record in records.items() if record.files[target.hub].deadline == deadline]
-        listed = [cell for target in targets for cell in _about(target, records[target].masked)]
-        yield from masked_runs(workspace, rounds.get(deadline), targets, listed)
 
 
 def _method(workspace: Workspace, records: list[Record]) -> dict[str, Any]:
@@ -157,24 +132,24 @@ def _notices(workspace: Workspace, target: Target, record: Record) -> Iterable[N
 
 def _missed_a_release(workspace: Workspace, target: Target, record: Record) -> bool:
     seen = [release.released_at for release in record.data_releases if release.signal == target.name]
-    later = """select 1 from releases
-        where signal = ? and set_aside_because is null and released_at > ? and released_at <= ?"""
     deadline = record.files[target.hub].deadline
-    return bool(seen and workspace.archive.db.execute(later, [target.name, max(seen), deadline]).fetchall())
+    return bool(seen) and any(max(seen) < at <= deadline for at in release_times(workspace).get(target.name, ()))
 
 
-def _peaks(rows: pd.DataFrame, target: Target, workspace: Workspace, reference_date: date) -> dict[str, Any]:
+def _peaks(workspace: Workspace, target: Target, submission: Submission) -> dict[str, Any]:
     """By location: the chance that the peak has `passed`, its likeliest `week` to come, and its `size`'s bands."""
     rule = workspace.calendar.hubs[target.hub].peaks
     if not rule or rule.of != target.name:
         return {}
+    rows = submission.rows()
     weeks, sizes = (rows[rows["target"] == name] for name in (rule.week_target, rule.size_target))
-    is_ahead = weeks["output_type_id"].astype(str) >= str(reference_date)
+    is_ahead = weeks["output_type_id"].astype(str) >= str(submission.record.reference_date)
     passed = weeks["value"].where(~is_ahead, 0).groupby(weeks["location"]).sum()
     peaks: dict[str, Any] = {str(location): {"passed": round(chance, 3)} for location, chance in passed.items()}
     for best in weeks[is_ahead].sort_values("value", kind="stable").groupby("location").tail(1).to_dict("records"):
         peaks[best["location"]] |= {"week": str(best["output_type_id"]), "chance": best["value"]}
-    for location, own in sizes.groupby("location"):
-        by_level = own["value"].set_axis(pd.to_numeric(own["output_type_id"]).round(6))
-        peaks.setdefault(str(location), {})["size"] = by_level.reindex(BAND_LEVELS).to_numpy()
+    levels = pd.to_numeric(sizes["output_type_id"]).round(6)
+    bands = sizes.assign(level=levels).pivot(index="location", columns="level", values="value")
+    for location, own in zip(bands.index, bands.reindex(columns=list(BAND_LEVELS)).to_numpy(), strict=True):
+        peaks.setdefault(location, {})["size"] = own
     return peaks

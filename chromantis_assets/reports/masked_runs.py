@@ -1,14 +1,20 @@
 """The stretches of weeks that a round's model was not shown, with what each reason means."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
+
+import numpy as np
 
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.production.submissions import MaskedCell
-from chromantis_assets.stages.baselines import BASELINE_WEEKS
+from chromantis_assets.stages.readings import nowcast_reading
+from chromantis_assets.stages.round_results import round_result
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_models.core import jumps, masks
+from chromantis_models.core.exceptions import ChromantisError
+from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Target
 from chromantis_models.core.weeks import WEEK
 
@@ -21,6 +27,7 @@ MEANINGS = {
     jumps.JUMP_EVERYWHERE: "most locations leapt at once, as they do when a unit changes",
     jumps.COLLAPSE: "most locations collapsed at once, as they do when a release is faulty",
 }
+REASONS, BELIEVED = list(MEANINGS), -1
 
 
 @dataclass(frozen=True)
@@ -41,12 +48,20 @@ class MaskedRun:
 
 
 def masked_runs(
-    workspace: Workspace, round_: Round | None, targets: Sequence[Target], listed: Iterable[MaskedCell]
+    workspace: Workspace, reference_date: date, targets: Sequence[Target], recorded: Sequence[MaskedCell] | None = None
 ) -> list[MaskedRun]:
-    """The targets' masks in a round. Records list only the newest weeks', so the older ones are worked out again."""
-    singles = [MaskedRun(c.target, c.location, c.reason, c.week, c.week, c.is_excluded) for c in listed]
-    if round_:  # the hub may no longer list it
-        singles += _older_false_zeros(workspace, round_, targets)
+    """The targets' masks in a round. Only the newest weeks' are ever `recorded`; the others are worked out again."""
+    problem, first_age = workspace.problem, 0 if recorded is None else masks.LISTED_WEEKS
+    singles = [MaskedRun(c.target, c.location, c.reason, c.week, c.week, c.is_excluded) for c in recorded or ()]
+    for round_, closing in workspace.calendar.by_deadline(reference_date, targets):
+        try:
+            reasons = round_result(workspace, round_, "masks", partial(_screened, workspace, round_))["reasons"]
+        except ChromantisError:  # the nowcast needs the same panel, and its notice gives the cause
+            continue
+        for age, index, place in np.argwhere(reasons != BELIEVED).tolist():
+            if age >= first_age and (target := problem.targets[index]) in closing:
+                week, reason = round_.origin - age * WEEK, REASONS[reasons[age, index, place]]
+                singles.append(MaskedRun(target.name, problem.locations[place], reason, week, week))
     runs: list[MaskedRun] = []
     names = [target.name for target in targets]
     for single in sorted(singles, key=lambda one: (names.index(one.target), one.location, one.first)):
@@ -57,24 +72,23 @@ def masked_runs(
     return runs
 
 
-def _older_false_zeros(workspace: Workspace, round_: Round, targets: Sequence[Target]) -> Iterator[MaskedRun]:
-    """No other fault is screened for beyond the listed weeks."""
-    problem = workspace.problem.model_copy(update={"auxiliary": ()})
+def _screened(workspace: Workspace, round_: Round) -> dict[str, Array]:
+    """The `reasons` (age, target, location) for what the screen hid, as positions in REASONS.
+
+    A panel lists only its newest masks. Before those, the screen hides nothing but zeros.
+    """
+    panel, problem = nowcast_reading(workspace.problem).shown(workspace, round_), workspace.problem
+    indices = {target.name: index for index, target in enumerate(problem.targets)}
+    places = {code: place for place, code in enumerate(problem.locations)}
     statement = """select signal, location, target_end_date from as_of($deadline)
         where value = 0 and signal in $signals and target_end_date between $first and $last"""
-    zeros = workspace.archive.query(
-        statement,
-        deadline=round_.deadline,
-        signals=[target.name for target in targets],
-        first=round_.origin - (BASELINE_WEEKS - 1) * WEEK,
-        last=round_.origin - masks.LISTED_WEEKS * WEEK,
-    ).fetchall()
-    if not zeros:
-        return
-    is_believed = workspace.published(problem, 1, round_, BASELINE_WEEKS).observed[::-1]
-    places = {code: index for index, code in enumerate(problem.locations)}
-    signals = {target.name: index for index, target in enumerate(problem.targets)}
-    for name, code, week in zeros:
-        is_hidden = code in places and not is_believed[(round_.origin - week) // WEEK, signals[name], places[code]]
-        if is_hidden and not any(own.first <= week <= own.last for own in problem.targets[signals[name]].masked):
-            yield MaskedRun(name, code, masks.FALSE_ZERO, week, week)
+    span = {"first": panel.weeks[0], "last": panel.last_week}
+    zeros = workspace.archive.query(statement, deadline=round_.deadline, signals=list(indices), **span).fetchall()
+    cells = [(name, code, week, masks.FALSE_ZERO) for name, code, week in zeros]
+    cells += [(mask.signal, mask.location, mask.week, mask.reason) for mask in panel.masks]
+    reasons = np.full(panel.values.shape, BELIEVED, np.int8)
+    for name, code, week, reason in cells:
+        is_partial = any(period.first <= week <= period.last for period in problem.targets[indices[name]].masked)
+        if code in places and not (is_partial and reason == masks.FALSE_ZERO):
+            reasons[(panel.last_week - week) // WEEK, indices[name], places[code]] = REASONS.index(reason)
+    return {"reasons": np.where(panel.observed[::-1], np.int8(BELIEVED), reasons)}

@@ -1,4 +1,4 @@
-"""The whole report, from what the home holds. Nothing is forecast or refitted for it but a missing correction."""
+"""The whole report, from what the home holds. Nothing is fitted for it."""
 
 import logging
 from collections.abc import Iterator
@@ -63,7 +63,7 @@ def write_report(workspace: Workspace, folder: Path, reference_date: date | None
 
 
 def _study(result: StudyResult) -> dict[str, object]:
-    steadiness = labelled_steadiness(result.steadiness)
+    steadiness = labelled_steadiness(result.steadiness, result.seasons)
     return vars(result) | {"method": summarize_study(result), "seasons": result.seasons, "steadiness": steadiness}
 
 

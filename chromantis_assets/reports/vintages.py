@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -54,11 +54,7 @@ class Vintages:
             cells = slice(first[row], after[row]), rows["location"][row], week[row]
             values[cells], settled[cells] = rows["value"][row], rows["settled"][row]
         is_assumed = [signal.name in workspace.archive.assumed_signals([instant]) for instant in closing]
-        statement = "select epoch(released_at) from releases where signal = ? and set_aside_because is null"
-        times = [
-            datetime.fromtimestamp(at, hub.zone)
-            for (at,) in workspace.archive.db.execute(statement, [signal.name]).fetchall()
-        ]
+        times = [at.astimezone(hub.zone) for at in release_times(workspace).get(signal.name, ())]
         released = [max((at for at in times if at <= deadline), default=None) for deadline in closing]
         return cls(signal, rounds, closing, released, weeks, is_assumed, values, settled)
 
@@ -124,6 +120,14 @@ class Vintages:
             "behind": self.weeks_behind,
             "sizes": self.revision_sizes(),
         }
+
+
+@lru_cache(maxsize=1)
+def release_times(workspace: Workspace) -> dict[str, list[datetime]]:
+    """By signal, when each of its releases came out, without those that were set aside."""
+    statement = "select signal, list(epoch(released_at)) from releases where set_aside_because is null group by all"
+    rows = workspace.archive.db.execute(statement).fetchall()
+    return {signal: [datetime.fromtimestamp(at, UTC) for at in times] for signal, times in rows}
 
 
 def _saturdays(first: date, last: date) -> list[date]:

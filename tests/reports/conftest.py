@@ -111,6 +111,17 @@ def clinics(tmp_path_factory):
     return Reported(home, home.paths.submissions, folder / "report")
 
 
+@pytest.fixture(scope="session")
+def two_weeks(released_home, tmp_path_factory):
+    """A mixture's forecasts of two production rounds."""
+    folder = tmp_path_factory.mktemp("two weeks")
+    home = Home(shutil.copytree(released_home.path, folder / "home"))
+    for day in worlds.ROUNDS[:2]:
+        production_worlds.forecast(home, day)
+    write_report(Workspace.open(home), folder / "report")
+    return Reported(home, home.paths.submissions, folder / "report")
+
+
 @pytest.fixture(scope="module")
 def browser():
     if not (path := next(filter(None, map(shutil.which, BROWSERS)), None)):

@@ -74,8 +74,6 @@ def test_a_backtest_whose_recipe_is_gone_is_still_reported(own_home, tmp_path):
     (own_home.path / "recipes" / "tiny.toml").unlink()
     briefing = write_report(Workspace.open(own_home), tmp_path / "report").briefing
     assert briefing.forecast.is_given.all()
-    assert np.isnan(briefing.corrected).all()
-    assert "Unchecked" in [notice.kind for notice in notices(briefing)]
 
 
 @shares_a_backtest

@@ -11,8 +11,10 @@ import pytest
 import tomlkit
 
 from chromantis_assets.backtests.results import Backtest
+from chromantis_assets.reports.answer_text import describe_trend
 from chromantis_assets.reports.report import write_report
 from chromantis_assets.scoring.scorer import Scorer
+from chromantis_assets.stages.nowcasts import nowcast_rows
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.studies.results import StudyResult
 from chromantis_models.core.weeks import WEEK
@@ -42,7 +44,7 @@ def test_the_weekly_job_ends_in_a_brief_of_its_files_with_overrides_first(reader
     assert "Production forecast" in reader.text("#method")
     filed = weekly_run.quantiles("flusight", FLU, "06", day)
     assert list(map(number, reader.table("numbers")["Median"])) == list(filed.loc[0:, 0.5])
-    assert reader.series("fan", "Corrected")[str(day - WEEK)] == pytest.approx(filed.loc[-1, 0.5], abs=1)
+    assert reader.series("fan", "Nowcast")[str(day - WEEK)] == pytest.approx(filed.loc[-1, 0.5], abs=1)
     rows = weekly_run.rows("flusight", "06", day).set_index(["target", "output_type_id"])["value"].sort_index()
     ahead = rows["peak week inc flu hosp"].loc[str(day) :]
     likeliest = date.fromisoformat(ahead.idxmax())
@@ -53,7 +55,7 @@ def test_the_weekly_job_ends_in_a_brief_of_its_files_with_overrides_first(reader
     reader.page.click("#notices a:has-text('Texas')")
     reader.wait()
     assert list(reader.series("fan", "Masked")) == [str(day - WEEK)]
-    assert "in the week ending Nov 29" in reader.text("#headline")
+    assert "in the week ending Nov 29" in reader.text("#outlook")
 
 
 def test_the_brief_shows_the_hub_files_of_the_chosen_target_location_and_round(reader, backtested, world):
@@ -81,20 +83,26 @@ def test_the_brief_shows_the_hub_files_of_the_chosen_target_location_and_round(r
         assert f"95% range of {shown['95% range'].iloc[-1].replace('–', ' to ')}" in reader.text("#outlook")
 
 
-def test_the_brief_corrects_short_reports_upward_and_checks_earlier_forecasts(reader, backtested, world):
+def test_the_brief_draws_the_nowcast_and_checks_earlier_forecasts(reader, backtested, world):
     day = worlds.ROUNDS[2]
     reader.open(backtested.report / "index.html", f"#round={day}")
     known, newest = released(world, day, FLU, "US"), str(day - WEEK)
     final = released(world, worlds.ORIGINS[-1] + WEEK, FLU, "US")[newest]
-    assert abs(reader.series("fan", "Corrected")[newest] - final) < abs(known[newest] - final)
-    tasks = [
-        (backtested.quantiles("flusight", FLU, "US", made).loc[h], known[str(made + h * WEEK)])
-        for made, h in [(worlds.ROUNDS[0], 0), (worlds.ROUNDS[0], 1), (worlds.ROUNDS[1], 0)]
-    ]
-    held = [sum(q[low] <= value <= q[high] for q, value in tasks) for low, high in [(0.25, 0.75), (0.025, 0.975)]]
-    assert "Of 3 forecasts" in reader.text("#record")
-    assert f"the 50% range held {held[0]} and the 95% range {held[1]}." in reader.text("#record")
-    assert f"missed by {np.mean([abs(q[0.5] - value) for q, value in tasks]):,.0f} admissions" in reader.text("#record")
+    rows = nowcast_rows(Workspace.open(backtested.home), day).query("target == @FLU and location == 'US'")
+    medians, drawn = rows[rows["quantile"] == 0.5], reader.series("fan", "Nowcast")
+    assert drawn == dict(zip(map(str, medians["target_end_date"]), medians["value"], strict=True))
+    assert (len(drawn), abs(drawn[newest] - final) < abs(known[newest] - final)) == (4, True)
+    assert f"Now: {describe_trend(rows['chance_rising'].iloc[0])}" in reader.text("#headline")
+    assert f"is reported at {known[newest]:,.0f}. Once revised, it should end near {drawn[newest]:,.0f}" in reader.text(
+        "#outlook"
+    )
+    tasks = [(backtested.quantiles("flusight", FLU, "US", made).loc[0], known[str(made)]) for made in worlds.ROUNDS[:2]]
+    held = [sum(q[low] <= value <= q[high] for q, value in tasks) for low, high in [(0.025, 0.975), (0.25, 0.75)]]
+    nearest, second = reader.page.locator("#record li").all_inner_texts()
+    assert nearest.startswith("Dec 20, 1 week ahead. Of 2 earlier forecasts")
+    assert f"the 95% range held the outcome in {held[0]} and the 50% range in {held[1]}." in nearest
+    assert second.startswith("Dec 27, 2 weeks ahead. Of 1 earlier forecast,")
+    assert second.partition(". ")[2] in reader.text("#outlook")
 
 
 def test_the_chance_of_passing_a_quantile_is_one_less_its_level(reader, backtested):
@@ -199,7 +207,7 @@ def test_the_study_page_has_the_ranking_its_interval_and_the_choices(reader, bac
     assert interval == pytest.approx([row["low"], row["high"]], abs=5e-4)
     assert reader.table("choices")["F view"].to_dict()[script] == "half"
     assert "Forward folds; inputs as published by each deadline; 0.0%" in reader.text("#method")
-    assert f"the control is {formula}" in reader.page.text_content("#method")
+    assert f"the control is {formula}" in reader.text("#design")
     assert reader.page.text_content("#differences .ytick").strip() == script
     assert reader.page.evaluate("window.ran") is None
 
@@ -289,6 +297,7 @@ def test_names_stay_text_in_the_pages_and_the_csv(reader, own_home, tmp_path, od
         assert reader.page.locator("main :is(b:text-is('x'), script, tspan[style*=bold])").count() == 0
         assert script in reader.text("main")
     assert "no forecast" in reader.text("#headline")
+    assert "cannot be shown. No hub had published a population" in reader.text("#notices")
     rows = reader.download()
     assert {script, f"'{formula}"} <= {row["location_name"] for row in rows}
     assert not any(re.match(r"[=+@-]", value) for row in rows for value in row.values())

@@ -1,12 +1,16 @@
-"""A report over several production rounds and a study over several seasons, from a user's table."""
+"""A report over several production rounds and a study over several seasons."""
 
 import pandas as pd
 import pytest
 
+from chromantis_assets.production.explanations import explain_round
 from chromantis_assets.production.submissions import Submission
+from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.studies.results import StudyResult
+from tests import worlds
 
 pytestmark = pytest.mark.xdist_group("report over seasons")
+FLU = "wk inc flu hosp"
 
 
 def test_each_round_shows_its_own_file_changes_and_warnings(reader, clinics):
@@ -29,6 +33,7 @@ def test_a_notice_opens_its_own_place_and_a_mask_is_told_whole(reader, clinics):
     reader.click("#notices a:text('New York')")
     assert reader.text("#subject") == "cases, New York"
     assert "a new system" in reader.text("#own-notices")
+    assert "forecast only for California, Texas, United States." in reader.text("#own-notices")
     link = reader.page.get_attribute("#notices a:text('Texas')", "href")
     reader.paste(link)
     assert "20 weeks from Sep 14, 2024 to Jan 25. False zero: zero was reported" in reader.text("#own-notices")
@@ -40,6 +45,27 @@ def test_a_notice_opens_its_own_place_and_a_mask_is_told_whole(reader, clinics):
         "48": ["false zero"],
         "US": [""],
     }
+
+
+def test_the_causes_of_a_move_add_up_to_the_files_change_and_the_members_are_drawn(reader, two_weeks):
+    reader.open(two_weeks.report / "index.html", "#location=06")
+    before, now = (
+        one.rows()
+        .query("target == @FLU and location == '06' and output_type_id == '0.5'")
+        .set_index("horizon")["value"]
+        for one in Submission.all(two_weeks.home)
+    )
+    parts = reader.table("parts").replace({"–": "0", "−": "-", ",": ""}, regex=True).astype(float)
+    assert (list(parts.iloc[0]), list(parts.iloc[-1])) == (list(before[[1, 2, 3]]), list(now[[0, 1, 2]]))
+    assert list(parts.iloc[:-1].sum()) == pytest.approx(list(parts.iloc[-1]), abs=len(parts) / 2)
+    assert f"from {before[1]:,.0f} to {now[0]:,.0f}. The largest cause" in reader.text("#move")
+    members = explain_round(Workspace.open(two_weeks.home), worlds.ROUNDS[1], compute=False).members
+    own = members.query("target == @FLU and location == '06' and member == 'tiny_paths'")
+    assert list(reader.series("members", "tiny_paths (33%)").values()) == pytest.approx(list(own["median"]))
+    assert "They differ most in the week ending" in reader.text("#disagreement")
+    reader.choose(round=worlds.ROUNDS[0])
+    assert "none of an earlier round" in reader.text("#move")
+    assert not reader.page.is_visible("#parts")
 
 
 def test_a_study_shows_each_season_and_its_warnings(reader, clinics):

@@ -13,12 +13,19 @@ DESCRIBE = """([medians, peak]) => {
   showSentences(chosen);
 }"""
 COURSES = {
-    (120, 140, 160, 180): ("Very likely rising through Feb 8", "rises to 180 by Feb 22.", "median passes it"),
-    (120, 140, 110, 80): ("Very likely rising through Feb 8", "rises to 140 by Feb 8, then falls to 80 by Feb 22."),
-    (80, 60, 70, 95): ("Very likely falling", "falls to 60 by Feb 8, then rises to 95 by Feb 22.", "does not pass"),
-    (160, 130, 110, 90): ("No clear trend", "rises to 160 by Feb 1, then falls to 90 by Feb 22."),
-    (100, 103, 130, 170): ("No clear trend through Feb 8", "rises to 170 by Feb 22."),
-    (100, 100, 100, 100): ("No clear trend", "stays about level", "does not pass"),
+    (120, 140, 160, 180): ("Ahead: very likely rising through Feb 8", "rises to 180 by Feb 22.", "median passes it"),
+    (120, 140, 110, 80): (
+        "Ahead: very likely rising through Feb 8",
+        "rises to 140 by Feb 8, then falls to 80 by Feb 22.",
+    ),
+    (80, 60, 70, 95): (
+        "Ahead: very likely falling",
+        "falls to 60 by Feb 8, then rises to 95 by Feb 22.",
+        "does not pass",
+    ),
+    (160, 130, 110, 90): ("Ahead: no clear trend", "rises to 160 by Feb 1, then falls to 90 by Feb 22."),
+    (100, 103, 130, 170): ("Ahead: no clear trend through Feb 8", "rises to 170 by Feb 22."),
+    (100, 100, 100, 100): ("Ahead: no clear trend", "stays about level", "does not pass"),
 }
 PEAKS = [
     ((120, 140, 160, 180), {"passed": 0.9}, True),

@@ -2,6 +2,7 @@
 "use strict";
 
 const SYMBOLS = ["circle", "diamond", "triangle-up", "triangle-down", "cross"];
+const MOST_NAMES = 56; // that fit side by side on paper
 // A score's field is named by its scale's prefix, as in `log_wis`.
 const SCALES = [
   { name: "natural", label: "Natural", prefix: "" },
@@ -135,10 +136,10 @@ function showTables(view) {
 }
 
 function showSteadinessAndPaths(view) {
-  const { season, target, prefix } = view;
+  const { season, target } = view;
   const ofTarget = (rows) => rows.filter((row) => row.target === target.name),
     names = view.models.map(({ name }) => name);
-  showSteadiness(ofTarget(season.steadiness), "model", names, `${prefix}relative`, (name) => view.isOurs(name));
+  showSteadiness(ofTarget(season.steadiness), "model", names, (name) => view.isOurs(name));
   const paths = ofTarget(season.paths);
   byId("paths-card").hidden = !paths.length;
   showTable(
@@ -205,7 +206,12 @@ function showLocations(view) {
           hovermode: "y unified",
         }
       : {
-          xaxis: { ...nameAxis, tickangle: -60, range: [-1, places.length] },
+          xaxis: {
+            ...nameAxis,
+            dtick: Math.ceil(places.length / MOST_NAMES),
+            tickangle: -90,
+            range: [-1, places.length],
+          },
           yaxis: view.scoreAxis,
           shapes: [rule("y", 1)],
           height: 420,

@@ -20,10 +20,11 @@ async function showSeries(target, place, step) {
   chosen = outlooks[place];
   fill("subject", `${target.title}, ${chosen.place.name}`);
   showSentences(chosen);
-  showOwnNotices(chosen);
+  showOwnNotices(outlooks, chosen);
   showRecord(chosen);
   showTiles(outlooks, chosen);
   showMultiples(outlooks, chosen);
+  await showWhy(chosen);
 }
 
 byId("download").addEventListener("click", () => downloadCsv(outlooks, chosen, threshold));

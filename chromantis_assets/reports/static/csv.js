@@ -39,6 +39,9 @@ function csvRows(outlook, threshold, isChosen) {
       chance_above_threshold: asked == null ? null : rounded(chanceAbove(outlook.quantiles[i], asked)),
       source: `${SIMULATED ? "simulated " : ""}${DATA.backtest ? `backtest ${DATA.backtest}` : "production"}`,
       masked: outlook.maskedBecause(week),
+      corrected_low_95: outlook.corrected(week, LOW_95),
+      corrected_high_95: outlook.corrected(week, HIGH_95),
+      chance_now_rising: week === outlook.nowcast.weeks.at(-1) ? outlook.nowcast.rising : null,
     };
   });
 }

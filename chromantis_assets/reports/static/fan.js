@@ -20,6 +20,17 @@ function pastSeasons(chosen, weeks) {
   });
 }
 
+function nowcastTraces(chosen) {
+  const weeks = chosen.nowcast.weeks.filter((week) => chosen.corrected(week) != null);
+  const bands = weeks.map((week) => range(HIGH_95 + 1).map((band) => chosen.corrected(week, band)));
+  if (!weeks.length) return [];
+  const [wide, , median] = fanTraces([{ weeks, bands }], GREEN, "Nowcast");
+  return [
+    line(median.name, median.x, median.y, GREEN, { symbol: "diamond-open", width: 1.2, size: 8 }),
+    { ...wide, name: "Its 95% range", fillcolor: `${GREEN}44` },
+  ];
+}
+
 function showFan(chosen, threshold) {
   const first = addWeeks(chosen.origin, isNarrow() ? -10 : -18),
     past = weeksFrom(first, chosen.origin);
@@ -45,7 +56,7 @@ function showFan(chosen, threshold) {
       INK,
       { symbol: "circle", width: 1.5, size: 5 },
     ),
-    line("Corrected", past, past.map(chosen.corrected), RED, { symbol: "diamond-open", width: 0, size: 9 }),
+    ...nowcastTraces(chosen),
     line("Masked", past, unused, RED, { symbol: "x", width: 0, size: 9, cliponaxis: false }),
   ].filter((trace) => trace?.y.some((value) => value != null));
   // A much larger past season or threshold runs off the top, so that it does not flatten this one.

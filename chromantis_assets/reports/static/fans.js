@@ -30,6 +30,7 @@ async function showFans({ season, target }) {
     ["hub-fans", fanTraces(fans(outcome), ORANGE, "Median")],
   ];
   const top = Math.max(target.resolution, ...final.y, ...panels.flatMap(([, traces]) => traces[0].y));
+  byId("hub-panel").hidden = !season.models.some(({ role }) => role === "ensemble");
   fill("our-title", own?.model ?? "Our model");
   await Promise.all(
     panels.map(([id, traces]) =>

@@ -66,15 +66,23 @@ function showAttention({ notices, changes, method }) {
   say("alarm", named && `Needs a look: ${named} ↓`);
 }
 
+// For a place without a forecast of a target that few have: links to those.
+function elsewhere(outlooks, chosen) {
+  const places = outlooks.filter(({ isGiven }) => isGiven).map(({ place }) => [place.code, ""]);
+  if (chosen.isGiven || !places.length || places.length > PLACES_IN_SIGHT) return null;
+  return element("li", {}, "This target is forecast only for ", subjectOf({ places }), ".");
+}
+
 // Beside the chart, the notices that bear on its series.
-function showOwnNotices({ round, target, place }) {
+function showOwnNotices(outlooks, chosen) {
+  const { round, target, place } = chosen;
   const items = round.notices.flatMap(({ kind, text, target: name, places }) => {
     const own = places.find(([code]) => code === place.code);
     const bears = own ? [null, target.name].includes(name) : !places.length && name === target.name;
     if (!bears && kind !== "Fallback") return [];
     return element("li", {}, tag(kind), own?.[1] ? `${capitalized(own[1])}. ` : "", text);
   });
-  fill("own-notices", items);
+  fill("own-notices", items, elsewhere(outlooks, chosen));
 }
 
 byId("alarm").addEventListener("click", () => jumpTo("method"));

@@ -44,7 +44,10 @@ class Outlook {
     this.isGiven = this.bands[0][MEDIAN] != null;
     this.masked = forecasts.masked[step][this.place.code] ?? [];
     this.reported = published(vintages, place, round.reference_date);
-    this.corrected = (week) => forecasts.corrected[place][step][weeksBetween(week, this.origin)] ?? null;
+    const words = (numbers) => numbers?.map((number) => forecasts.phrases[number]).join(" ") ?? null;
+    const { weeks, bands, rising, trend } = forecasts.nowcasts[step];
+    this.nowcast = { weeks, bands: bands[place], rising: rising[place], trend: words(trend[place]) };
+    this.records = DATA.horizons.map((horizon) => words(forecasts.records[step][this.place.code]?.[horizon]));
     this.earlier = DATA.rounds
       .slice(0, step)
       .map(({ reference_date }, i) => ({
@@ -66,6 +69,11 @@ class Outlook {
   // The week's report, or null if the model was not shown it.
   believed(week) {
     return this.maskedBecause(week) ? null : this.reported(week);
+  }
+
+  // What the week's report is expected to become: one of the nowcast's bands, or null if it has none.
+  corrected(week, band = MEDIAN) {
+    return this.nowcast.bands[this.nowcast.weeks.indexOf(week)]?.[band] ?? null;
   }
 
   // The best estimate of a believed week.

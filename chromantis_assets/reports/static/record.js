@@ -1,52 +1,41 @@
-// How the earlier forecasts of the chosen series did.
+// How the earlier forecasts of the chosen series did, judged by what had been reported by the round.
 "use strict";
 
 const RECENT_WEEKS = 6;
 
-// Against what had been reported by this round, so an old round's brief reads as it would have then.
-function showRecord(chosen) {
-  const checked = chosen.earlier
-    .flatMap(({ weeks, bands, ensemble }) =>
-      weeks.map((week, i) => ({
-        week,
-        isNearest: i === 0,
-        bands: bands[i],
-        rival: ensemble[i][MEDIAN],
-        value: chosen.believed(week),
-      })),
-    )
-    .filter(({ week, value }) => value != null && week <= chosen.origin);
-  const isWithin = ({ value, bands }, low, high) => bands[low] <= value && value <= bands[high];
-  const inside = (low, high) => checked.filter((task) => isWithin(task, low, high)).length;
-  const shared = checked.filter(({ rival }) => rival != null),
-    compared = shared.length ? shared : checked;
-  const miss = (median) =>
-    chosen.format(sum(compared.map((task) => Math.abs(median(task) - task.value))) / compared.length);
-  fill(
-    "record",
-    !checked.length
-      ? ""
-      : `Of ${plural(checked.length, "forecast")} from the last ${DATA.recent_rounds} weeks that can be checked by now, ` +
-          `the 50% range held ${inside(LOW_50, HIGH_50)} and the 95% range ${inside(LOW_95, HIGH_95)}. ` +
-          `Our median missed by ${miss((task) => task.bands[MEDIAN])} ${chosen.target.unit_name} on average` +
-          (shared.length ? `, and the hub ensemble's by ${miss((task) => task.rival)}.` : "."),
-  );
-  showTable(
-    "recent",
-    [
-      ["Week ending", ({ week }) => shortDay(week)],
-      ["Reported", ({ value }) => chosen.format(value)],
-      ["Our last median", ({ bands }) => chosen.format(bands[MEDIAN])],
-      ["Its 95% range", ({ bands }) => chosen.span(bands, LOW_95, HIGH_95, "–")],
-      [
-        "Outcome",
-        (task) => (isWithin(task, LOW_95, HIGH_95) ? "inside" : task.value > task.bands[MEDIAN] ? "above" : "below"),
-      ],
+// How far the forecast's week at `step` lies beyond the last week that could have been reported.
+const weeksAhead = (step) => `${plural(DATA.horizons[step] + 1, "week")} ahead`;
+
+function showRecentForecasts(outlook) {
+  const checked = outlook.earlier
+    .map(({ weeks: [week], bands: [bands], ensemble: [rival] }) => ({
+      week,
+      bands,
+      rival,
+      value: outlook.believed(week),
+    }))
+    .filter(({ week, value }) => value != null && week <= outlook.origin);
+  const outcome = ({ value, bands }) => (value > bands[HIGH_95] ? "above" : value < bands[LOW_95] ? "below" : "inside");
+  const columns = [
+    ["Week ending", ({ week }) => shortDay(week)],
+    ["Reported", ({ value }) => outlook.format(value)],
+    ["Our last median", ({ bands }) => outlook.format(bands[MEDIAN])],
+    ["Its 95% range", ({ bands }) => outlook.span(bands, LOW_95, HIGH_95, "–")],
+    ["Outcome", outcome],
+    checked.some(({ rival }) => rival[MEDIAN] != null) && [
+      "Hub ensemble",
+      ({ rival }) => outlook.format(rival[MEDIAN]),
     ],
-    checked
-      .filter(({ isNearest }) => isNearest)
-      .slice(-RECENT_WEEKS)
-      .reverse(),
-    { empty: "No earlier forecast can be checked yet." },
-  );
+  ].filter(Boolean);
+  byId("recent-part").hidden = !checked.length;
+  showTable("recent", columns, checked.slice(-RECENT_WEEKS).reverse());
+}
+
+function showRecord(outlook) {
+  const item = (text, step) =>
+    text && element("li", {}, element("b", {}, `${shortDay(outlook.weeks[step])}, ${weeksAhead(step)}. `), text);
+  const none = "No earlier forecast of this place has a believed report to be checked against yet.";
+  fill("record", outlook.records.some(Boolean) ? outlook.records.map(item) : element("li", { class: "note" }, none));
+  byId("record-hindsight").hidden = !outlook.round.method.hindsight;
+  showRecentForecasts(outlook);
 }

@@ -32,25 +32,59 @@ function courseSentence(outlook) {
   return `From ${start} in the week ending ${shortDay(since)}, the median ${legs.join(", then ")}.`;
 }
 
-// The first thing to read: the trend with the week that it holds until, and the median's course.
-function headline(outlook) {
-  if (!outlook.isGiven) return "There is no forecast for this target and location in this round.";
-  const { kind } = outlook.trend;
-  const trend =
-    kind === "unknown"
-      ? "No recent report to measure a trend from. "
-      : `${TRENDS[kind][1]} through ${shortDay(outlook.weeks[TREND_WEEK])}. `;
-  return [element("b", {}, trend), courseSentence(outlook)];
+// The trend spans two weeks, so the newest one alone may have gone the other way.
+function trendNowSentence(outlook) {
+  const { weeks, rising } = outlook.nowcast,
+    newest = weeks.at(-1);
+  if (rising == null) return "";
+  const [before, last] = [addWeeks(newest, -1), newest].map((week) => outlook.corrected(week));
+  const isAgainst = (rising > LIKELY ? before - last : last - before) > visible(outlook, before);
+  return (
+    `The chance that the true trend is rising, from ${shortDay(addWeeks(newest, -2))} to ${shortDay(newest)}, is ${chance(rising)}` +
+    (isAgainst ? `, though the newest week ${last < before ? "fell" : "rose"}.` : ".")
+  );
+}
+
+// The first thing to read: the trend of the last weeks, and that of the next ones.
+function headlines({ nowcast, trend, isGiven, weeks }) {
+  const verdict = (label, text) => element("p", {}, `${label}: `, element("b", {}, text));
+  const ahead =
+    trend.kind === "unknown"
+      ? "no recent report to measure a trend from"
+      : `${TRENDS[trend.kind][1].toLowerCase()} through ${shortDay(weeks[TREND_WEEK])}`;
+  return [
+    nowcast.rising == null ? null : verdict("Now", nowcast.trend),
+    verdict("Ahead", isGiven ? ahead : "no forecast for this target and location in this round"),
+  ];
+}
+
+function nowcastSentence(outlook) {
+  const week = outlook.nowcast.weeks.at(-1);
+  const [low, median, high] = [LOW_95, MEDIAN, HIGH_95].map((band) => outlook.format(outlook.corrected(week, band)));
+  if (median == null) return "";
+  const [subject, reported] = [`The week ending ${shortDay(week)}`, outlook.format(outlook.believed(week))];
+  const estimate = `${median}, with a 95% range of ${low} to ${high}`;
+  if (reported == null) return `${subject} has no believed report. Other weeks and places put it near ${estimate}.`;
+  if (low === reported && high === reported)
+    return `${subject} is reported at ${reported}, and no revision of such reports has been seen.`;
+  return `${subject} is reported at ${reported}. Once revised, it should end near ${estimate}.`;
+}
+
+function oddsSentence(outlook) {
+  const { kind, level, rise, fall } = outlook.trend;
+  if (kind === "unknown")
+    return "No recent report from here was used, so the forecast rests on other places and older weeks.";
+  const margin = outlook.margin(level),
+    below = level > margin ? `, and ${chance(fall)} that it is below ${outlook.format(level - margin)}` : "";
+  return (
+    `The chance is ${chance(rise)} that the week ending ${shortDay(outlook.weeks[TREND_WEEK])} is above ` +
+    `${outlook.format(level + margin)}${below}.`
+  );
 }
 
 function aheadSentences(outlook) {
-  const { weeks, bands, trend } = outlook;
-  const odds =
-    trend.kind === "unknown"
-      ? "No recent report from here was used, so the forecast rests on other places and older weeks. "
-      : `The chance that the week ending ${shortDay(weeks[TREND_WEEK])} is clearly above ${outlook.format(trend.level)} ` +
-        `is ${chance(trend.rise)}, and clearly below it ${chance(trend.fall)}. `;
-  return `${odds}The week ending ${shortDay(weeks.at(-1))} has a 95% range of ${outlook.span(bands.at(-1), LOW_95, HIGH_95)}.`;
+  const range95 = outlook.span(outlook.bands.at(-1), LOW_95, HIGH_95);
+  return `${courseSentence(outlook)} That week has a 95% range of ${range95}. ${oddsSentence(outlook)}`;
 }
 
 // The season's highest believed week so far, as its `level` and `week`.
@@ -107,13 +141,15 @@ function peakSentences(outlook) {
 }
 
 function showSentences(outlook) {
-  const parts = outlook.isGiven
-    ? [
-        ["Ahead", aheadSentences(outlook)],
-        ["Peak", peakSentences(outlook)],
-      ]
-    : [];
-  fill("headline", headline(outlook));
+  const { isGiven, records } = outlook,
+    step = records[TREND_WEEK] ? TREND_WEEK : 0;
+  const parts = [
+    ["Now", `${nowcastSentence(outlook)} ${trendNowSentence(outlook)}`.trim()],
+    ["Ahead", isGiven && aheadSentences(outlook)],
+    ["Peak", isGiven && peakSentences(outlook)],
+    [`Track record here, ${weeksAhead(step)}`, isGiven && records[step]],
+  ];
+  fill("headline", headlines(outlook));
   fill(
     "outlook",
     parts.filter(([, text]) => text).map(([label, text]) => element("p", {}, element("b", {}, `${label}. `), text)),

@@ -2,19 +2,19 @@
 "use strict";
 
 // A score over its coverage. One above 1 lost to the reference, and a part of few rounds says little.
-function steadinessCell(row, field) {
-  if (row?.[field] == null) return null;
-  const look = row.is_short ? "faint" : row[field] > 1 ? "worse" : null;
+function steadinessCell(row) {
+  if (row?.log_relative == null) return null;
+  const look = row.is_short ? "faint" : row.log_relative > 1 ? "worse" : null;
   return element(
     "span",
     { class: look },
-    row.is_short ? `(${score(row[field])})` : score(row[field]),
+    row.is_short ? `(${score(row.log_relative)})` : score(row.log_relative),
     element("small", {}, percent(row.coverage_95)),
   );
 }
 
 // A table for each season's months and one for the phases. `names` are the values of the rows' `key`, in order.
-function showSteadiness(rows, key, names, field, marked) {
+function showSteadiness(rows, key, names, marked) {
   const tables = Object.entries(Object.groupBy(rows, ({ table }) => table));
   byId("steadiness-card").hidden = !tables.length;
   fill(
@@ -23,11 +23,7 @@ function showSteadiness(rows, key, names, field, marked) {
       const byName = Object.groupBy(own, (row) => row[key]);
       const fullestFirst = Object.values(byName).sort((a, b) => b.length - a.length);
       const headings = [...new Set(fullestFirst.flat().map(({ heading }) => heading))];
-      const cell = (heading) => (name) =>
-        steadinessCell(
-          byName[name].find((row) => row.heading === heading),
-          field,
-        );
+      const cell = (heading) => (name) => steadinessCell(byName[name].find((row) => row.heading === heading));
       const columns = [[capitalized(key), (name) => name], ...headings.map((heading) => [heading, cell(heading)])];
       const attributes = { class: "scrolling", tabindex: 0, role: "region", "aria-label": title };
       const listed = names.filter((name) => name in byName);

@@ -61,10 +61,11 @@ function showDifferences(ranking) {
 start(async () => {
   const study = chooseFrom("study", DATA.studies, ({ name }) => [name, name]);
   const { ranking, seasons, choices: made, diagnostics, steadiness, method } = study;
-  fill("method", methodNote(method));
+  fill("method", methodNote({ ...method, details: null }));
+  fill("design", capitalized(method.details));
   showTable("ranking", rankingColumns(seasons), ranking);
   const recipes = ranking.map(({ recipe }) => recipe);
-  showSteadiness(steadiness, "recipe", recipes, "log_relative");
+  showSteadiness(steadiness, "recipe", recipes);
   showTable(
     "worst",
     WORST_COLUMNS,
