@@ -13,7 +13,7 @@ from benchmarks.versions import NOW, Version
 ARCHIVES = ("demo", "real", "tenfold")
 SEASON, ROUND, NEXT_ROUND = ("--season", "2025-26"), ("--round", "2026-01-10"), ("--round", "2026-01-17")
 # Training has a benchmark of its own. Cut short, it lets everything else show.
-SHORT = {"base": "default", "epochs": 20, "boosting_rows": 20_000, "trees": 50}
+SHORT = {"base": "default", "epochs": 15, "tuning_steps": 50}
 TARGET, COUNTY = "wk inc flu hosp", ("--county", "Travis, TX")
 WRITE_COUNTIES = """import datetime, sys
 from chromantis_assets.simulation.counties import simulated_counties

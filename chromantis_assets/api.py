@@ -63,7 +63,7 @@ class Backtest:
 
     forecasts: pd.DataFrame  # as `Project.forecast` gives them, for every round
     method: str  # how they were made, with every use of hindsight named
-    paths: pd.DataFrame  # the scores of its sample paths, by target; empty if the recipe has none
+    paths: pd.DataFrame  # the scores of its sample paths, by target
     nowcasts: pd.DataFrame  # the scores of the season's nowcasts, by target and age; empty if nothing was revised
 
 

@@ -58,7 +58,7 @@ def python(script, folder):
 
 
 def cut_recipes_short():
-    read, short = Recipe.from_fields.__func__, TINY | {"seeds": 1, "pretraining_epochs": 1}
+    read, short = Recipe.from_fields.__func__, TINY | {"seeds": 1, "pretraining_epochs": 1, "tuning_steps": 3}
 
     def cut_short(kind, fields, origin):
         own = {name: value for name, value in short.items() if name in kind.model_fields and kind.learns}

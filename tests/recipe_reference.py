@@ -10,7 +10,9 @@ from chromantis_models.core.recipe import DataChoices, Mixture
 from chromantis_models.examples.choices import AugmentationChoices, ExampleChoices
 from chromantis_models.families.boosting.family import BoostingChoices
 from chromantis_models.families.chronos2.recipe import Chronos2Choices
+from chromantis_models.families.growth.family import GrowthChoices
 from chromantis_models.families.network.recipe import NetworkChoices, TrainingChoices
+from chromantis_models.families.pretrained.family import TuningChoices
 from chromantis_models.families.regressor.family import RegressorChoices
 from chromantis_models.revisions.choices import CorrectionChoices, ErrorChoices, HistoryChoices, ViewChoices
 
@@ -24,6 +26,8 @@ PARTS = {
     ErrorChoices: ("Error", LEARNING),
     CorrectionChoices: ("Correction", LEARNING),
     ViewChoices: ("View", LEARNING),
+    TuningChoices: ("Tuning", "`pretrained`"),
+    GrowthChoices: ("Growth", "`growth`"),
     NetworkChoices: ("Network", "`network`"),
     TrainingChoices: ("Training", "`network`"),
     BoostingChoices: ("Boosting", "`boosting`"),

@@ -39,6 +39,8 @@ RECIPES = {
     "quantile network": QUICK | worlds.TINY,
     "sampled network": QUICK | worlds.TINY | {"head": "sampled"},
     "boosting": QUICK | worlds.TINY | {"family": "boosting"},
+    "pretrained": {"family": "pretrained", "tuning_steps": 3},
+    "growth": {"family": "growth"},
     "ridge": QUICK | {"family": "sklearn", "regressor": "Ridge", "rows": 1000, "parameters": {"alpha": 3000}},
     "quantile regressor": QUICK
     | {"family": "sklearn", "regressor": "HistGradientBoostingRegressor", "rows": 1000}

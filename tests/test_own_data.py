@@ -3,6 +3,7 @@
 import gzip
 import io
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -176,12 +177,13 @@ def test_the_running_week_is_left_out_with_a_notice(own):
 
 def test_too_little_history_says_how_much_is_needed(own):
     frame = rows()
-    project = Project(export(own, frame[frame[WEEKS] > LAST_WEEK - 20 * WEEK]).path)
-    for attempt in (lambda: project.fit("tiny"), lambda: project.backtest(SEASON, "tiny")):
-        with pytest.raises(ChromantisError, match=r"needs 26 weeks of data.*has 20\. Add 6 more"):
-            attempt()
-    with pytest.raises(ChromantisError, match="first round with enough is 2023-02-04"):
-        Project(export(own, frame, "2024-09-26 09:00").path).fit("tiny", as_of="2022-12-03")
+    for weeks, message in ((7, r"needs 8 weeks of data.*has 7\. Add 1 more"), (20, r"Only \d+ weeks.*a fit needs 26")):
+        project = Project(export(own, frame[frame[WEEKS] > LAST_WEEK - weeks * WEEK], f"2024-09-25 {weeks:02}:00").path)
+        for attempt in (project.fit, partial(project.backtest, SEASON)):
+            with pytest.raises(ChromantisError, match=message):
+                attempt("tiny")
+    with pytest.raises(ChromantisError, match="first round with enough is 2022-10-01"):
+        Project(export(own, frame, "2024-09-26 09:00").path).fit("tiny", as_of="2022-09-03")
 
 
 @pytest.mark.parametrize("lag", [0, 2])
@@ -285,7 +287,9 @@ def test_a_declared_covariate_reaches_the_default_recipe(tmp_path):
     for number, values in enumerate((np.arange(len(weeks)) % 7, np.arange(len(weeks)) % 5)):
         pd.DataFrame({"date": weeks, "n": values}).to_csv(home.path / "searches.csv", index=False)
         project = Project(export(home, rows(), f"2024-09-25 0{number}:00").path)
-        fit = project.fit({"base": "default"} | worlds.TINY | {"learning_rate": 0.05, "epochs": 4}, seeds=1)
+        fit = project.fit(
+            {"base": "default"} | worlds.TINY | {"learning_rate": 0.05, "epochs": 4, "tuning_steps": 9}, seeds=1
+        )
         medians.append(project.forecast(fit)["value"])
     assert not medians[0].equals(medians[1])
 

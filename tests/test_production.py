@@ -92,7 +92,7 @@ def test_production_submits_the_quantiles_that_a_backtest_scores(home):
 
 def test_samples_are_trajectories_that_agree_with_the_quantiles(submitted):
     rows = read(Submission.of(submitted, SECOND).file("covid")).query(
-        "location == 'US' and target == 'wk inc covid hosp'"
+        "location == 'US' and target == 'wk inc covid prop ed visits'"
     )
     paths = rows.query("output_type == 'sample'").pivot(index="output_type_id", columns="horizon", values="value")
     medians = rows.query("output_type_id == '0.5' and horizon >= 0")["value"]
@@ -104,7 +104,7 @@ def test_samples_are_trajectories_that_agree_with_the_quantiles(submitted):
         (),
         Releases(submitted).all()[0],
     ).outlook
-    for horizon, own in enumerate(outlook.forecast.paths[1, 0]):
+    for horizon, own in enumerate(outlook.forecast.paths[4, 0]):
         assert paths[horizon].iloc[own.argsort(kind="stable")].is_monotonic_increasing
 
 

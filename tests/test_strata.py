@@ -114,7 +114,7 @@ def test_an_undeclared_stratum_is_refused_until_it_is_left_out(tmp_path):
 
 def test_paths_add_up_only_where_the_data_does():
     paths = np.random.default_rng(0).poisson([[[[m]] for m in (60, 30, 10, 15) * 2]], (1, 8, 4, 100)).astype(float)
-    added = adding_up(paths, panel_of([[55, 30, 10, 15, 90, 30, 10, 15]]))[0]
+    added = adding_up(paths, panel_of([[55, 30, 10, 15, 45, 15, 5, 7]]))[0]
     assert (added[0] == added[1:4].sum(0)).all() and (added == added.round()).all()
     assert (np.sort(added[0]) == np.sort(paths[0, 0])).all()
     assert (added[4:] == paths[0, 4:]).all()

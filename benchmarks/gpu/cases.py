@@ -18,6 +18,7 @@ FIRST_WEEK, FIRST_REPORT, LAST_WEEK = date(2022, 8, 6), date(2024, 11, 2), date(
 MOST_HISTORY_WEEKS = 52
 # Enough steps for a GPU to replay its graph, and too few for rounding to lead two runs apart.
 BRIEF = {"epochs": 1, "steps_per_epoch": 10, "boosting_rows": 1000, "trees": 2, "corrector_model": "chain_ladder"}
+BRIEF |= {"tuning_steps": 10}
 
 
 def simulated_panel(locations: int | None = None) -> Panel:

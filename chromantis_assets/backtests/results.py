@@ -26,6 +26,7 @@ from chromantis_assets.storage.home import Home
 from chromantis_assets.storage.integrity import is_stored
 from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.panel import Panel
+from chromantis_models.core.recipe import DataChoices
 from chromantis_models.core.threads import in_threads
 
 TASK_KEYS = ["season", "model", "target", "reference_date", "horizon", "location"]
@@ -111,7 +112,8 @@ def write_hub_files(workspace: Workspace, key: FoldKey, stored: StoredForecasts,
 def observed_for_paths(workspace: Workspace, round_: Round) -> Panel | None:
     """The published values that a round's sample paths need, if any."""
     targets = workspace.problem.model_copy(update={"auxiliary": ()})
-    return workspace.published(targets, 1, round_) if targets.strata else None
+    has_totals = (targets.strata or targets.national) and any(target.unit == "count" for target in targets.targets)
+    return workspace.published(targets, DataChoices().history_weeks, round_) if has_totals else None
 
 
 def omitted_series(workspace: Workspace, stored: StoredForecasts) -> dict[str, list[str]]:
@@ -154,9 +156,7 @@ def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts
 
 
 def path_scores(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> pd.DataFrame:
-    """The scores of the sample paths as a hub would get them, by season and target; empty if there are none."""
-    if stored.forecast(0).paths is None:
-        return pd.DataFrame()
+    """The scores of the sample paths as a hub would get them, by season and target."""
     name = digest("paths", PATH_SCORES_VERSION, stored.path.name, _scoring_basis(workspace, key))
     if not is_stored(path := workspace.home.paths.scores / f"{name}.parquet"):
         scores = Scorer(workspace.archive).path_scores(_submitted_paths(workspace, key, stored), [key.season])
@@ -172,11 +172,11 @@ def _submitted_paths(workspace: Workspace, key: FoldKey, stored: StoredForecasts
     for number, rounds in sharing.items():
         observed, hubs = observed_for_paths(workspace, rounds[0]), {found.hub for found in rounds}
         for forecast in (stored.forecast(number, draw) for draw in range(stored.about["draws"])):
-            if forecast.paths is not None:
-                values = submitted_paths(rounds[0], forecast, observed, min(forecast.paths.shape[-1], USUAL_SAMPLES))
-                for target, own in zip(forecast.problem.targets, values, strict=True):
-                    if target.hub in hubs:
-                        yield Paths(target, forecast.reference_date, own)
+            count = USUAL_SAMPLES if forecast.paths is None else min(forecast.paths.shape[-1], USUAL_SAMPLES)
+            values = submitted_paths(rounds[0], forecast, observed, count)
+            for target, own in zip(forecast.problem.targets, values, strict=True):
+                if target.hub in hubs:
+                    yield Paths(target, forecast.reference_date, own)
 
 
 def record_backtest(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> Backtest:

@@ -10,7 +10,20 @@ from typing import Annotated
 
 import typer
 
-from chromantis_assets.cli import answers, data, drill, init, join, modelling, production, prune, report, status, tools
+from chromantis_assets.cli import (
+    answers,
+    data,
+    drill,
+    init,
+    join,
+    modelling,
+    pretrain,
+    production,
+    prune,
+    report,
+    status,
+    tools,
+)
 from chromantis_assets.stages.progress import show_progress
 from chromantis_models.core.exceptions import ChromantisError
 
@@ -23,7 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (init, join, data, modelling, production, answers, drill, report, status, prune, tools):
+for module in (init, join, data, modelling, pretrain, production, answers, drill, report, status, prune, tools):
     for command in module.COMMANDS:
         if isinstance(command, typer.Typer):
             app.add_typer(command)

@@ -10,7 +10,7 @@ from chromantis_assets.hubs.export import ceilings, own_values, rows_of_tasks
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.hubs.rows import axes_of, levels_of, published_precision
 from chromantis_assets.hubs.strata import sample_groups
-from chromantis_models.combining.mixtures import paths_on_marginals, with_enough_paths
+from chromantis_models.combining.mixtures import paths_on_marginals
 from chromantis_models.combining.totals import adding_up
 from chromantis_models.core.forecast import Forecast, midpoints
 from chromantis_models.core.panel import Array, Panel
@@ -44,9 +44,9 @@ def summary_rows(round_: Round, forecast: Forecast) -> Iterator[pa.Table]:
 def sample_rows(
     round_: Round, forecast: Forecast, observed: Panel | None, *, only_needed: bool = False
 ) -> Iterator[pa.Table]:
-    """The samples of each task that takes them. Optional ones are given only if the forecast has enough paths.
+    """The samples of each task that takes them.
 
-    With `observed`, a panel of the targets, the samples of a place's strata add up to their totals.
+    With `observed`, a panel of the targets, the samples of counts add up to their totals.
     """
     for number, task in enumerate(round_.tasks, 1):
         if "sample" in task.output_types and (_is_needed(task, "sample") or not only_needed):
@@ -75,10 +75,6 @@ def _task_samples(
 ) -> Iterator[pa.Table]:
     """An ID is the task, the series and the draw. IDs that end alike belong to one joint future."""
     count = _sample_count(task)
-    if _is_needed(task, "sample"):
-        forecast = with_enough_paths(forecast, count)
-    if forecast.paths is None or forecast.paths.shape[-1] < count:
-        return
     targets, locations, _ = axes = axes_of(forecast)
     values = submitted_paths(round_, forecast, observed, count)
     values[[target not in task.allowed("target") for target in targets]] = np.nan

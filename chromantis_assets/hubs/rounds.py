@@ -17,7 +17,7 @@ from chromantis_assets.hubs.strata import takes_series
 from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_assets.warehouse.archive import Archive
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.problem import MIN_TRAINING_WEEKS, Target
+from chromantis_models.core.problem import MIN_FORECAST_WEEKS, MIN_TRAINING_WEEKS, Target
 from chromantis_models.core.strata import Strata
 from chromantis_models.core.weeks import SATURDAY, WEEK, round_named, season_of, season_weeks
 
@@ -85,7 +85,7 @@ class Calendar:
         if not host.has_configuration:
             task = whole_problem_task(host, self.problem, reference_date)
             found = Round(host, reference_date, deadline, (task,), strata=self.problem.strata)
-            return found if len(self._weeks_of(host, deadline, found.origin)) >= MIN_TRAINING_WEEKS else None
+            return found if self.weeks_known(found) >= MIN_FORECAST_WEEKS else None
         configs = self.histories[hub].configs
         if configs and host.configuration_reaches_back:
             deadline = max(deadline, configs[0][0])
@@ -106,6 +106,10 @@ class Calendar:
         names = (target.name for target in self.problem.targets if target.hub == hub.name)
         return {week for name in names for week in self.archive.weeks_published(name, deadline) if week <= origin}
 
+    def weeks_known(self, round_: Round) -> int:
+        """How many weeks of the hub's targets had been published by the round's deadline."""
+        return len(self._weeks_of(round_.host, round_.deadline, round_.origin))
+
     def require_local_history(self, reference_date: date) -> None:
         """Refuse a round that has too little to learn from, where the data alone decides which rounds exist."""
         if not self.hubs.follow_the_data or self.listed(reference_date):
@@ -113,11 +117,11 @@ class Calendar:
         hub = self.hubs.leading
         first = next((day for day in sorted(self.reference_dates) if self.listed(day)), None)
         weeks = len(self._weeks_of(hub, hub.deadline(reference_date), reference_date - WEEK))
-        remedy = f"Add {MIN_TRAINING_WEEKS - len(self._weeks_of(hub))} more weeks, and ingest again."
+        remedy = f"Add {MIN_FORECAST_WEEKS - len(self._weeks_of(hub))} more weeks, and ingest again."
         if first:
             remedy = f"The first round with enough is {first}, in the season {season_of(first)}."
         raise ChromantisError(
-            f"Too little history: a forecast needs {MIN_TRAINING_WEEKS} weeks of data, and the round {reference_date} "
+            f"Too little history: a forecast needs {MIN_FORECAST_WEEKS} weeks of data, and the round {reference_date} "
             f"has {weeks}. {remedy}"
         )
 
@@ -213,13 +217,15 @@ class Calendar:
         """The season's rounds that a backtest replays: those that count in the scores and had data."""
         listed = (found for day in season_weeks(season) if self.problem.is_scored(day) for found in self.listed(day))
         now = datetime.now(UTC)  # a round that is still open may yet get its data
-        return [found for found in listed if (self.has_data_for if found.deadline < now else self.is_fresh)(found)]
+        rounds = [found for found in listed if (self.has_data_for if found.deadline < now else self.is_fresh)(found)]
+        # A backtest fits as of its first round, so it starts where every recipe can, if the season gets that far.
+        return [r for r in rounds if r.host.has_configuration or self.weeks_known(r) >= MIN_TRAINING_WEEKS] or rounds
 
     def rounds_without_release(self, season: str) -> list[date]:
         """Listed rounds up to the season's last replayed one, for which no hub had data."""
-        replayed = {found.reference_date for found in self.scored_rounds(season)}
-        days = (day for day in season_weeks(season) if self.problem.is_scored(day) and self.listed(day))
-        return [day for day in days if day not in replayed and day < max(replayed, default=date.min)]
+        last = max((found.reference_date for found in self.scored_rounds(season)), default=date.min)
+        days = (day for day in season_weeks(season) if day < last and self.problem.is_scored(day))
+        return [day for day in days if (listed := self.listed(day)) and not any(map(self.has_data_for, listed))]
 
     @cached_property
     def seasons(self) -> list[str]:

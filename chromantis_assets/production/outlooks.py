@@ -19,7 +19,7 @@ from chromantis_assets.storage.overrides import Override
 from chromantis_models.combining.mixtures import evaluate, leaves, mix
 from chromantis_models.combining.nowcast import nowcast
 from chromantis_models.core.forecast import Forecast
-from chromantis_models.core.panel import Array, Panel
+from chromantis_models.core.panel import Panel
 from chromantis_models.core.problem import Problem
 from chromantis_models.families.baseline import BaselineRecipe, baseline_forecast
 
@@ -81,7 +81,7 @@ class Outlooks:
         # A longer history can show a zero to be false that the nowcast's shorter one lets pass.
         is_masked = np.isnan(self.observed.target_values[-1])[..., None, None]
         newest = replace(newest, quantiles=np.where(is_masked, np.nan, newest.quantiles))
-        outlook = Outlook(self.observed, _with_paths_first(forecast, season), newest, season, is_flat)
+        outlook = Outlook(self.observed, forecast, newest, season, is_flat)
         return without_series(outlook, excluded_series(self.problem, self.overrides) | ~forecast.is_given)
 
     @property
@@ -129,15 +129,3 @@ class Outlooks:
             lambda panel, paths: forecaster.forecast(panel, paths=-(-paths // len(fits))),
             recipe.family,
         )
-
-
-def _with_paths_first(forecast: Forecast, season: Forecast | None) -> Forecast:
-    """Each target's leading paths are those of the members that have any for it, and then the season recipe's."""
-    parts: list[Array] = [] if forecast.paths is None else [forecast.paths]
-    if season and season.paths is not None:
-        parts.append(season.paths[:, :, list(forecast.problem.horizons)])
-    if not parts:
-        return forecast
-    paths = np.concatenate(parts, -1)
-    order = np.isnan(paths).all(axis=(1, 2), keepdims=True).argsort(-1, kind="stable")
-    return replace(forecast, paths=np.take_along_axis(paths, order[..., :SAMPLE_PATHS], -1))

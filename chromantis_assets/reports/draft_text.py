@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 from chromantis_assets.sources.drafting.draft import Draft, Preview
 from chromantis_assets.sources.wording import counted, listed
-from chromantis_models.core.problem import MIN_TRAINING_WEEKS
+from chromantis_models.core.problem import MIN_FORECAST_WEEKS
 
 WEEKS_SHOWN, LOCATIONS_SHOWN = 3, 5
 
@@ -32,7 +32,7 @@ def describe_preview(found: Preview, draft: Draft) -> str:
             [*keys, *shown.columns],
             disable_numparse=True,
         )
-        short = f"\nA fit needs {MIN_TRAINING_WEEKS} weeks." if weeks.nunique() < MIN_TRAINING_WEEKS else ""
+        short = f"\nA forecast needs {MIN_FORECAST_WEEKS} weeks." if weeks.nunique() < MIN_FORECAST_WEEKS else ""
         blocks.append(
             f"Read {target!r}, a {units[target]}: {counted(len(rows), 'value')} from {weeks.min()} to {weeks.max()}, "
             f"for {listed(list(values.index.unique('location')))}.{short}\n{textwrap.indent(newest, '  ')}"

@@ -15,6 +15,7 @@ from chromantis_models.revisions.bank import build_bank
 from chromantis_models.revisions.choices import RevisedRecipe
 from chromantis_models.revisions.histories import artificial_histories, draw_histories
 
+CHECKED_RECIPE = "trees"
 AGES = 4
 DRAWS = 3
 BOX_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -22,10 +23,10 @@ BOX_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 ONLY_ARTIFICIAL = {"actual_share": 0, "clean_share": 0, "error_scope": "all", "error_reference": None}
 
 
-def default_generator(workspace: Workspace) -> RevisedRecipe:
-    """The default recipe's first member that trains on artificial errors."""
-    members = (own for own in workspace.recipes.members("default").values() if isinstance(own, RevisedRecipe))
-    recipe = next(member for member in members if member.history_source == "artificial")
+def error_generator(workspace: Workspace) -> RevisedRecipe:
+    """The recipe whose artificial errors are checked, drawing nothing else."""
+    recipe = workspace.recipes[CHECKED_RECIPE]
+    assert isinstance(recipe, RevisedRecipe)
     return recipe.model_copy(update=ONLY_ARTIFICIAL)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from chromantis_assets.reports.error_check import compare_errors, default_generator, newest_panel
+from chromantis_assets.reports.error_check import compare_errors, error_generator, newest_panel
 from chromantis_assets.reports.names import describe_signal
 from chromantis_assets.reports.site import Site
 from chromantis_assets.reports.vintages import SETTLED_AFTER_ROUNDS, Vintages
@@ -15,7 +15,7 @@ from chromantis_models.core.problem import Target
 
 def add_revision_page(site: Site, workspace: Workspace, vintages: dict[str, Vintages], files: dict[str, str]) -> None:
     """Add the revision explorer. `files` has the address of each signal's vintages, which the brief reads too."""
-    recipe, errors, no_errors = default_generator(workspace), {}, ""
+    recipe, errors, no_errors = error_generator(workspace), {}, ""
     if any(isinstance(own.signal, Target) for own in vintages.values()):
         try:
             errors = compare_errors(newest_panel(workspace, recipe), recipe)

@@ -21,7 +21,7 @@ FIRST_ROUND, ROUNDS = date(2025, 10, 18), 28
 WEEK_WITHOUT_RELEASE = date(2026, 3, 7)
 BRIEFED_ROUND = date(2025, 12, 27)  # in the thick of the season
 # The default recipe, with a fraction of its training: the whole of it takes minutes.
-RECIPE = {"base": "default", "epochs": 60, "boosting_rows": 20_000, "trees": 100}
+RECIPE = {"base": "default", "epochs": 60, "tuning_steps": 200}
 RECIPE_FILE = "demo.toml"
 # A view changes no fit, so this study reuses the backtest's.
 STUDY = {

@@ -19,9 +19,11 @@ from chromantis_assets.stages.names import (
     recipe_name,
 )
 from chromantis_assets.stages.panels import TrainingPanel
+from chromantis_assets.stages.recipes import label_of
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.clock import END_OF_TIME
 from chromantis_assets.storage.files import digest
+from chromantis_models.core.exceptions import ChromantisError
 from chromantis_models.core.panel import Panel
 from chromantis_models.core.problem import Evaluation, Problem
 from chromantis_models.core.recipe import DataChoices, Recipe
@@ -181,6 +183,7 @@ class FoldPlan:
         self.evaluation = evaluation_of(workspace, key)
         self.rounds = distinct_rounds(workspace.rounds(key))
         self.notes: list[str] = []
+        recipe = self._or_stand_in(recipe)
         self.recipe = self._with_available_signals(recipe)
         self.inputs = key.replay or self.evaluation.inputs
         self.view = key.view if key.view and isinstance(recipe, RevisedRecipe) else view_of(recipe)
@@ -243,6 +246,24 @@ class FoldPlan:
         if (learned_until := self.recipe.weights_cutoff()) and learned_until > self.fits[0].cutoff:
             uses.append(f"the pretrained weights date from {learned_until:%Y-%m-%d}")
         return uses
+
+    def _or_stand_in(self, recipe: Recipe) -> Recipe:
+        """The recipe or, if the first round has too little history for it, the one that it names for that case."""
+        workspace, first = self.workspace, self.rounds[0]
+        # Counting the published weeks is quick, and settles all but the short histories.
+        if not recipe.stand_in or workspace.calendar.weeks_known(first) >= 2 * recipe.fewest_weeks:
+            return recipe
+        weeks = FitPlan(workspace, self.key, recipe, self.rounds, None).fold.panel.has_targets.sum()
+        if weeks >= recipe.fewest_weeks:
+            return recipe
+        stand_in = workspace.recipes[workspace.recipes.resolve(recipe.stand_in, workspace.home.path)]
+        if not isinstance(stand_in, Recipe):
+            raise ChromantisError(f"The stand_in {recipe.stand_in} is a mixture. Name one of its members.")
+        self.notes.append(
+            f"There are {weeks} weeks of history and {label_of(self.key.recipe)} needs {recipe.fewest_weeks}, "
+            f"so {recipe.stand_in} stands in for it."
+        )
+        return stand_in
 
     def _with_available_signals(self, recipe: Recipe) -> Recipe:
         """Drop what the fold could not see at forecast time, and say so."""

@@ -151,7 +151,7 @@ def train(wanted: Sequence[tuple[FitPlan, Sequence[int]]]) -> set[Path]:
         progress.context = f"{done} of {total} fits done; "
         for number, fitted in fit_jobs(jobs, progress, families=plans[0].workspace.recipes.families):
             own = jobs[number].with_seeds([fitted.seed]).corrections
-            facts = provenance[number] | {"correction_skill": own[0].corrector.skill if own else []}
+            facts = fitted.provenance | provenance[number] | {"correction_skill": own[0].corrector.skill if own else []}
             _ensure(plans[number].fit_folder(fitted.seed), replace(fitted, provenance=facts).save)
             done += 1
             progress.context = f"{done} of {total} fits done; "

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from chromantis_models.combining.joint import joint_scores
 from chromantis_models.core.forecast import Forecast, interpolate_quantiles, midpoints
 from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Problem
@@ -67,28 +68,18 @@ def evaluate(model: Leaf | Pool, seeds_of: Callable[[Leaf], Sequence[Forecast]],
     return mix(seeds_of(model)).widened_to(problem)
 
 
-def with_enough_paths(forecast: Forecast, count: int) -> Forecast:
-    """The forecast with at least `count` paths for each series that it gives.
-
-    Too few paths are used again. Where there is none, each path keeps one rank through all its horizons.
-    """
-    series = forecast.quantiles.shape[:2]
-    if forecast.paths is None:
-        paths = np.full((*forecast.quantiles.shape[:3], count), np.nan, np.float32)
-    else:
-        paths = forecast.paths[..., np.arange(count) % forecast.paths.shape[-1]]
-    ranks = np.random.default_rng(forecast.reference_date.toordinal()).random((*series, 1, count), np.float32)
-    lacks_paths = forecast.is_given & np.isnan(paths).any(axis=(2, 3))
-    return replace(forecast, paths=np.where(lacks_paths[..., None, None], ranks, paths))
-
-
 def paths_on_marginals(forecast: Forecast, count: int) -> Array:
-    """`count` joint paths that keep their ranks and take their values from the forecast's quantiles."""
-    if forecast.paths is None or forecast.paths.shape[-1] < count:
-        raise ValueError(f"the forecast holds fewer than {count} sample paths")
-    ranks = forecast.paths[..., :count].argsort(-1, kind="stable").argsort(-1)
-    paths = np.take_along_axis(forecast.at_levels(midpoints(count)), ranks, -1)
-    return np.where(np.isnan(forecast.paths[..., :count]), np.nan, paths)
+    """`count` joint paths that take their values from the forecast's quantiles.
+
+    A series takes their ranks from its own paths if it has that many, and otherwise from `joint_scores`.
+    """
+    scores = joint_scores(forecast, count)
+    if forecast.paths is not None and forecast.paths.shape[-1] >= count:
+        own = forecast.paths[..., :count]
+        scores = np.where(np.isnan(own).any(axis=(2, 3), keepdims=True), scores, own)
+    paths = np.empty(scores.shape, forecast.quantiles.dtype)
+    np.put_along_axis(paths, scores.argsort(-1, kind="stable"), forecast.at_levels(midpoints(count)), -1)
+    return paths
 
 
 def _shares(forecasts: Sequence[Forecast], weights: Sequence[float] | None) -> Array:

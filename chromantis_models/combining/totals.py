@@ -1,10 +1,11 @@
-"""Sample paths of counts in which a place's strata add up to their totals."""
+"""Sample paths of counts in which strata add up to their totals, and places to their nation."""
 
 import numpy as np
 
 from chromantis_models.core.panel import Array, Panel
 
-LARGEST_SHORTFALL = 0.1  # parts that miss more of their total than this in the data are not all of its parts
+# Parts that miss more of their total than this in the data are not all of its parts. Some cases have no known stratum.
+LARGEST_SHORTFALL_OF_STRATA, LARGEST_SHORTFALL_OF_PLACES = 0.1, 0.03
 
 
 def adding_up(paths: Array, observed: Panel) -> Array:
@@ -14,13 +15,16 @@ def adding_up(paths: Array, observed: Panel) -> Array:
     its parts' sum. Left alone are other units, totals with a part that is not forecast, and those that the `observed`
     parts do not add up to.
     """
-    paths, sums = paths.copy(), observed.nesting.sums
+    paths, nesting = paths.copy(), observed.nesting
+    sums = {whole: nesting.finest_parts(whole) for whole, _ in nesting.wholes}
     spanned = {whole: set(parts) for whole, parts in sums.items()}
     for target in np.flatnonzero([target.unit == "count" for target in observed.problem.targets]):
         own, values, scaled = paths[target], observed.values[:, target], set[int]()
         for whole in sorted(sums, key=lambda whole: -len(sums[whole])):
             parts = sums[whole]
-            if np.isnan(own[[whole, *parts]]).any() or not _add_up(values[:, parts], values[:, whole]):
+            is_of_places = whole in nesting.parent
+            shortfall = LARGEST_SHORTFALL_OF_PLACES if is_of_places else LARGEST_SHORTFALL_OF_STRATA
+            if np.isnan(own[[whole, *parts]]).any() or not _add_up(values[:, parts], values[:, whole], shortfall):
                 continue
             if not spanned[whole] & scaled:
                 ranks = own[parts].sum(0).argsort(-1, kind="stable").argsort(-1)
@@ -30,10 +34,10 @@ def adding_up(paths: Array, observed: Panel) -> Array:
     return paths
 
 
-def _add_up(parts: Array, total: Array) -> bool:
+def _add_up(parts: Array, total: Array, shortfall: float) -> bool:
     """Over the weeks in which all are known. `parts` is (week, part)."""
     gaps = parts.sum(1) - total
-    return bool(abs(np.nansum(gaps)) <= LARGEST_SHORTFALL * total[~np.isnan(gaps)].sum())
+    return bool(abs(np.nansum(gaps)) < shortfall * total[~np.isnan(gaps)].sum())
 
 
 def _shared_out(totals: Array, parts: Array) -> Array:

@@ -51,3 +51,13 @@ class Nesting:
         for index in np.flatnonzero(self.parent != NONE):
             by_place[int(self.parent[index])].append(int(index))
         return [*by_place.items(), *self.sums.items()]
+
+    @property
+    def wholes_upward(self) -> list[tuple[int, list[int]]]:
+        """The `wholes`, each after those that are among its parts."""
+        return sorted(self.wholes, key=lambda pair: (self.parent[pair[0]] == NONE, len(self.finest_parts(pair[0]))))
+
+    def finest_parts(self, whole: int) -> list[int]:
+        """The series that make up the whole and have no parts themselves. For one of those, itself."""
+        parts = self.sums.get(whole) or np.flatnonzero(self.parent == whole).tolist()
+        return [finest for part in parts for finest in self.finest_parts(part)] or [whole]

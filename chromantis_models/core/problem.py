@@ -18,6 +18,7 @@ BUILT_IN_PROBLEM = Path(__file__).parents[1] / "problems" / "respiratory.toml"
 LOCAL_HUB = "local"  # stands in for a hub where targets have none
 HUB_LEVELS = (0.01, 0.025, *(round(0.05 * step, 2) for step in range(1, 20)), 0.975, 0.99)
 MIN_TRAINING_WEEKS = 26
+MIN_FORECAST_WEEKS = 8  # for a model that was trained elsewhere
 MAX_LOCATIONS, MAX_SERIES, MAX_HORIZON = 1000, 6000, 52
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from chromantis_models.core.config import Config
 from chromantis_models.core.exceptions import ChromantisError
-from chromantis_models.core.problem import Problem
+from chromantis_models.core.problem import MIN_TRAINING_WEEKS, Problem
 
 MAX_SEEDS = 1000
 
@@ -49,6 +49,10 @@ class DataChoices(Part):
     """Learn from only this many of the newest permitted seasons."""
     refit_weeks: int | None = Field(None, ge=1)
     """In a forward backtest, fit again on all that is known each time this many weeks have passed."""
+    stand_in: str | None = None
+    """A recipe that is fitted in this one's place while the history is too short for it."""
+    nation_from_places: bool = False
+    """Make the nation's forecast from its places', where they make it up."""
 
 
 class Recipe(DataChoices):
@@ -57,6 +61,7 @@ class Recipe(DataChoices):
     noun = "recipe"
     learns: ClassVar[bool] = True  # false where there is nothing to fit, so that neither data nor seeds matter
     weeks_read: ClassVar[int] = 104  # the length of the panel that a forecast is given
+    fewest_weeks: ClassVar[int] = MIN_TRAINING_WEEKS  # of target data, below which a fit is refused
     used_only_to_forecast: ClassVar[frozenset[str]] = frozenset()  # fields that may change without a new fit
 
     family: str
@@ -88,7 +93,7 @@ class Recipe(DataChoices):
 
     def training_choices(self, problem: Problem) -> dict[str, Any]:
         """All that a fit depends on besides its data and its seed. Recipes that agree on this share their fits."""
-        unused = {"family", "seeds", "refit_weeks", *self.used_only_to_forecast}
+        unused = {"family", "seeds", "refit_weeks", "stand_in", *self.used_only_to_forecast}
         return {name: value for name, value in self.choices(type(self)).items() if name not in unused}
 
     def narrow(self, problem: Problem) -> Problem:

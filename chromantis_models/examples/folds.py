@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from datetime import date
 
 import numpy as np
 
@@ -20,6 +21,7 @@ class Fold:
 
     panel: Panel
     reference: Panel | None = None  # holds the season that `error_reference` prescribes
+    held_out: str | None = None
 
     @classmethod
     def of(cls, panel: Panel, recipe: Recipe, held_out: str | None = None, reference: Panel | None = None) -> "Fold":
@@ -39,15 +41,16 @@ class Fold:
             reports=np.where(stays_whole[:, None, None], panel.reports, too_early.reports),
         )
         first_week = panel.weeks[panel.observed.any(axis=(1, 2)).argmax()]
-        return cls(panel.between(first_week, panel.last_week), reference)
+        return cls(panel.between(first_week, panel.last_week), reference, held_out)
 
     def require_enough_history(self, recipe: Recipe) -> None:
         """Refuse a fold that is too short to learn from."""
         panel, has_targets = self.panel, self.panel.has_targets
-        if (weeks := int(has_targets.sum())) < MIN_TRAINING_WEEKS:
+        if (weeks := int(has_targets.sum())) < recipe.fewest_weeks:
             raise ChromantisError(
                 f"Only {weeks} weeks up to {panel.last_week} have target data to learn from, and a fit needs "
-                f"{MIN_TRAINING_WEEKS}. Ingest more history, or choose a later season or a longer training window."
+                f"{recipe.fewest_weeks}. Ingest more history, or choose a later season, a longer training window "
+                "or the default recipe."
             )
         earlier_weeks = panel.observed[: has_targets.argmax()].any(axis=(1, 2)).sum()
         if recipe.further_signals and earlier_weeks < MIN_TRAINING_WEEKS:
@@ -60,6 +63,11 @@ class Fold:
     def digest(self) -> str:
         """A name for the fold's content."""
         return hashlib.sha256(f"{self.panel.digest}{self.reference and self.reference.digest}".encode()).hexdigest()
+
+    @property
+    def first_unseen_day(self) -> date:
+        """The day from which on pretrained weights must know nothing: they might have learned what is scored."""
+        return season_weeks(self.held_out)[0] if self.held_out else self.panel.last_week
 
     @property
     def training_seasons(self) -> list[str]:

@@ -8,6 +8,7 @@ import torch
 
 from chromantis_models.combining.calibration import with_spread
 from chromantis_models.combining.mixtures import mix
+from chromantis_models.combining.nation import with_nation_from_places
 from chromantis_models.combining.stale import bridge_stale_series
 from chromantis_models.combining.tails import with_believable_tails
 from chromantis_models.core.exceptions import ChromantisError
@@ -53,10 +54,13 @@ class Forecaster:
             return [predictor.forecast(published) for predictor in self.predictors]
         bridge = bridge_stale_series(published)
         forecasts = self._in_view(bridge.panel, view or view_of(self.recipe), paths)
-        return [
+        forecasts = [
             with_believable_tails(bridge.widened(forecast, predictor.seed), published)
             for predictor, forecast in zip(self.predictors, forecasts, strict=True)
         ]
+        if self.recipe.nation_from_places:
+            return [with_nation_from_places(forecast, published) for forecast in forecasts]
+        return forecasts
 
     def _in_view(self, panel: Panel, view: View, paths: int) -> list[Forecast]:
         if not self.correctors:

@@ -34,6 +34,9 @@ def recipe_from_fields(fields: dict[str, Any], origin: str, families: Families, 
         for field, value in fields.items()
         if field in own or settings.takes(field) or not families.knows_field(field)
     }
+    for field in kept:
+        if field not in own and not families.knows_field(field) and (meant := families.closest_field(field)):
+            raise ChromantisError(f"{origin} has the unknown field {field!r} (did you mean {meant!r}?). Correct it.")
     return settings.from_fields(kept | {"family": name}, origin)
 
 

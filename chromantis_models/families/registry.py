@@ -1,5 +1,6 @@
 """Finding a family by the name that a recipe gives: one of ours, a file's, or an installed package's."""
 
+import difflib
 import hashlib
 import linecache
 import sys
@@ -17,7 +18,9 @@ from chromantis_models.core.recipe import Recipe
 from chromantis_models.families.baseline import Baseline
 from chromantis_models.families.boosting.family import Boosting
 from chromantis_models.families.chronos2.family import Chronos2
+from chromantis_models.families.growth.family import Growth
 from chromantis_models.families.network.family import Networks
+from chromantis_models.families.pretrained.family import Pretrained
 from chromantis_models.families.protocol import Family, Predictor, stored_facts
 from chromantis_models.families.regressor.family import Regressors
 
@@ -26,6 +29,8 @@ DEFAULT_FAMILY = "network"
 BUILT_IN: dict[str, Family[Any]] = {
     "network": Networks(),
     "boosting": Boosting(),
+    "pretrained": Pretrained(),
+    "growth": Growth(),
     "sklearn": Regressors(),
     "chronos2": Chronos2(),
     "baseline": Baseline(),
@@ -72,6 +77,11 @@ class Families:
     def knows_field(self, field: str) -> bool:
         """Whether any family has a setting of that name."""
         return any(field in family.recipe.model_fields for family in self._loadable())
+
+    def closest_field(self, field: str) -> str | None:
+        """The setting of any family that the name may be a slip for."""
+        names = {name for family in self._loadable() for name in family.recipe.model_fields}
+        return next(iter(difflib.get_close_matches(field, sorted(names), n=1)), None)
 
     def _loadable(self) -> Iterator[Family[Any]]:
         yield from self._ours.values()

@@ -16,6 +16,8 @@ STEPS = 4  # weekly revisions after which a value counts as settled
 LARGEST_STEP = 0.25  # on the log scale: one missed report says little about the next
 CASES_FOR_HALF_WEIGHT = 10
 POOLED_PRIOR_ROUNDS = 2.0
+# The ladder overshoots when reporting catches up after a holiday, so a model that cannot learn that takes this much.
+CAUTIOUS_SHARE = 0.7
 
 
 def expected_revisions(panel: Panel, weeks: int) -> Array:
@@ -47,3 +49,11 @@ def _expected_steps(panel: Panel) -> Array:
 def developed(panel: Panel) -> Panel:
     """The panel with every report moved by its expected revision."""
     return replace(panel, reports=panel.reports * np.exp(expected_revisions(panel, panel.reports.shape[-1])))
+
+
+def with_developed_values(panel: Panel) -> Panel:
+    """The panel with its newest values moved, cautiously, by the revisions that are expected of them."""
+    expected = np.moveaxis(_expected_steps(panel)[-1], -1, 0)[::-1]
+    values = panel.values.copy()
+    values[-STEPS:] *= np.exp(CAUTIOUS_SHARE * expected)
+    return replace(panel, values=values)

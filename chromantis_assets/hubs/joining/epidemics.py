@@ -1,27 +1,14 @@
 """Which of the CDC's epidemics a hub's home learns from, by what its targets' names say."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from chromantis_models.core.config import read_toml
+from chromantis_models.core.pathogens import SYNDROME, WORDS, pathogen_of
 from chromantis_models.core.problem import BUILT_IN_PROBLEM
 
-SYNDROME = "respiratory illness"
-WORDS = {
-    SYNDROME: r"ili|s?ari|influenza like|respiratory (illness|infection)s?",
-    "flu": r"flu|influenza",
-    "covid": r"covid(19)?|sars",
-    "rsv": r"rsv",
-}
 FIRST_MEASURE = "weekly"
-
-
-def pathogen_of(name: str) -> str | None:
-    """The respiratory pathogen that a name mentions, if any."""
-    words = re.sub(r"[\W_]+", " ", name.casefold())
-    return next((pathogen for pathogen, pattern in WORDS.items() if re.search(rf"\b({pattern})\b", words)), None)
 
 
 def kinds_of(targets: Sequence[str], title: str) -> list[dict[str, str]]:

@@ -38,7 +38,7 @@ def fit_stack(
     validated = validate(jobs, device, progress) if jobs[0].recipe.needs_validation_fit else None
     stack = Stack(jobs, device)
     pretrain(stack, progress)
-    epochs = validated.epochs if validated else [recipe.epochs for recipe in stack.recipes]
+    epochs = validated.epochs if validated else stack.epochs
     losses = stack.train(epochs, "training", progress)
     weights = {name: values.cpu().numpy() for name, values in stack.model.state_dict().items()}
     fitted: list[tuple[int, Predictor[Any]]] = []

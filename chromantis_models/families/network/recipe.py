@@ -1,9 +1,12 @@
 """The settings of the network family."""
 
+import math
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from chromantis_models.core.panel import Panel
 from chromantis_models.core.problem import Problem
 from chromantis_models.core.recipe import Part, Size
 from chromantis_models.examples.choices import ExampleShape, FitBy, TransformName
@@ -11,6 +14,7 @@ from chromantis_models.families.learned import LearnedRecipe
 
 TARGET_EXCHANGES = ("pathogen_attention", "target_attention", "joint_attention")
 # A network's file may hold these, for the sake of a boosted recipe that has it as its base.
+LOCATIONS_AT_FULL_LENGTH, WEEKS_AT_FULL_LENGTH, SHORTEST_SHARE = 64, 600, 0.1
 BOOSTING_FIELDS = ("boosting_rows", "trees", "leaves", "shrinkage")
 
 
@@ -67,6 +71,9 @@ class TrainingChoices(Part):
 
     epochs: int = Field(100, ge=1, le=10_000)
     """How long to train, or the cap under early stopping."""
+    fewer_epochs_by_size: bool = False
+    """Take fewer epochs, down to a tenth, where a step costs more or there is less to learn: in proportion to the
+    locations beyond 64, and to the weeks of all pathogens short of 600."""
     patience: int | None = Field(None, ge=1)
     """Stop after this many epochs without a gain on held-out weeks, then refit on all weeks."""
     learning_rate: float = Field(3e-3, gt=0)
@@ -114,6 +121,15 @@ class NetworkRecipe(TrainingChoices, NetworkChoices, LearnedRecipe):
     def needs_validation_fit(self) -> bool:
         """Early stopping and the calibrated view both need held-out weeks."""
         return self.patience is not None or self.forecast_view == "calibrated"
+
+    def epochs_for(self, panel: Panel) -> int:
+        """How long to train on that panel, if nothing stops it early."""
+        if not self.fewer_epochs_by_size:
+            return self.epochs
+        pathogens = np.array([signal.pathogen for signal in panel.problem.signals])
+        weeks = sum(panel.observed[:, pathogens == own].any(axis=(1, 2)).sum() for own in set(pathogens))
+        share = min(LOCATIONS_AT_FULL_LENGTH / len(panel.population), 1) * min(weeks / WEEKS_AT_FULL_LENGTH, 1)
+        return math.ceil(self.epochs * max(share, SHORTEST_SHARE))
 
     def training_choices(self, problem: Problem) -> dict[str, Any]:
         """The settings that a fit depends on. The view counts only if it calls for a validation fit."""

@@ -53,6 +53,7 @@ class Stack:
         self.scales: list[Array] = [fit_scales(job.fold.panel) for job in jobs]
         self.members = [name for job in jobs for name in member_names(job.seeds, self.components)]
         self.recipes = [job.recipe for job in jobs for _ in range(len(job.seeds) * self.components)]
+        self.epochs = [n for job in jobs for n in [job.recipe.epochs_for(job.panel)] * len(job.seeds) * self.components]
         self.feeds = [
             Feed(
                 job.fold.panel,

@@ -39,7 +39,7 @@ def validate(jobs: Sequence[NetworkJob], device: torch.device, progress: Progres
     inner = Stack([prepare(job.recipe, job.fold.without_validation_weeks(), job.seeds) for job in jobs], device)
     pretrain(inner, progress)
     held_out = _HeldOut(jobs, inner)
-    caps = np.array([recipe.epochs for recipe in inner.recipes])
+    caps = np.array(inner.epochs)
     patience = np.array([recipe.patience or 0 for recipe in inner.recipes])
     trainer = inner.trainer(caps.tolist())
     best_loss, best_epoch = np.full(len(caps), np.inf), caps.copy()
