@@ -120,6 +120,13 @@ def test_paths_add_up_only_where_the_data_does():
     assert (added[4:] == paths[0, 4:]).all()
 
 
+def test_paths_add_up_by_stratum_and_by_place_at_once():
+    means = np.array([[100, 60, 10, 30], [70, 40, 6, 24], [30, 20, 4, 6]])
+    paths = np.random.default_rng(0).poisson(means.reshape(12, 1, 1), (1, 12, 4, 100)).astype(float)
+    added = adding_up(paths, panel_of([means.ravel()], locations=["US", "06", "36"]))[0].reshape(3, 4, 4, 100)
+    assert (added[0] == added[1:].sum(0)).all() and (added[:, 0] == added[:, 1:].sum(1)).all()
+
+
 def test_totals_are_known_by_their_names_or_their_ranges():
     assert drafted_division(["<1", "65+", "All ages"])["total"] == "All ages"
     assert drafted_division(["F", "M"]) == {"values": ["F", "M"]}

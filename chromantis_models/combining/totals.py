@@ -16,21 +16,22 @@ def adding_up(paths: Array, observed: Panel) -> Array:
     parts do not add up to.
     """
     paths, nesting = paths.copy(), observed.nesting
-    sums = {whole: nesting.finest_parts(whole) for whole, _ in nesting.wholes}
-    spanned = {whole: set(parts) for whole, parts in sums.items()}
+    finest = {whole: nesting.finest_parts(whole) for whole, _ in nesting.wholes}
+    # Where a nation is not made up of every stratum of every place, it may still be of its own strata.
+    sums = [pair for own in (finest, nesting.sums) for pair in sorted(own.items(), key=lambda pair: -len(pair[1]))]
     for target in np.flatnonzero([target.unit == "count" for target in observed.problem.targets]):
-        own, values, scaled = paths[target], observed.values[:, target], set[int]()
-        for whole in sorted(sums, key=lambda whole: -len(sums[whole])):
-            parts = sums[whole]
-            is_of_places = whole in nesting.parent
-            shortfall = LARGEST_SHORTFALL_OF_PLACES if is_of_places else LARGEST_SHORTFALL_OF_STRATA
-            if np.isnan(own[[whole, *parts]]).any() or not _add_up(values[:, parts], values[:, whole], shortfall):
+        own, values, settled = paths[target], observed.values[:, target], set[int]()
+        for whole, parts in sums:
+            is_of_strata = parts == nesting.sums.get(whole)
+            shortfall = LARGEST_SHORTFALL_OF_STRATA if is_of_strata else LARGEST_SHORTFALL_OF_PLACES
+            is_open = whole not in settled and not np.isnan(own[[whole, *parts]]).any()
+            if not (is_open and _add_up(values[:, parts], values[:, whole], shortfall)):
                 continue
-            if not spanned[whole] & scaled:
+            if settled.isdisjoint(parts):
                 ranks = own[parts].sum(0).argsort(-1, kind="stable").argsort(-1)
                 own[parts] = _shared_out(np.take_along_axis(np.sort(own[whole]), ranks, -1), own[parts])
-                scaled |= spanned[whole]
             own[whole] = own[parts].sum(0)
+            settled |= {whole, *parts}
     return paths
 
 
