@@ -19,7 +19,8 @@ LARGEST_LOCAL_SHOCKS = (0.004, 0.003)  # variances; a rougher series is noisier,
 USUAL_ROUGHNESS = 0.1
 # The errors' variance is NOISE_WEIGHT × the noise's + FIRST_VARIANCE × (weeks ahead) ** SPREAD_POWER, up to a factor.
 NOISE_WEIGHT, FIRST_VARIANCE, SPREAD_POWER = 1.5, 0.01, 1.5
-PRIOR_ERRORS, PRIOR_SD = 30, 1.3  # with few past errors, the factor is that of a normal
+PRIOR_ERRORS, PRIOR_SD = 30, 1.6  # with few past errors, the factor is that of a normal
+CAUTION = 1.25  # past errors are of weeks that the season's growth was learned from, and of quiet summers
 
 
 @dataclass(frozen=True)
@@ -110,4 +111,5 @@ def _error_quantiles(errors: Array, levels: tuple[float, ...]) -> Array:
     if not len(errors):
         return prior
     quantiles = np.quantile(errors, levels)
-    return (len(errors) * (quantiles - quantiles[::-1]) / 2 + PRIOR_ERRORS * prior) / (len(errors) + PRIOR_ERRORS)
+    seen = CAUTION * (quantiles - quantiles[::-1]) / 2
+    return (len(errors) * seen + PRIOR_ERRORS * prior) / (len(errors) + PRIOR_ERRORS)
