@@ -12,7 +12,7 @@ from chromantis_models.core.panel import Array
 
 TREND_POWER = 1.6  # its variance grows with the weeks ahead to this power; 1 would be a random walk
 NOISE_SHARES = (0.1, 0.9)  # the least and the most of the first horizon's variance
-NOISE_FOUND = 0.75  # the rest of a first horizon's width is doubt about the level, which lasts
+NOISE_FOUND = 0.68  # the rest of a first horizon's width is doubt about the level, which lasts
 SHARED_BY_PLACES, SHARED_BY_MEASURES = 0.36, 0.6  # of the trend's variance
 ONE_SD = np.array([0.16, 0.84])
 PARTS_FOR_HALF_A_WHOLE = 2  # where the parts' sizes are not known
