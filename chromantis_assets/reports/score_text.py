@@ -142,6 +142,9 @@ def describe_method(method: dict[str, Any]) -> list[str]:
             + (f" and {len(refits)} refits" if refits else "")
             + f"; seasons {', '.join(first['training_seasons'])}; error donor weeks: {donors}."
         )
+        if "weights_cutoff" in first:
+            start = first["weights_cutoff"] and f"from weights of {first['weights_cutoff']}"
+            lines.append(f"  It started {start or 'from scratch, since no pretrained weights are old enough'}.")
         if first["borrowed_cells"]:
             lines.append(
                 f"  {first['borrowed_cells']:,} training cells, 12 weeks old or more, are from later releases."

@@ -11,7 +11,9 @@ def describe_choices(recipe: Recipe, inputs: Inputs) -> dict[str, str]:
     if not isinstance(recipe, RevisedRecipe):
         unmade = dict.fromkeys(("B error source", "C error signals", "D correction"), "none")
         return (
-            {"A histories": "finalized" if recipe.learns else "none"} | unmade | {"E inputs": inputs, "F view": "raw"}
+            {"A histories": "the family's own" if recipe.learns else "none"}
+            | unmade
+            | {"E inputs": inputs, "F view": "raw"}
         )
     reconstructed = recipe.shape.reconstructed_weeks if isinstance(recipe, ExampleRecipe) else 0
     draws_errors = recipe.history_source == "artificial" or recipe.corrector_examples != "real"

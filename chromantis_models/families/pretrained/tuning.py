@@ -19,11 +19,10 @@ from chromantis_models.families.protocol import Predictor, Progress
 from chromantis_models.revisions.jobs import Job
 
 WEIGHTS = "weights."  # begins the names of those arrays
-WEEKS_FOR_ALL_STEPS = 156
+WEEKS_FOR_ALL_STEPS = 180
 ROWS_FOR_EACH_STEP = 100
 EXTRA_SHARE, SPLICED_SHARE, HALF_LIFE_WEEKS = 0.25, 0.4, 156
-SLOWEST_SHARE_OF_RATE = 0.1
-STEPS_WITHOUT_WEIGHTS = 2  # times the recipe's
+SLOWEST_SHARE_OF_RATE = 0.05
 LARGEST_LOG = 40
 
 
@@ -73,7 +72,7 @@ def tune(job: Job[PretrainedRecipe], seed: int, device: torch.device, progress: 
         steps = round(recipe.tuning_steps * min(weeks / WEEKS_FOR_ALL_STEPS, 1) ** 2)
         rates = recipe.tuning_rate * np.geomspace(SLOWEST_SHARE_OF_RATE, 1, NETWORKS)
     else:
-        steps, rates = STEPS_WITHOUT_WEIGHTS * recipe.tuning_steps, np.full(NETWORKS, pretraining.RATE)
+        steps, rates = recipe.tuning_steps, np.full(NETWORKS, pretraining.RATE)
     losses = []
     if parts := _rows_to_learn(panel, recipe, steps * ROWS_FOR_EACH_STEP, seed):
         losses.append(train(committee, Rows.joined(parts), steps, rates, seed, device, partial(progress, "tuning")))
