@@ -4,11 +4,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from chromantis_assets.backtests.results import Backtest
 from chromantis_assets.backtests.tracks import quantiles_of
 from chromantis_assets.hubs.rounds import Round
 from chromantis_assets.production.attribution import PARTS, Attribution
@@ -18,6 +20,7 @@ from chromantis_assets.production.overrides import overrides_for
 from chromantis_assets.production.releases import Release, Releases
 from chromantis_assets.production.submissions import Submission, round_folder
 from chromantis_assets.production.weekly import Choices, Week
+from chromantis_assets.stages.keys import FoldKey
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.files import atomic, digest, discard, read_json
 from chromantis_assets.storage.integrity import has_whole_format
@@ -28,7 +31,7 @@ from chromantis_models.core.panel import Array
 from chromantis_models.core.problem import Target
 from chromantis_models.core.weeks import WEEK, season_of
 
-__all__ = ["PARTS", "TABLES", "Explanation", "explain", "explain_round"]
+__all__ = ["PARTS", "TABLES", "Explanation", "explain", "explain_backtest_round", "explain_round"]
 
 TABLES = ("parts", "members", "news")
 ABOUT_FILE = "about.json"
@@ -101,7 +104,7 @@ def explain(
     a promoted release, it is the recipe's backtest's. Otherwise the release is the one that `forecast` would use,
     which is fitted if need be, and it serves the earlier round too.
     """
-    home, problem, choices = workspace.home, workspace.problem, choices or Choices()
+    home, choices = workspace.home, choices or Choices()
     is_chosen = bool(choices.release or choices.recipe)
     if not (earlier := _earlier_round(workspace, reference_date, targets, prefer_filed=not is_chosen)):
         raise ChromantisError(
@@ -114,18 +117,27 @@ def explain(
     if unfiled and not (filed_before or earlier_release):
         backtest = _backtest(workspace, (earlier, reference_date), choices)
     chosen = backtest or (_release(workspace, reference_date, unfiled, choices) if unfiled else None)
-    pairs: list[tuple[_Side, _Side, Array]] = []
+    sides = {}
     for target in targets:
         now = _Side.of(workspace, target, reference_date, filed_now.get(target.hub) or chosen)
         replayed = backtest if now.source is backtest else None
-        before = _Side.of(
-            workspace, target, earlier, earlier_release or filed_before.get(target.hub) or replayed or now.release
-        )
-        if (before, now) not in [pair[:2] for pair in pairs]:
-            pairs.append((before, now, np.zeros((len(problem.targets), len(problem.locations)), bool)))
-        wanted = next(own for *sides, own in pairs if sides == [before, now])
+        source = earlier_release or filed_before.get(target.hub) or replayed or now.release
+        sides[target] = _Side.of(workspace, target, earlier, source), now
+    return _explained(workspace, _pairs(workspace, sides, locations))
+
+
+def _pairs(
+    workspace: Workspace, sides: dict[Target, tuple[_Side, _Side]], locations: Sequence[str]
+) -> list[tuple[_Side, _Side, Array]]:
+    """The distinct pairs of sides, each with the (target, location) series that are wanted of it."""
+    problem = workspace.problem
+    pairs: list[tuple[_Side, _Side, Array]] = []
+    for target, both in sides.items():
+        if both not in [pair[:2] for pair in pairs]:
+            pairs.append((*both, np.zeros((len(problem.targets), len(problem.locations)), bool)))
+        wanted = next(pair[2] for pair in pairs if pair[:2] == both)
         wanted[problem.targets.index(target)] = np.isin(problem.locations, locations)
-    return _explained(workspace, pairs)
+    return pairs
 
 
 def _backtest(workspace: Workspace, days: tuple[date, date], choices: Choices) -> BacktestReleases | None:
@@ -195,15 +207,47 @@ def explain_round(workspace: Workspace, reference_date: date, compute: bool = Tr
     compared = [{hub: own.folder.name for hub, own in day.items()} for day in (Submission.by_hub(home, earlier), filed)]
     name = digest(earlier, compared, workspace.problem.model_dump_json(exclude_defaults=True))
     folder = round_folder(home, reference_date) / "explanation" / name
-    if all(has_whole_format(file) for file in (folder / ABOUT_FILE, *_table_files(folder))):
-        notes = tuple(read_json(folder / ABOUT_FILE, "Delete its folder")["notes"])
-        parts, members, news = map(pd.read_parquet, _table_files(folder))
-        return Explanation(reference_date, earlier, parts, members, news, notes)
-    if not compute:
-        return None
+    if (stored := _read(folder, reference_date, earlier)) or not compute:
+        return stored
     explanation = explain(workspace, reference_date, targets, workspace.problem.locations)
     for outdated in folder.parent.glob("[!.]*"):
         discard(outdated)
+    return _write(folder, explanation)
+
+
+def explain_backtest_round(
+    workspace: Workspace, backtest: Backtest, days: tuple[date, date], compute: bool = True
+) -> Explanation | None:
+    """Like `explain_round`, between two of a backtest's rounds. None too if it has options, or its fits are gone."""
+    (earlier, day), key, problem = days, backtest.key, workspace.problem
+    name = digest(backtest.forecasts.path.name, days, problem.model_dump_json(exclude_defaults=True))
+    folder = workspace.home.paths.forecasts / f"explanation-{name}"
+    if (stored := _read(folder, day, earlier)) or not compute:
+        return stored
+    sound = [own.key for own in backtests_without_hindsight(workspace, key.season)]
+    if key != FoldKey(recipe=key.recipe, period=key.season) or key not in sound:
+        return None
+    releases = BacktestReleases(workspace, backtest)
+    if not all(map(releases.of, days)):
+        return None
+    is_in_both = map(np.any, releases.forecasts[earlier].is_given & releases.forecasts[day].is_given)
+    sides = {
+        target: (_Side.of(workspace, target, earlier, releases), _Side.of(workspace, target, day, releases))
+        for target in compress(problem.targets, is_in_both)
+    }
+    return _write(folder, _explained(workspace, _pairs(workspace, sides, problem.locations))) if sides else None
+
+
+def _read(folder: Path, reference_date: date, earlier: date) -> Explanation | None:
+    if not all(has_whole_format(file) for file in (folder / ABOUT_FILE, *_table_files(folder))):
+        return None
+    notes = tuple(read_json(folder / ABOUT_FILE, "Delete its folder")["notes"])
+    parts, members, news = map(pd.read_parquet, _table_files(folder))
+    return Explanation(reference_date, earlier, parts, members, news, notes)
+
+
+def _write(folder: Path, explanation: Explanation) -> Explanation:
+    discard(folder)
     with atomic(folder) as temporary:
         temporary.mkdir()
         (temporary / ABOUT_FILE).write_text(json.dumps({"notes": explanation.notes}))

@@ -75,9 +75,10 @@ class BriefSource:
         days = [] if self.backtest else _production_rounds(workspace)
         return [filed_forecast(workspace, day) for day in days if first - LOOKS_BACK <= day < first]
 
-    def explanation(self, site: Site, workspace: Workspace, day: date) -> dict[str, Any] | None:
-        """Why a production round moved. Only the opening round's is worked out, if it is not stored."""
-        return None if self.backtest else explanation_of(site, workspace, day, compute=day == self.reference_date)
+    def explanation(self, site: Site, workspace: Workspace, track: list[Forecast]) -> dict[str, Any] | None:
+        """Why the track's last forecast moved. Only the opening round's is worked out, if it is not stored."""
+        is_opening = track[-1].reference_date == self.reference_date
+        return explanation_of(site, workspace, self.backtest, track, compute=is_opening)
 
 
 def _production_rounds(workspace: Workspace) -> list[date]:
@@ -111,8 +112,7 @@ def add_brief_page(
         "opens_on": source.reference_date,
         "backtest": source.backtest and str(source.backtest.key),
         "rounds": [
-            _round(briefing, track[:step])
-            | {"explanation": source.explanation(site, workspace, track[step].reference_date)}
+            _round(briefing, track[:step]) | {"explanation": source.explanation(site, workspace, track[: step + 1])}
             for step, briefing in enumerate(briefings)
         ],
         "parts": list(PARTS.items()),

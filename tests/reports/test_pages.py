@@ -11,6 +11,7 @@ import pytest
 import tomlkit
 
 from chromantis_assets.backtests.results import Backtest
+from chromantis_assets.production.explanations import PARTS
 from chromantis_assets.reports.answer_text import describe_trend
 from chromantis_assets.reports.report import write_report
 from chromantis_assets.scoring.scorer import Scorer
@@ -62,6 +63,10 @@ def test_the_brief_shows_the_hub_files_of_the_chosen_target_location_and_round(r
     reader.open(backtested.report / "index.html")
     assert reader.page.input_value("#round") == str(worlds.ROUNDS[-1])
     assert "From the backtest tiny@2025-26" in reader.text("#source")
+    parts = reader.table("parts").iloc[:, 0]  # the round before had no release, so this spans two weeks
+    medians = [backtested.quantiles("flusight", FLU, "US", worlds.ROUNDS[i]).loc[h, 0.5] for i, h in ((2, 2), (4, 0))]
+    assert [number(parts["Median of Dec 20"]), number(parts["Median now"])] == medians
+    assert PARTS["unexplained"] not in parts
     for hub, target, location, day in [
         ("flusight", FLU, "06", worlds.ROUNDS[1]),
         ("covid", COVID_ED, "48", worlds.ROUNDS[2]),

@@ -25,9 +25,12 @@ COURSES = {
     ),
     (160, 130, 110, 90): ("Ahead: no clear trend", "rises to 160 by Feb 1, then falls to 90 by Feb 22."),
     (100, 103, 130, 170): ("Ahead: no clear trend through Feb 8", "rises to 170 by Feb 22."),
+    (110, 70, 60, 50): ("Ahead: very likely falling through Feb 8, after a rise at first",),
     (100, 100, 100, 100): ("Ahead: no clear trend", "stays about level", "does not pass"),
 }
 PEAKS = [
+    ((60, 65, 70, 97), {"passed": 0.1, "week": "2025-03-29", "chance": 0.2}, False),
+    ((80, 60, 50, 40), {"passed": 0.1, "week": "2025-03-29", "chance": 0.2}, True),
     ((120, 140, 160, 180), {"passed": 0.9}, True),
     ((120, 140, 160, 180), {"passed": 0.1, "week": "2025-03-01", "chance": 0.3}, False),
     ((120, 140, 160, 180), {"passed": 0.1, "week": "2025-02-01", "chance": 0.3}, True),

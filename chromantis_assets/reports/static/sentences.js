@@ -7,11 +7,10 @@ const visible = (outlook, level) => outlook.margin(level) / 2;
 // The median's way from the level `from`, as legs that each end at a `step` of the forecast: one, or two if it turns.
 function course(outlook, from) {
   const { medians } = outlook,
-    last = medians.length - 1,
-    least = visible(outlook, from);
+    last = medians.length - 1;
   const leg = (start, step) => {
     const change = medians[step] - start;
-    return { step, verb: Math.abs(change) <= least ? null : change > 0 ? "rises" : "falls" };
+    return { step, verb: Math.abs(change) <= visible(outlook, start) ? null : change > 0 ? "rises" : "falls" };
   };
   const turns = [Math.max(...medians), Math.min(...medians)]
     .map((extreme) => [leg(from, medians.indexOf(extreme)), leg(extreme, last)])
@@ -45,16 +44,23 @@ function trendNowSentence(outlook) {
   );
 }
 
+// The trend ahead, with the median's other leg if it turns.
+function trendAhead(outlook) {
+  const { kind, level } = outlook.trend;
+  if (kind === "unknown") return "no recent report to measure a trend from";
+  const trend = `${TRENDS[kind][1].toLowerCase()} through ${shortDay(outlook.weeks[TREND_WEEK])}`;
+  const [first, second] = course(outlook, level).map(({ verb }) => verb?.slice(0, -1));
+  if (!second || kind === "steady") return trend;
+  return kind.startsWith(first) ? `${trend}; the median then turns` : `${trend}, after a ${first} at first`;
+}
+
 // The first thing to read: the trend of the last weeks, and that of the next ones.
-function headlines({ nowcast, trend, isGiven, weeks }) {
+function headlines(outlook) {
+  const { nowcast, isGiven } = outlook;
   const verdict = (label, text) => element("p", {}, `${label}: `, element("b", {}, text));
-  const ahead =
-    trend.kind === "unknown"
-      ? "no recent report to measure a trend from"
-      : `${TRENDS[trend.kind][1].toLowerCase()} through ${shortDay(weeks[TREND_WEEK])}`;
   return [
     nowcast.rising == null ? null : verdict("Now", nowcast.trend),
-    verdict("Ahead", isGiven ? ahead : "no forecast for this target and location in this round"),
+    verdict("Ahead", isGiven ? trendAhead(outlook) : "no forecast for this target and location in this round"),
   ];
 }
 
@@ -115,7 +121,8 @@ function peakDisagrees(outlook, highest) {
   if (size < top - least) return true;
   if (peak.passed == null) return false;
   if (peak.passed >= LIKELY) return Math.max(top, size) > seen + least;
-  return (medians[weeks.indexOf(peak.week)] ?? medians.at(-1)) < top - least;
+  if (weeks.includes(peak.week)) return medians[weeks.indexOf(peak.week)] < top - least;
+  return course(outlook, outlook.trend.level ?? medians[0]).at(-1).verb === "falls";
 }
 
 function peakSentences(outlook) {

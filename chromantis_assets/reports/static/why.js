@@ -10,17 +10,16 @@ const MEMBER_LOOKS = [
   [GREY, "cross"],
 ];
 
-function whyNotExplained({ round, target, place }) {
-  const day = round.reference_date;
+function whyNotExplained({ round }) {
   if (round.explanation?.fault) return `The change cannot be explained. ${round.explanation.fault}`;
   if (round.explanation || !round.changes) return "This forecast has none of an earlier round to be compared with.";
-  const command = DATA.backtest
-    ? `chromantis explain "${target.name}" --location ${place.location} --round ${day}`
-    : `chromantis report --round ${day}`;
-  const reason = DATA.backtest
-    ? "A backtest's changes are not explained here"
-    : "This round's change is not worked out yet";
-  return [`${reason}. Run `, element("code", {}, command), "."];
+  if (round.reference_date === DATA.opens_on) {
+    return DATA.backtest
+      ? "The change cannot be explained: the backtest has options or hindsight, or its fits are no longer stored."
+      : "The change cannot be explained: no round before it had new data.";
+  }
+  const command = element("code", {}, `chromantis report --round ${round.reference_date}`);
+  return ["This round's change is not worked out yet. Run ", command, "."];
 }
 
 // Of the nearest week that both rounds forecast.
