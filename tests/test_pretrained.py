@@ -84,7 +84,7 @@ def test_the_unit_of_a_rate_hardly_matters():
 @pytest.mark.parametrize("last_week", [date(2025, 11, 29), date(2019, 11, 30)], ids=["tuned", "with no weights"])
 def test_a_fit_learns_a_habit_that_no_epidemic_has(last_week):
     panel = table((200 + 200 * (np.arange(160) % 2))[:, None] * [1, 2, 3], last_week)
-    medians = fitted(panel, tuning_steps=100, tuning_rate=0.01).forecast(panel).median[0, 0]
+    medians = fitted(panel, tuning_steps=200, tuning_rate=0.01).forecast(panel).median[0, 0]
     assert (medians[::2] < 0.75 * medians[1::2]).all()
 
 

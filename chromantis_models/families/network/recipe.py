@@ -14,7 +14,7 @@ from chromantis_models.families.learned import LearnedRecipe
 
 TARGET_EXCHANGES = ("pathogen_attention", "target_attention", "joint_attention")
 # A network's file may hold these, for the sake of a boosted recipe that has it as its base.
-LOCATIONS_AT_FULL_LENGTH, WEEKS_AT_FULL_LENGTH, SHORTEST_SHARE = 64, 600, 0.1
+LOCATIONS_AT_FULL_LENGTH, WEEKS_AT_FULL_LENGTH, SHORTEST_SHARE = 64, 1000, 0.1
 BOOSTING_FIELDS = ("boosting_rows", "trees", "leaves", "shrinkage")
 
 
@@ -73,7 +73,7 @@ class TrainingChoices(Part):
     """How long to train, or the cap under early stopping."""
     fewer_epochs_by_size: bool = False
     """Take fewer epochs, down to a tenth, where a step costs more or there is less to learn: in proportion to the
-    locations beyond 64, and to the weeks of all pathogens short of 600."""
+    locations beyond 64, and to the weeks of all pathogens short of 1,000."""
     patience: int | None = Field(None, ge=1)
     """Stop after this many epochs without a gain on held-out weeks, then refit on all weeks."""
     learning_rate: float = Field(3e-3, gt=0)

@@ -24,7 +24,7 @@ class TuningChoices(Part):
     """Tuning the pretrained networks on the home's own data."""
 
     tuning_steps: int = Field(1200, ge=0, le=100_000)
-    """With 180 weeks of history or more; a shorter one gets fewer. With 0, the networks stay as they are."""
+    """For six targets with 180 weeks of history; less data gets fewer. With 0, the networks stay as they are."""
     tuning_rate: float = Field(2e-3, gt=0, le=1)
     """The learning rate of the networks that move most. Others get down to a twentieth of it."""
     folder: str | None = None

@@ -19,7 +19,7 @@ from chromantis_models.families.protocol import Predictor, Progress
 from chromantis_models.revisions.jobs import Job
 
 WEIGHTS = "weights."  # begins the names of those arrays
-WEEKS_FOR_ALL_STEPS = 180
+WEEKS_FOR_ALL_STEPS, TARGETS_FOR_ALL_STEPS = 180, 6
 ROWS_FOR_EACH_STEP = 100
 EXTRA_SHARE, SPLICED_SHARE, HALF_LIFE_WEEKS = 0.25, 0.4, 156
 SLOWEST_SHARE_OF_RATE = 0.05
@@ -67,9 +67,7 @@ def tune(job: Job[PretrainedRecipe], seed: int, device: torch.device, progress: 
     committee = Committee(_rows_to_forecast(panel, recipe).groups, panel.problem.horizons, seed)
     if cutoff := newest_cutoff(recipe.weights_folder, job.fold.first_unseen_day):
         committee.starting_from(read_weights(recipe.weights_folder, cutoff))
-        weeks = panel.observed[:, : len(panel.problem.targets)].any(axis=2).sum(axis=0).mean()
-        # One season's habits are soon overlearned, so the steps fall faster than the history shrinks.
-        steps = round(recipe.tuning_steps * min(weeks / WEEKS_FOR_ALL_STEPS, 1) ** 2)
+        steps = round(recipe.tuning_steps * _share_of_steps(panel))
         rates = recipe.tuning_rate * np.geomspace(SLOWEST_SHARE_OF_RATE, 1, NETWORKS)
     else:
         steps, rates = recipe.tuning_steps, np.full(NETWORKS, pretraining.RATE)
@@ -80,6 +78,12 @@ def tune(job: Job[PretrainedRecipe], seed: int, device: torch.device, progress: 
     arrays |= {"past": panel.target_values[-MEMORY_WEEKS:], "past_ends": np.array([panel.last_week.toordinal()])}
     provenance = {"weights_cutoff": cutoff and str(cutoff)}
     return TunedCommittee(recipe, panel.problem, seed, arrays, losses=losses, provenance=provenance)
+
+
+def _share_of_steps(panel: Panel) -> float:
+    """One season's habits are soon overlearned, so the steps fall faster than the history shrinks."""
+    weeks = np.isfinite(panel.target_values).any(axis=2).sum(axis=0)
+    return min(weeks.mean() / WEEKS_FOR_ALL_STEPS, 1) ** 2 * min(len(weeks) / TARGETS_FOR_ALL_STEPS, 1) ** 0.5
 
 
 def _by_stratum(panel: Panel, index: int, recipe: PretrainedRecipe) -> list[Epidemic]:
