@@ -12,7 +12,6 @@ from chromantis_models.core.problem import BUILT_IN_PROBLEM
 LOCAL_AREAS = "nssp"  # their name for `chromantis join`
 PROBLEM = BUILT_IN_PROBLEM.with_name("nssp_areas.toml")
 SOURCES = Path(__file__).with_name("nssp") / SOURCES_FILE
-RECIPE = "short"
 
 
 def join_local_areas(home: Home, county: str | None, url: str | None) -> str:
@@ -20,11 +19,8 @@ def join_local_areas(home: Home, county: str | None, url: str | None) -> str:
     sources = tomlkit.parse(SOURCES.read_text(encoding="utf-8"))
     chosen = {name: value for name, value in (("county", county), ("url", url)) if value}
     sources.setdefault("local_areas", {}).update(chosen)
-    production = home.settings.production.model_dump(mode="json", exclude_unset=True)
     write_text(home.paths.own(SOURCES_FILE), sources.as_string())
     write_text(home.paths.own(PROBLEM_FILE), PROBLEM.read_text(encoding="utf-8"))
-    if not production:
-        home.remember(production={"recipe": RECIPE})
     lines = {
         "Data": "NSSP's weekly file, from the COVID-19 hub's repository",
         "Targets": "the shares of ED visits for flu, COVID-19 and RSV, for the next four weeks",

@@ -96,22 +96,17 @@ class Epidemic:
     def windows(self, origins: Array, horizons: tuple[int, ...], *, is_live: bool = False) -> Windows:
         """The histories as they were reported where that is archived, and as final values elsewhere.
 
-        A live forecast takes its gaps from the values, which alone know of masks and filled-in weeks.
+        In a live forecast, the values are the reports.
         """
         past = origins[:, None] - np.arange(MEMORY_WEEKS)
         archived = origins - (len(self.values) - len(self.reports))
         reports = np.where((archived >= 0)[:, None, None, None], self.reports[archived.clip(min=0)], np.nan)
         is_reported = np.isfinite(reports).sum(axis=(1, 3)) > 0
-        channels = []
-        for channel, lag in enumerate(self.lags):
-            history = self.weeks(past[:, : RECENT_WEEKS if channel else None], channel)
-            reported, recent = np.moveaxis(reports[:, :, channel], 1, -1), history[..., : reports.shape[1]]
-            if is_live:
-                recent[:] = np.where(np.isnan(reported + recent), recent, reported)
-            else:
-                recent[..., :lag] = np.nan
-                recent[is_reported[:, channel]] = reported[is_reported[:, channel]]
-            channels.append(history)
+        channels = [self.weeks(past[:, : RECENT_WEEKS if own else None], own) for own in range(len(self.lags))]
+        if not is_live:
+            for channel, (history, lag) in enumerate(zip(channels, self.lags, strict=True)):
+                history[..., :lag], chosen = np.nan, is_reported[:, channel]
+                history[chosen, :, : reports.shape[1]] = np.moveaxis(reports[chosen, :, channel], 1, -1)
         days = np.array(self.days, np.float32)[origins]
         return Windows(
             history=channels[0],

@@ -16,6 +16,7 @@ from chromantis_models.families.pretrained.family import PretrainedRecipe
 from chromantis_models.families.pretrained.rows import Drawing, Rows, drawn_rows, live_rows
 from chromantis_models.families.pretrained.weight_files import newest_cutoff, read_weights
 from chromantis_models.families.protocol import Predictor, Progress
+from chromantis_models.revisions.development import with_developed_values
 from chromantis_models.revisions.jobs import Job
 
 WEIGHTS = "weights."  # begins the names of those arrays
@@ -40,7 +41,7 @@ class TunedCommittee(Predictor[PretrainedRecipe]):
 
     def forecast(self, panel: Panel) -> Forecast:
         """The forecast from the panel's reports, which it corrects itself."""
-        problem, rows = panel.problem, _rows_to_forecast(self._with_past(panel), self.recipe)
+        problem, rows = panel.problem, _rows_to_forecast(self._with_past(with_developed_values(panel)), self.recipe)
         committee = Committee(rows.groups, problem.horizons, self.seed).holding(self._weights)
         changes = committee.change_quantiles(rows.features)
         logs = rows.start[:, None, None] + interpolate_quantiles(changes, LEVELS, np.array(problem.quantile_levels))
