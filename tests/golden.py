@@ -23,6 +23,8 @@ RECIPES = {
     "boosted": {"base": "trees"},
 }
 MIXTURES = {
+    "tuned": "members = { pretrained = 1 }\ntuning_steps = 5",
+    "filtered": "members = { growth = 1 }",
     "pooled": "members = { quantiles = 2, boosted = 2, sampled = 1 }",
     "nested": "members = { pooled = 3, baseline = 1 }\ncombine = 'quantile_average'",
 }

@@ -49,7 +49,9 @@ def fill(folder):
     worlds.save_recipe(home, "quantiles", **small)
     worlds.save_recipe(home, "sampled", **small, head="sampled", corrector_model="mlp")
     worlds.save_recipe(home, "boosted", **small, family="boosting", corrector_model="chain_ladder")
-    (home.path / "recipes" / "mixed.toml").write_text("members = { quantiles = 2, sampled = 1, boosted = 1 }")
+    (home.paths.recipes / "untuned.toml").write_text("base = 'pretrained'\ntuning_steps = 0")
+    members = {"quantiles": 2, "sampled": 1, "boosted": 1, "untuned": 1, "growth": 1}
+    (home.paths.recipes / "mixed.toml").write_text(tomlkit.dumps({"members": members}))
     home.remember(production={"recipe": "mixed", "peak_recipe": "sampled"})
     run_backtest(home, "mixed", worlds.SEASON, None, 0, folder / "out")
     design = {"seasons": [worlds.SEASON], "seeds": 1, "recipes": {"small": worlds.TINY | small}}

@@ -129,7 +129,7 @@ def truncate(files):
 
 
 def test_truncated_fits_and_results_are_named_and_made_again(finished, mirror, undisturbed, tmp_path):
-    patterns = ("models/*/*/*.safetensors", "forecasts/*", "scores/*", "warehouse/derived/*/*/*")
+    patterns = ("models/*/*/*.safetensors", "forecasts/*.*", "forecasts/*/*.zst", "scores/*", "warehouse/derived/*/*/*")
     damaged = truncate(file for pattern in patterns for file in finished.path.glob(pattern))
     status = Command(finished, "status", "--verify").wait()
     assert status.code == 1
@@ -164,7 +164,7 @@ def test_a_damaged_warehouse_file_stops_every_reader_until_the_repair(finished, 
 
 
 @pytest.mark.parametrize(
-    "pattern", ["warehouse/observations/*", "models/fits/*/*.safetensors", "releases/pinned/*/fit.json", "**/*.csv"]
+    "pattern", ["warehouse/observations/*", "models/fits/*/*.safetensors", "releases/pinned/*/fit.json", "**/*.csv.gz"]
 )
 def test_verification_notices_one_changed_byte(finished, pattern):
     file = next(finished.path.glob(pattern))

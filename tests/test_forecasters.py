@@ -9,6 +9,7 @@ from chromantis_models.core.problem import BUILT_IN_PROBLEM, Problem
 from chromantis_models.examples.folds import Fold
 from chromantis_models.families.fitting import fit_jobs
 from chromantis_models.families.forecaster import Forecaster
+from chromantis_models.families.learned import LearnedRecipe
 from chromantis_models.families.network import heads
 from chromantis_models.families.network.recipe import NetworkRecipe
 from chromantis_models.families.recipe_files import BUILT_IN_RECIPES, built_in_recipe
@@ -130,7 +131,7 @@ def test_a_named_recipe_keeps_the_contract(path, tmp_path):
         return
     recipe = built_in_recipe(path.stem)
     recipe.narrow(Problem.from_file(BUILT_IN_PROBLEM))
-    if not recipe.learns:
+    if not isinstance(recipe, LearnedRecipe):  # test_families.py has the other families
         return
     in_this_world = {
         "covariates": ["thermometers"] if recipe.covariates else [],

@@ -59,12 +59,13 @@ def test_the_command_shows_first_and_frees_only_when_told(home):
     assert survey(home).spare == []
 
 
-def test_a_backtest_makes_nothing_again_after_a_prune_until_its_recipe_changes(home):
+def test_a_backtest_fits_and_forecasts_nothing_again_after_a_prune_until_its_recipe_changes(home):
     size = size_of(home.path)
     assert free(home, survey(home)) > 0.1 * size
     kept = files_in(home.paths.models, home.paths.forecasts).keys()
     Project(home.path).backtest(worlds.SEASON, "tiny_quantiles")
-    assert files_in(home.paths.models, home.paths.forecasts).keys() == kept
+    made = files_in(home.paths.models, home.paths.forecasts).keys() - kept
+    assert all(file.parent.name.startswith("round-") for file in made), "only the nowcasts, which take a moment"
     worlds.save_recipe(home, "tiny_quantiles", epochs=1)
     assert set(home.paths.fits.iterdir()) <= {spare.path for spare in survey(home).spare}
 

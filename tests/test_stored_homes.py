@@ -36,10 +36,8 @@ def stored(request, tmp_path):
 
 def test_everything_in_it_is_read(stored, tmp_path):
     assert [fault for check in verify(stored) for fault in check.faults] == []
-    assert {Families().load(folder).recipe.family for folder in stored.path.glob("models/fits/*")} == {
-        "network",
-        "boosting",
-    }
+    families = {Families().load(folder).recipe.family for folder in stored.path.glob("models/fits/*")}
+    assert families >= {"network", "boosting"}
     assert all(Corrector.load(folder).weeks for folder in stored.path.glob("models/corrections/*"))
     (backtest,), (study,) = Backtest.all(stored), StudyResult.all(stored)
     assert [forecast.reference_date for forecast in backtest.forecasts.forecasts()] == store_home.ROUNDS

@@ -140,6 +140,6 @@ def test_a_recipe_file_inherits_from_its_base_and_a_mixture_passes_fields_on(hom
 
 
 def test_a_home_recipe_with_a_built_in_name_is_refused_not_ignored(home):
-    worlds.save_recipe(home, "network")
+    worlds.save_recipe(home, "own_network")
     with pytest.raises(ChromantisError, match="Rename it"):
         RecipeBook(home).resolve("default")

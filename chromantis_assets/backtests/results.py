@@ -156,7 +156,12 @@ def task_scores_file(workspace: Workspace, key: FoldKey, stored: StoredForecasts
 
 
 def path_scores(workspace: Workspace, key: FoldKey, stored: StoredForecasts) -> pd.DataFrame:
-    """The scores of the sample paths as a hub would get them, by season and target."""
+    """The scores of the sample paths as a hub would get them, by season and target.
+
+    Empty if the problem's series have changed since the forecasts were made.
+    """
+    if (stored.problem.targets, stored.problem.locations) != (workspace.problem.targets, workspace.problem.locations):
+        return pd.DataFrame()
     name = digest("paths", PATH_SCORES_VERSION, stored.path.name, _scoring_basis(workspace, key))
     if not is_stored(path := workspace.home.paths.scores / f"{name}.parquet"):
         scores = Scorer(workspace.archive).path_scores(_submitted_paths(workspace, key, stored), [key.season])

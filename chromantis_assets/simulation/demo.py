@@ -20,7 +20,7 @@ FIRST_WEEK, FIRST_RELEASE, LAST_WEEK = date(2021, 8, 7), date(2024, 8, 3), date(
 FIRST_ROUND, ROUNDS = date(2025, 10, 18), 28
 WEEK_WITHOUT_RELEASE = date(2026, 3, 7)
 BRIEFED_ROUND = date(2025, 12, 27)  # in the thick of the season
-# The default recipe, with a fraction of its training: the whole of it takes minutes.
+# The default recipe, with a fraction of its training.
 RECIPE = {"base": "default", "epochs": 60, "tuning_steps": 200}
 RECIPE_FILE = "demo.toml"
 # A view changes no fit, so this study reuses the backtest's.
