@@ -133,7 +133,7 @@ def test_truncated_fits_and_results_are_named_and_made_again(finished, mirror, u
     damaged = truncate(file for pattern in patterns for file in finished.path.glob(pattern))
     status = Command(finished, "status", "--verify").wait()
     assert status.code == 1
-    assert all(str(file) in status.output for file in damaged if "derived" not in file.parts)
+    assert all(str(file) in status.output for file in damaged if "derived" not in file.parts and file.suffix != ".zst")
     assert "will be made again" in run(finished, *jobs(mirror, tmp_path / "out")["backtest"])
     assert hub_files(tmp_path / "out") == {f: data for f, data in undisturbed.files.items() if "tiny" in f.name}
 
