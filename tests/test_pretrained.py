@@ -103,7 +103,7 @@ def test_pretraining_reads_only_earlier_releases_and_gives_weights_that_a_recipe
     np.testing.assert_allclose(panel.values[-2, :3], published[-1, :3])
     assert np.isnan(panel.values[-1]).all(), "that week had ended, but was not out"
 
-    recipe = PretrainedRecipe(folder=str(tmp_path))
+    recipe = PretrainedRecipe(pretrained_weights=str(tmp_path))
     with pytest.raises(ChromantisError, match="holds no pretrained weights"):
         recipe.require_inputs()
     names = []
@@ -112,7 +112,14 @@ def test_pretraining_reads_only_earlier_releases_and_gives_weights_that_a_recipe
         (tmp_path / f"{cutoff}.safetensors").write_bytes(weights_as_bytes(weights))
         names.append(recipe.training_choices(panel.problem))
     assert names[0] != names[1], "new weights must give new fits"
-    assert fitted(worlds.panel(), folder=str(tmp_path)).provenance["weights_cutoff"] == str(cutoff)
+    assert fitted(worlds.panel(), pretrained_weights=str(tmp_path)).provenance["weights_cutoff"] == str(cutoff)
+
+
+def test_pretraining_takes_only_old_weeks_from_a_table_that_was_exported_after_its_cutoff(tmp_path):
+    home = counties.export(counties.declare(tmp_path), counties.rows())
+    for cutoff, newest in ((date(2024, 3, 2), date(2023, 12, 9)), (date(2024, 10, 1), counties.LAST_WEEK)):
+        (panel,) = corpus([home], cutoff)
+        assert panel.weeks[np.flatnonzero(panel.has_targets)[-1]] == newest
 
 
 def test_the_default_forecasts_a_table_of_eight_weeks(tmp_path):

@@ -2,14 +2,18 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from chromantis_assets.hubs.joining.joining import join_hub
 from chromantis_assets.hubs.joining.local_areas import LOCAL_AREAS
 from chromantis_assets.sources.ingest import ingest
 from chromantis_assets.sources.planning import plan_ingest
+from chromantis_assets.stages.panels import BORROWED_WEEKS_ARE_OLDER_THAN
 from chromantis_assets.stages.progress import ProgressLog
 from chromantis_assets.stages.workspace import Workspace
 from chromantis_assets.storage.files import atomic
@@ -44,12 +48,20 @@ def public_homes(folder: Path, mirror: Path | None) -> Iterator[Home]:
 
 def corpus(homes: Sequence[Home], cutoff: date) -> list[Panel]:
     """Each home's epidemics, as they were published before the day began."""
-    instant, last_week = datetime.combine(cutoff, time(), UTC), saturday_of(cutoff) - WEEK
-    workspaces = map(Workspace.open, homes)
-    panels = [own.training(_epidemics_of(own, instant), RECENT_WEEKS, instant, last_week).panel for own in workspaces]
+    panels = [_known_before(Workspace.open(home), cutoff) for home in homes]
     if not any(panel.observed.any() for panel in panels):
         raise ChromantisError(f"No source has any week from before {cutoff}. Choose a later --cutoff.")
     return panels
+
+
+def _known_before(workspace: Workspace, cutoff: date) -> Panel:
+    """A table without release dates shows later values as if they had been out, so time rule 4 must hold for it."""
+    instant, last_week = datetime.combine(cutoff, time(), UTC), saturday_of(cutoff) - WEEK
+    panel = workspace.training(_epidemics_of(workspace, instant), RECENT_WEEKS, instant, last_week).panel
+    undated = workspace.archive.assumed_signals([instant])
+    is_undated = np.array([signal.name in undated for signal in panel.problem.signals])
+    is_recent = np.array(panel.weeks) > cutoff - BORROWED_WEEKS_ARE_OLDER_THAN
+    return replace(panel, values=np.where((is_recent[:, None] & is_undated)[..., None], np.nan, panel.values))
 
 
 def _epidemics_of(workspace: Workspace, cutoff: datetime) -> Problem:

@@ -12,6 +12,7 @@ from chromantis_models.core.recipe import Mixture, Recipe
 from chromantis_models.families.registry import DEFAULT_FAMILY, Families
 
 BUILT_IN_RECIPES = Path(__file__).parents[1] / "recipes"
+PATH_FIELDS = ("folder", "pretrained_weights")
 
 AnyRecipe = Recipe | Mixture
 
@@ -61,8 +62,9 @@ def with_base(
     fields: dict[str, Any], folder: Path, within: tuple[Path, ...] = (), library: Path = BUILT_IN_RECIPES
 ) -> dict[str, Any]:
     """The fields over those of their base: a built-in recipe, a file relative to `folder`, or a name in `library`."""
-    if isinstance(fields.get("folder"), str):  # like any path in a recipe, it is relative to the file that gives it
-        fields = fields | {"folder": str((folder / Path(fields["folder"]).expanduser()).resolve())}
+    for field in PATH_FIELDS:  # like any path in a recipe, they are relative to the file that gives them
+        if isinstance(fields.get(field), str):
+            fields = fields | {field: str((folder / Path(fields[field]).expanduser()).resolve())}
     if "base" not in fields:
         return fields
     base = fields["base"]

@@ -27,8 +27,8 @@ class TuningChoices(Part):
     """For six targets with 180 weeks of history; less data gets fewer. With 0, the networks stay as they are."""
     tuning_rate: float = Field(2e-3, gt=0, le=1)
     """The learning rate of the networks that move most. Others get down to a twentieth of it."""
-    folder: str | None = None
-    """Where `chromantis pretrain` wrote the weights. By default, those in the package."""
+    pretrained_weights: str | None = None
+    """The folder into which `chromantis pretrain` wrote them. By default, those in the package."""
 
 
 class PretrainedRecipe(TuningChoices, Recipe):
@@ -41,19 +41,19 @@ class PretrainedRecipe(TuningChoices, Recipe):
     @property
     def weights_folder(self) -> Path:
         """Where the weights of each cutoff lie."""
-        return Path(self.folder) if self.folder else SHIPPED_WEIGHTS
+        return Path(self.pretrained_weights) if self.pretrained_weights else SHIPPED_WEIGHTS
 
     def require_inputs(self) -> None:
         """Refuse a folder that holds no weights."""
         if not weight_files(self.weights_folder):
             raise ChromantisError(
                 f"{self.weights_folder} holds no pretrained weights. "
-                "Make them with `chromantis pretrain --out`, or take `folder` out of the recipe."
+                "Make them with `chromantis pretrain --out`, or take `pretrained_weights` out of the recipe."
             )
 
     def training_choices(self, problem: Problem) -> dict[str, Any]:
         """The settings that a fit depends on, with the content of the weights in place of their folder."""
-        return super().training_choices(problem) | {"folder": digest_of(self.weights_folder)}
+        return super().training_choices(problem) | {"pretrained_weights": digest_of(self.weights_folder)}
 
 
 class Pretrained(Family[PretrainedRecipe]):
