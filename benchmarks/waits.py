@@ -41,11 +41,10 @@ class Waits:
         yield "Stored by a forecast", *self._both(lambda own: _megabytes(self._home(own, "wednesday") / "submissions"))
 
     def backtest(self) -> Iterator[Row]:
-        """A season's backtest, its skill, and what it stores with a release of the same fits."""
+        """A season's backtest, and what it stores with a release of the same fits."""
         yield "A season's `backtest`", *self._both(lambda own: self._backtest(own)[0])
         yield "Stored by that backtest and a release", *self._both(lambda own: self._backtest(own)[1])
         yield "The whole home after them", *self._both(lambda own: self._backtest(own)[2])
-        yield "Its composite", *self._both(lambda own: self._composite(self._home(own, "backtest") / "out"))
 
     def later_release(self) -> Iterator[Row]:
         """The same backtest after the releases of the week that follows the season."""
@@ -78,8 +77,7 @@ class Waits:
         """The recipe `quick` against the default."""
         default, quick = self._backtest(NOW)[0], self._other_backtest("quick")
         yield "Now: the default's backtest, and that of `quick`", default, quick
-        first, second = (self._composite(self._home(NOW, own) / "out") for own in ("backtest", "quick"))
-        yield "Their composites", first, second
+        yield "Their composites", self._composite("default"), self._composite("quick")
 
     def chronos2(self) -> Iterator[Row]:
         """Chronos-2, which trains nothing, against the default. Fetch its weights beforehand, or that is timed too."""
@@ -179,11 +177,12 @@ class Waits:
         self._ingest(NOW, home := self._home(NOW, recipe), self._mirror_before(0))
         return self._run_backtest(NOW, home, "--recipe", recipe)
 
-    def _composite(self, files: Path) -> str:
-        """By the present scorer, on the whole mirror's final values."""
-        if not (home := self._home(NOW, "scorer")).exists():
-            self._ingest(NOW, home, self.mirror)
-        composite = json.loads(NOW.chromantis(home, "score", files, "--json").output)["composites"][0]["composite"]
+    def _composite(self, recipe: str) -> str:
+        """Of an untimed backtest on the whole mirror. The earlier one lacks releases that were archived late."""
+        self._ingest(NOW, home := self._home(NOW, "whole"), self.mirror)
+        NOW.chromantis(home, "backtest", *SEASON, *(self._recipe or ("--recipe", recipe)), "--out", home / recipe)
+        scores = json.loads(NOW.chromantis(home, "score", home / recipe, "--json").output)
+        composite = scores["composites"][0]["composite"]
         return "incomplete" if composite is None else f"{composite:.3f}"
 
 
